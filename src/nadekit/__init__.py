@@ -1,0 +1,33 @@
+"""Learn the distribution of a table's rows with NADE."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from nadekit._version import __version__
+
+if TYPE_CHECKING:
+    from nadekit._files import read_table
+    from nadekit._loading import load
+    from nadekit._models.nade import NADE
+
+# Names load on first use, so that `nadekit --help` does not wait for scikit-learn.
+_HOMES = {
+    "NADE": "_models.nade",
+    "load": "_loading",
+    "read_table": "_files",
+}
+_SUBMODULES = ("datasets", "plots")
+
+__all__ = ["NADE", "__version__", "load", "read_table"]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"nadekit.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"nadekit.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'nadekit' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, *_SUBMODULES])

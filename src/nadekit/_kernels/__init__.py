@@ -1,0 +1,1 @@
+"""Stateless compiled functions over plain arrays, and their float64 twin."""

@@ -1,0 +1,69 @@
+"""How kernels are compiled: lazily, without the GIL, and cached on disk.
+
+No kernel uses `fastmath`, which would fold away the rounding trick in `activations`, or
+`parallel`, whose threading layers abort after a fork or under concurrent calls (see `threads`).
+"""
+
+import functools
+import hashlib
+import logging
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_KERNEL_IMPORT = re.compile(r"^from nadekit\._kernels\.(\w+) import", re.MULTILINE)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls."""
+    # Numba's cache notices a change to the function's own file only, so the name carries the rest.
+    function.__qualname__ += "_" + _source_digest(function.__module__.rpartition(".")[2])
+    compiled = functools.partial(numba.njit, function, nogil=True, error_model="numpy")
+    try:
+        return cast(Function, compiled(cache=True))
+    except RuntimeError:  # Neither the install nor the user's cache folder is writable.
+        return cast(Function, compiled())
+
+
+def subroutine(function: Function) -> Function:
+    """Compile a function that only kernels call. It must not allocate."""
+    return cast(Function, register_jitable(error_model="numpy", _nrt=False)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A `subroutine` that is always merged into its caller, so vectors stay in registers."""
+    options = {"error_model": "numpy", "_nrt": False, "forceinline": True}
+    return cast(Function, register_jitable(**options)(function))
+
+
+@functools.cache
+def _source_digest(module: str) -> str:
+    source = Path(__file__).with_name(f"{module}.py").read_text(encoding="utf-8")
+    imported = "".join(_source_digest(name) for name in _KERNEL_IMPORT.findall(source))
+    return hashlib.sha256((source + imported).encode()).hexdigest()[:8]
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """Explains the wait, once a process. Numba sends no event for a cache hit."""
+
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("nadekit."):
+            self.said = True
+            logging.getLogger("nadekit").warning(
+                "nadekit is compiling its kernels for this processor; later runs reuse them."
+            )
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

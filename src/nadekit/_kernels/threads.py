@@ -1,0 +1,71 @@
+"""Run kernels on several cores.
+
+Numba's own threading layers will not do: OpenMP aborts after a fork, workqueue aborts under
+concurrent calls, and TBB is a further install. Kernels release the GIL, so plain threads serve.
+"""
+
+import functools
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import joblib
+
+
+@functools.cache
+def _core_count() -> int:
+    return int(joblib.cpu_count())
+
+
+@functools.cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(max(_core_count() - 1, 1), thread_name_prefix="nadekit")
+
+
+if hasattr(os, "register_at_fork"):
+    # A forked child inherits the pool but none of its threads.
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Threads for `n_jobs`. None is every core, or the share that joblib gave this worker."""
+    if n_jobs is None:
+        share = os.environ.get("NUMBA_NUM_THREADS") or os.environ.get("OMP_NUM_THREADS", "")
+        n_jobs = int(share) if share.isdigit() and int(share) > 0 else -1
+    return max(1, min(n_jobs, _core_count()) if n_jobs > 0 else _core_count() + 1 + n_jobs)
+
+
+def run_together(work: Callable[[], object], n_threads: int) -> None:
+    """Call `work` here and on up to `n_threads - 1` other threads.
+
+    `work` must draw on a shared supply of tasks and return once that is empty, since a busy
+    pool may lend no thread at all.
+    """
+    helpers = [_pool().submit(work) for _ in range(n_threads - 1)]
+    try:
+        work()
+    finally:
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+
+
+def for_each_slice(work: Callable[[slice], object], total: int, size: int, n_threads: int) -> None:
+    """Call `work` on consecutive slices of `range(total)`, each of at most `size`."""
+    starts = iter(range(0, total, size))
+    lock, failed = threading.Lock(), threading.Event()
+
+    def drain() -> None:
+        while not failed.is_set():
+            with lock:
+                start = next(starts, None)
+            if start is None:
+                return
+            try:
+                work(slice(start, min(start + size, total)))
+            except BaseException:
+                failed.set()
+                raise
+
+    run_together(drain, min(n_threads, -(-total // size)))

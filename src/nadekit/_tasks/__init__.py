@@ -1,0 +1,1 @@
+"""Estimators built on a fitted density."""
