@@ -1,0 +1,198 @@
+"""A vector of 16 float32 lanes for Numba, and raw pointers to load it from.
+
+Numba's automatic vectoriser cannot keep values in registers across loops. LLVM maps this type
+onto whatever the processor has: one AVX-512 register, two AVX2 or four NEON.
+
+Arithmetic operators work on vectors, and a number may stand for a vector anywhere. A `memory`
+argument is a C-contiguous array or a pointer, indexed flat and never bounds-checked.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+from nadekit._typing import Float32
+
+LANES = 16
+
+Vector: TypeAlias = Any
+Pointer: TypeAlias = Any
+
+_INT = ir.IntType(32)
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_INTS = ir.VectorType(_INT, LANES)
+
+
+def padded(size: int, multiple: int = LANES) -> int:
+    return -(-size // multiple) * multiple
+
+
+def aligned_zeros(*shape: int) -> Float32:
+    """Zeros that start on a cache line, so that no vector load straddles two."""
+    size = int(np.prod(shape))
+    spare = np.zeros(size + LANES, np.float32)
+    start = -spare.ctypes.data % 64 // 4
+    return spare[start : start + size].reshape(shape)
+
+
+class _VectorType(types.Type):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__(name="nadekit.Vector")
+
+
+_VECTOR = _VectorType()
+register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+
+
+def _shuffle(builder: Any, left: Any, right: Any, picks: Sequence[int]) -> Any:
+    return builder.shuffle_vector(left, right, ir.Constant(_INTS, list(picks)))
+
+
+def _as_vector(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    if kind == _VECTOR:
+        return value
+    number = context.cast(builder, value, kind, types.float32)
+    first = builder.insert_element(ir.Constant(_FLOATS, ir.Undefined), number, _INT(0))
+    return _shuffle(builder, first, first, [0] * LANES)
+
+
+def _call(builder: Any, name: str, *vectors: Any) -> Any:
+    kind = ir.FunctionType(_FLOATS, [_FLOATS] * len(vectors))
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
+    return builder.call(function, vectors)
+
+
+def _lanewise(arity: int, emit: Callable[..., Any]) -> Any:
+    """An intrinsic from `emit(builder, *vectors)`, which returns an LLVM vector."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(values, signature.args, strict=True)
+        return emit(builder, *(_as_vector(context, builder, *pair) for pair in pairs))
+
+    # Numba reads an intrinsic's arity from its Python signature.
+    typers: list[Callable[..., Any]] = [
+        lambda context, a: (_VECTOR(a), generate),
+        lambda context, a, b: (_VECTOR(a, b), generate),
+        lambda context, a, b, c: (_VECTOR(a, b, c), generate),
+        lambda context, a, b, c, d: (_VECTOR(a, b, c, d), generate),
+    ]
+    return intrinsic(typers[arity - 1])
+
+
+def _select(comparison: str) -> Callable[..., Any]:
+    return lambda code, a, b, yes, no: code.select(code.fcmp_ordered(comparison, a, b), yes, no)
+
+
+def _scale_by_power_of_two(builder: Any, value: Any, biased: Any) -> Any:
+    exponent = builder.shl(builder.bitcast(biased, _INTS), ir.Constant(_INTS, [23] * LANES))
+    return builder.bitcast(builder.add(builder.bitcast(value, _INTS), exponent), _FLOATS)
+
+
+def _fold(builder: Any, left: Any, right: Any, picks: Sequence[int], gap: int) -> Any:
+    partners = [pick + gap for pick in picks]
+    return builder.fadd(*(_shuffle(builder, left, right, each) for each in (picks, partners)))
+
+
+def _fold_four(builder: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    halves = [*range(8), *range(16, 24)]
+    quarters = [8 * (lane // 4) + lane % 4 for lane in range(LANES)]
+    ab, cd = _fold(builder, a, b, halves, 8), _fold(builder, c, d, halves, 8)
+    return _fold(builder, ab, cd, quarters, 4)
+
+
+def _fold_sixteen(builder: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    # These folds stay within 128-bit groups, where shuffles are cheap; one transpose ends them.
+    pairs = [group + pick for group in (0, 4, 8, 12) for pick in (0, 1, 16, 17)]
+    singles = [group + pick for group in (0, 4, 8, 12) for pick in (0, 2, 16, 18)]
+    ab, cd = _fold(builder, a, b, pairs, 2), _fold(builder, c, d, pairs, 2)
+    totals = _fold(builder, ab, cd, singles, 1)
+    return _shuffle(builder, totals, totals, [4 * (lane % 4) + lane // 4 for lane in range(LANES)])
+
+
+splat = _lanewise(1, lambda code, a: a)
+sqrt = _lanewise(1, lambda code, a: _call(code, "sqrt", a))
+absolute = _lanewise(1, lambda code, a: _call(code, "fabs", a))
+fma = _lanewise(3, lambda code, a, b, c: _call(code, "fmuladd", a, b, c))  # a * b + c
+# A NaN in the second argument comes through.
+maximum = _lanewise(2, lambda code, a, b: _select(">")(code, a, b, a, b))
+minimum = _lanewise(2, lambda code, a, b: _select("<")(code, a, b, a, b))
+where_less = _lanewise(4, _select("<"))  # (a, b, yes, no)
+where_equal = _lanewise(4, _select("=="))
+# (value, n + ROUNDER) gives value * 2**n, by adding n to the exponent's bits.
+scale_by_power_of_two = _lanewise(2, _scale_by_power_of_two)
+ROUNDER = 1.5 * 2**23
+# fold_sixteen of four fold_fours holds, in lane i, the total of the i-th of the 16 vectors.
+fold_four = _lanewise(4, _fold_four)
+fold_sixteen = _lanewise(4, _fold_sixteen)
+
+
+def _overload_operator(operations: Sequence[Callable[..., Any]], instruction: str) -> None:
+    apply = _lanewise(2, lambda builder, a, b: getattr(builder, instruction)(a, b))
+
+    def choose(a, b):  # type: ignore[no-untyped-def]  # Numba wants both signatures alike.
+        return (lambda a, b: apply(a, b)) if _VECTOR in (a, b) else None
+
+    for operation in operations:
+        overload(operation, jit_options={"forceinline": True})(choose)
+
+
+_overload_operator((operator.add, operator.iadd), "fadd")
+_overload_operator((operator.sub, operator.isub), "fsub")
+_overload_operator((operator.mul, operator.imul), "fmul")
+_overload_operator((operator.truediv, operator.itruediv), "fdiv")
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """The address of `memory[index]`, which are an intrinsic's first two arguments."""
+    memory, kind = values[0], signature.args[0]
+    if isinstance(kind, types.Array):
+        memory = context.make_array(kind)(context, builder, memory).data
+    return builder.gep(memory, [context.cast(builder, values[1], signature.args[1], types.intp)])
+
+
+def _holds_floats(memory: Any) -> bool:
+    return bool(memory.dtype == types.float32 and getattr(memory, "layout", "C") == "C")
+
+
+def _pointer(context: Any, memory: Any, index: Any) -> Any:
+    return types.CPointer(memory.dtype)(memory, index), _address
+
+
+def _load(context: Any, memory: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature, values)
+        return builder.load(builder.bitcast(address, _FLOATS.as_pointer()), align=4)
+
+    return (_VECTOR(memory, index), generate) if _holds_floats(memory) else None
+
+
+def _store(context: Any, memory: Any, index: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature, values)
+        vector = _as_vector(context, builder, values[2], value)
+        builder.store(vector, builder.bitcast(address, _FLOATS.as_pointer()), align=4)
+        return context.get_dummy_value()
+
+    return (types.none(memory, index, value), generate) if _holds_floats(memory) else None
+
+
+def _total(context: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        folded = values[0]
+        for gap in (8, 4, 2, 1):
+            folded = _fold(builder, folded, folded, range(LANES), gap)
+        return builder.extract_element(folded, _INT(0))
+
+    return types.float32(_VECTOR), generate
+
+
+pointer = intrinsic(_pointer)  # (memory, index): a pointer to that element
+load = intrinsic(_load)  # (memory, index): the 16 floats from there
+store = intrinsic(_store)  # (memory, index, vector)
+total = intrinsic(_total)  # (vector): the sum of its lanes

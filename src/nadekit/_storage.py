@@ -1,0 +1,98 @@
+"""The model file: safetensors arrays, with one JSON document in its metadata.
+
+docs/model-file.md describes the format. Reading it never runs code from the file.
+"""
+
+import json
+import os
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from nadekit._atomic import replacing
+from nadekit._errors import InputError
+from nadekit._typing import Array
+from nadekit._version import __version__
+
+FORMAT_VERSION = 1
+
+
+class ModelFileError(InputError):
+    """A file cannot be opened as a model."""
+
+
+def write_model(path: str | os.PathLike[str], model: Mapping[str, Any]) -> None:
+    """Save a tree of dicts and lists, whose leaves are JSON values or NumPy arrays."""
+    arrays: dict[str, Array] = {}
+    tree = _lift_arrays(model, "", arrays)
+    text = json.dumps(
+        {"format": FORMAT_VERSION, "written_by": __version__, "model": tree}, allow_nan=False
+    )
+    metadata = {"nadekit": text, "crc32": _checksum(text, arrays)}
+    with replacing(path) as scratch:
+        scratch.write_bytes(safetensors.numpy.save(arrays, metadata))
+
+
+def read_model(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The tree that `write_model` was given."""
+    if not Path(path).is_file():
+        raise ModelFileError(f"{path}: there is no such model file. Check the name.")
+    try:
+        with safetensors.safe_open(path, framework="numpy") as file:
+            metadata = file.metadata() or {}
+            document = json.loads(metadata["nadekit"])
+            if document["format"] > FORMAT_VERSION:
+                raise ModelFileError(
+                    f"{path} is in model format {document['format']}, which is newer than the "
+                    f"format {FORMAT_VERSION} that nadekit {__version__} reads. Upgrade nadekit."
+                )
+            arrays = {name: np.array(file.get_tensor(name)) for name in file.keys()}  # noqa: SIM118
+        if metadata["crc32"] != _checksum(metadata["nadekit"], arrays):
+            raise damaged(path, "its checksum does not match")
+        return dict(_plant_arrays(document["model"], arrays))
+    except ModelFileError:
+        raise
+    except OSError as error:
+        raise ModelFileError(f"cannot read {path}: {error}. Check its permissions.") from error
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise damaged(path, error) from error
+
+
+def damaged(path: str | os.PathLike[str], cause: object) -> ModelFileError:
+    detail = f"it lacks {cause}" if isinstance(cause, KeyError) else cause
+    return ModelFileError(
+        f"{path} is not a nadekit model file, or is truncated or damaged ({detail}). "
+        "Copy it again, or fit the model again."
+    )
+
+
+def _checksum(text: str, arrays: Mapping[str, Array]) -> str:
+    checksum = zlib.crc32(text.encode())
+    for name in sorted(arrays):
+        checksum = zlib.crc32(arrays[name].tobytes(), checksum)
+    return f"{checksum:08x}"
+
+
+def _lift_arrays(node: Any, place: str, arrays: dict[str, Array]) -> Any:
+    """Move each array into `arrays`, named by its place, and leave a reference to it."""
+    if isinstance(node, np.ndarray):
+        arrays[place[1:]] = np.ascontiguousarray(node)
+        return {"$array": place[1:]}
+    if isinstance(node, Mapping):
+        return {key: _lift_arrays(item, f"{place}.{key}", arrays) for key, item in node.items()}
+    if isinstance(node, list | tuple | range):
+        return [_lift_arrays(item, f"{place}.{index}", arrays) for index, item in enumerate(node)]
+    return node.item() if isinstance(node, np.generic) else node
+
+
+def _plant_arrays(node: Any, arrays: Mapping[str, Array]) -> Any:
+    if isinstance(node, dict):
+        if node.keys() == {"$array"}:
+            return arrays[node["$array"]]
+        return {key: _plant_arrays(item, arrays) for key, item in node.items()}
+    return [_plant_arrays(item, arrays) for item in node] if isinstance(node, list) else node

@@ -1,0 +1,77 @@
+"""Named arrays laid out in one flat vector, which is all that the optimiser sees."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from nadekit._errors import InputError
+from nadekit._kernels.simd import padded
+from nadekit._kernels.update import SEGMENT
+from nadekit._typing import Array, Float32
+
+# Training keeps six float32 copies, so this many take 6 GB.
+MAX_PARAMETERS = 250_000_000
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """How the optimiser treats a run of parameters.
+
+    `l1` and `l2` add l1 |w| + l2 w**2 / 2 to the mean loss of a row. `decay` shrinks weights
+    outside Adam's scaling, as AdamW does. `speed` multiplies the learning rate.
+    """
+
+    decay: float = 0.0
+    l1: float = 0.0
+    l2: float = 0.0
+    speed: float = 1.0
+
+
+def segment_table(runs: list[tuple[int, int, Penalty]]) -> Array:
+    """The update kernel's table, from (start, stop, penalty) of each run."""
+    rows = [(start, stop, it.speed, it.decay, it.l1, it.l2) for start, stop, it in runs]
+    return np.array(rows, SEGMENT)
+
+
+def check_size(n_parameters: int, remedy: str) -> None:
+    """Refuse a model that is too large, before anything is allocated for it."""
+    if n_parameters > MAX_PARAMETERS:
+        raise InputError(
+            f"this model would have {n_parameters:,} parameters, and the limit is "
+            f"{MAX_PARAMETERS:,}. {remedy}"
+        )
+
+
+class ParameterLayout:
+    """Where each named array lies in the flat vector."""
+
+    def __init__(self, **shapes: tuple[int, ...]) -> None:
+        self.shapes = shapes
+        self.starts: dict[str, int] = {}
+        self.size = 0
+        for name, shape in shapes.items():
+            self.starts[name] = self.size
+            self.size += padded(math.prod(shape))
+        check_size(self.size, "Use fewer columns or hidden units.")
+
+    def views(self, flat: Float32) -> dict[str, Float32]:
+        """The named arrays, sharing memory with `flat`."""
+        return {
+            name: flat[start : start + math.prod(self.shapes[name])].reshape(self.shapes[name])
+            for name, start in self.starts.items()
+        }
+
+    def segments(self, penalties: Mapping[str, Penalty]) -> Array:
+        """The optimiser's table. An array that is not named has no penalty."""
+        return segment_table(
+            [
+                (
+                    start,
+                    start + padded(math.prod(self.shapes[name])),
+                    penalties.get(name, Penalty()),
+                )
+                for name, start in self.starts.items()
+            ]
+        )
