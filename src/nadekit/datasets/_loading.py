@@ -1,0 +1,148 @@
+"""Turn a name into checked splits."""
+
+import difflib
+import hashlib
+import warnings
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from sklearn.utils import Bunch
+
+from nadekit._errors import DataWarning, InputError
+from nadekit._typing import Array
+from nadekit.datasets import _fetching, _parsing
+from nadekit.datasets._catalogue import CATALOGUE, CHECKSUMS, COLLECTIONS, Parser, Source
+from nadekit.datasets._fetching import UnavailableError
+from nadekit.datasets._parsing import SPLITS, Shape, Splits
+
+
+def names(collection: str | None = None) -> list[str]:
+    """List the names that `load` accepts.
+
+    Parameters
+    ----------
+    collection : {"nade", "twenty", "wang_wu"}, optional
+        Only the eight benchmarks of the NADE paper, the twenty density estimation sets, or the
+        twelve labelled sets of Wang and Wu (2018).
+    """
+    if collection is None:
+        return sorted(CATALOGUE)
+    if collection not in COLLECTIONS:
+        raise InputError(f"no collection is called {collection!r}. Use one of {list(COLLECTIONS)}.")
+    return list(COLLECTIONS[collection])
+
+
+def load(name: str, *, download: bool = True) -> Bunch:
+    """Load a binary benchmark.
+
+    The folder named by the environment variable `NADEKIT_DATA` is searched first, then the
+    download cache, and then the publisher's address.
+
+    Parameters
+    ----------
+    name : str
+        One of `names()`. `dna` and `dna_twenty` are different splits of the same rows.
+    download : bool, default=True
+        If False, raise rather than use the network.
+
+    Returns
+    -------
+    Bunch
+        `train`, `valid` and `test` are uint8 arrays of 0 and 1. `train_y`, `valid_y` and `test_y`
+        are classes counted from 0, or None where the source has no labels. `source` is the file
+        or address that was read. `published_split` is True when the rows are known to be those
+        of the papers, so that scores can be set beside theirs.
+    """
+    if name not in CATALOGUE:
+        close = difflib.get_close_matches(str(name).lower(), CATALOGUE, n=1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"Use one of {', '.join(names())}."
+        raise InputError(f"no data set is called {name!r}. {hint}")
+    sources = CATALOGUE[name].sources
+    if archive := _fetching.find_archive(name):
+        return _read(name, _parsing.own_archive, [archive], str(archive))
+    for source, paths in _fetching.files_on_disk(name, sources):
+        return _read(name, source.parse, paths, str(paths[0]))
+    remedy = _fetching.by_hand(name, sources[0])
+    if not download:
+        raise UnavailableError(f"{name} is not on disk, and downloads are off. {remedy}")
+    failures: list[str] = []
+    for source in sources:
+        try:
+            data = _download_and_read(name, source)
+        except InputError as failure:
+            failures.append(str(failure))
+            continue
+        if failures and data.train_y is None:
+            message = f"{failures[0]}, so {name} comes from a copy without labels. {remedy}"
+            warnings.warn(message, DataWarning, stacklevel=2)
+        return data
+    raise UnavailableError(f"cannot download {name}: {'; '.join(failures)}. {remedy}")
+
+
+def _download_and_read(name: str, source: Source) -> Bunch:
+    paths = _fetching.download(name, source)
+    try:
+        return _read(name, source.parse, paths, source.files[0].url)
+    except InputError as error:
+        # A host may answer with an error page, which must not stay in the cache.
+        for path in paths:
+            path.unlink()
+        raise UnavailableError(f"{source.files[0].url} does not hold the data set") from error
+
+
+def _read(name: str, parse: Parser, paths: Sequence[Path], origin: str) -> Bunch:
+    entry = CATALOGUE[name]
+    try:
+        splits = parse(paths, entry.shape)
+        _check(splits, entry.shape)
+    except (OSError, ValueError, LookupError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"cannot read {name} from {origin}: {error}. Replace or remove it."
+        ) from error
+    rows = [np.ascontiguousarray(part, np.uint8) for part in splits.rows]
+    # Anyone can make an archive, so only checksums can vouch for one.
+    vouched = parse is not _parsing.own_archive or (name, "train") in CHECKSUMS
+    return Bunch(
+        name=name,
+        **dict(zip(SPLITS, rows, strict=True)),
+        **{f"{split}_y": y for split, y in zip(SPLITS, _classes(splits), strict=True)},
+        source=origin,
+        published_split=entry.has_published_rows and vouched and _matches_published(name, rows),
+    )
+
+
+def _check(splits: Splits, shape: Shape) -> None:
+    for index, (split, rows) in enumerate(zip(SPLITS, splits.rows, strict=True)):
+        if rows.ndim != 2 or rows.shape[1] != shape.n_columns or not len(rows):
+            raise ValueError(
+                f"{split} has shape {rows.shape}, not rows of {shape.n_columns} values"
+            )
+        if not ((rows == 0) | (rows == 1)).all():
+            raise ValueError(f"{split} holds values other than 0 and 1")
+        if splits.labels is not None and splits.labels[index].shape != (len(rows),):
+            raise ValueError(f"{split} does not have one label for each row")
+
+
+def _classes(splits: Splits) -> Sequence[Array | None]:
+    if splits.labels is None:
+        return [None] * len(SPLITS)
+    known = np.unique(np.concatenate(splits.labels))
+    return [np.searchsorted(known, labels).astype(np.int64) for labels in splits.labels]
+
+
+def _matches_published(name: str, splits: Sequence[Array]) -> bool:
+    return tuple(map(len, splits)) == CATALOGUE[name].shape[1:] and all(
+        text_checksum(rows) == CHECKSUMS[name, split]
+        for split, rows in zip(SPLITS, splits, strict=True)
+        if (name, split) in CHECKSUMS
+    )
+
+
+def text_checksum(rows: Array) -> str:
+    """The SHA-256 of 0/1 rows written as comma-separated lines."""
+    text = np.full((len(rows), 2 * rows.shape[1]), ord(","), np.uint8)
+    text[:, ::2] = rows + ord("0")
+    text[:, -1] = ord("\n")
+    return hashlib.sha256(text.data).hexdigest()
