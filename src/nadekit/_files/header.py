@@ -1,0 +1,122 @@
+"""Decide whether a table's first row holds names or data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from nadekit._files.cells import BLANKS, PLACEHOLDERS, is_value
+from nadekit._files.names import column_name, loose
+from nadekit._files.request import KnownTable
+
+Row = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    is_header: bool
+    is_sure: bool
+
+
+def judge_header(first: Row, body: Sequence[Row], known: KnownTable | None) -> Verdict:
+    """Weigh a row against the rows below it, or against the columns that a model knows."""
+    verdict = _judge_by_model(first, known) if known else None
+    return verdict or _judge_by_body(first, body)
+
+
+def holds_values(cells: Sequence[str]) -> bool:
+    """Whether most filled cells are numbers, dates or booleans."""
+    filled = [cell for cell in cells[:50] if not _is_blank(cell)]
+    return sum(map(is_value, filled)) > len(filled) / 2
+
+
+def _is_blank(cell: str) -> bool:
+    return cell in BLANKS or cell.lower() in PLACEHOLDERS
+
+
+def _judge_by_model(first: Row, known: KnownTable) -> Verdict | None:
+    names = {loose(column_name(column.name)) for column in known.needed}
+    matches = len(names & set(map(loose, first)))
+    if matches == len(names):
+        return Verdict(True, True)
+    columns = known.lined_up(len(first))
+    if columns is None:
+        return Verdict(True, True) if matches > 2 else None
+    counts_up = _numbered_cells(first) == set(range(len(first))) and first[0] == "0"
+    if counts_up and len(first) > 2:
+        return Verdict(True, known.columns[-1].kind == "binary")
+    fits = misfits = 0
+    for cell, column in zip(first, columns, strict=True):
+        if _is_blank(cell) or column.kind == "ignore":
+            continue
+        if column.family != "string":
+            fits += is_value(cell)
+            misfits += not is_value(cell)
+        elif cell in column.labels:
+            fits += 1
+        elif loose(cell) in names:
+            misfits += 1
+    if misfits > fits:
+        return Verdict(True, True)
+    return Verdict(False, True) if fits or misfits else None
+
+
+def _judge_by_body(first: Row, body: Sequence[Row]) -> Verdict:
+    if not body:
+        is_header = not any(map(is_value, first)) and len(set(first)) == len(first)
+        return Verdict(is_header, False)
+    columns = list(zip(*body, strict=True))
+    numbered = _numbered_cells(first)
+    words_over_values = values_over_values = new_labels = old_labels = 0
+    for position, (cell, below) in enumerate(zip(first, columns, strict=False)):
+        if _is_blank(cell) or position in numbered:
+            continue
+        if holds_values(below):
+            values_over_values += is_value(cell)
+            words_over_values += not is_value(cell) and cell not in below
+        elif cell in below:
+            old_labels += 1
+        else:
+            new_labels += len(set(below)) <= len(below) / 2
+    like_data = values_over_values + old_labels
+    if numbered and not like_data:
+        return _judge_numbered(first, columns, numbered, words_over_values + new_labels > 0)
+    if words_over_values and (words_over_values >= like_data or len(set(first)) == len(first)):
+        return Verdict(True, words_over_values > like_data)
+    if like_data > new_labels or values_over_values:
+        return Verdict(False, not new_labels)
+    return Verdict(True, new_labels > like_data)
+
+
+def _numbered_cells(first: Row) -> set[int]:
+    """Where the row's numbers are, if they count up as names do: 0, 1, 2 or 2019, 2020."""
+    found = {i: int(cell) for i, cell in enumerate(first) if cell.isdecimal() and len(cell) < 7}
+    values = list(found.values())
+    if not values or any(after != before + 1 for before, after in pairwise(values)):
+        return set()
+    are_years = len(values) > 1 and 1800 < values[0] < 2200
+    return (
+        set(found) if values[0] == 0 or (values[0] == 1 and len(values) > 2) or are_years else set()
+    )
+
+
+def _judge_numbered(
+    first: Row, columns: Sequence[Row], numbered: set[int], has_names: bool
+) -> Verdict:
+    """Numbers that count up are names if the cells below them are of another sort."""
+    below = {cell for position in numbered for cell in columns[position] if not _is_blank(cell)}
+    names = [first[position] for position in sorted(numbered)]
+    unlike = (
+        (below <= {"0", "1"} and int(names[-1]) > 1)
+        or (
+            len(names) > 1
+            and sum(not cell.lstrip("-").isdecimal() for cell in below) > len(below) / 2
+        )
+        or (
+            len(names[0]) == 4
+            and not any(cell[:2] == names[0][:2] for cell in below if len(cell) == 4)
+        )
+    )
+    if unlike or (names[0] == "0" and len(names) > 2):
+        return Verdict(True, unlike or len(names) > 5)
+    # pandas leaves the name of its index empty.
+    return Verdict(has_names or (first[0] == "" and names[0] == "0" and len(names) > 1), False)

@@ -1,0 +1,124 @@
+"""Read numbers in either decimal convention."""
+
+import polars as pl
+
+from nadekit._files.cells import TextColumn, is_ascii, without
+
+_MARK_NAMES = {".": "point", ",": "comma"}
+_UNIT = "[$\u20ac\u00a3\u00a5%]"
+# 1.234 and 1,234 are numbers in both conventions, a thousand times apart.
+_EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+_LARGEST_EXACT = 2**53
+
+
+def _pattern(decimal: str) -> str:
+    group = "," if decimal == "." else "."
+    grouped = rf"[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+"
+    digits = rf"(?:(?:{grouped}|\d+)(?:[{decimal}]\d*)?|[{decimal}]\d+)"
+    return rf"^[-+]?(?:{digits}(?:[eE][-+]?\d+)?|(?i:inf|infinity))$".replace(r"\d", "[0-9]")
+
+
+_PATTERNS = {decimal: _pattern(decimal) for decimal in _MARK_NAMES}
+
+
+def plain_numbers(cells: pl.Series, decimal: str | None) -> pl.Series | None:
+    """The quick path: a column that holds nothing but unambiguous, plainly written numbers."""
+    if cells.head(20).cast(pl.Float64, strict=False).null_count() > cells.head(20).null_count():
+        return None
+    whole = cells.cast(pl.Int64, strict=False)
+    if whole.null_count() == cells.null_count():
+        return None if has_leading_zeros(cells).any() else whole
+    real = cells.cast(pl.Float64, strict=False)
+    if decimal != "." or real.null_count() > cells.null_count() or real.is_nan().any():
+        return None
+    return None if (real == real.floor()).all() else real
+
+
+def has_leading_zeros(text: pl.Series) -> pl.Series:
+    suspects = text.str.starts_with("0") & (text.str.len_bytes() > 1)
+    return text.str.contains(r"^0[0-9]+$") if suspects.any() else suspects
+
+
+def looks_numeric(text: pl.Series) -> pl.Series:
+    bare = _bare(text)
+    return bare.str.contains(_PATTERNS["."]) | bare.str.contains(_PATTERNS[","])
+
+
+def decimal_votes(text: pl.Series) -> dict[str, int]:
+    """For each decimal mark, how many cells are numbers with that mark alone."""
+    bare = _bare(text)
+    point, comma = (bare.str.contains(_PATTERNS[mark]) for mark in ".,")
+    return {".": int((point & ~comma).sum()), ",": int((comma & ~point).sum())}
+
+
+def read_numbers(column: TextColumn, decimal: str) -> pl.Series:
+    """Int64 if every number is whole, else Float64. A cell that is no number becomes null."""
+    bare = _bare(column.text)
+    bare = without(bare, ~bare.str.contains(_PATTERNS[decimal]))
+    if decimal == ".":
+        bare = bare.str.replace_all("[, ']", "")
+    else:
+        bare = bare.str.replace_all("[. ']", "").str.replace(",", ".", literal=True)
+    whole = bare.cast(pl.Int64, strict=False)
+    if whole.null_count() == bare.null_count():
+        return whole
+    real = bare.cast(pl.Float64, strict=False)
+    is_whole = (real == real.floor()) & (real.abs() <= _LARGEST_EXACT)
+    return real.cast(pl.Int64) if is_whole.all() else real
+
+
+def choose_decimal(column: TextColumn, elsewhere: str | None, separator: str | None) -> str:
+    """The column's decimal mark: by its own cells, else by the file's other columns."""
+    votes = decimal_votes(column.text)
+    if any(votes.values()):
+        mark = max(votes, key=votes.__getitem__)
+        if mark == "," == separator:
+            commas = column.text.str.contains(",", literal=True)
+            column.tell(
+                commas,
+                f"is read with a decimal comma. If it is a label, give "
+                f"{column.remedy('categorical')}.",
+            )
+        return mark
+    doubtful = _bare(column.text).str.contains(_EITHER_WAY)
+    if not doubtful.any():
+        return "."
+    has_comma = (doubtful & column.text.str.contains(",", literal=True)).any()
+    if has_comma and elsewhere is None:
+        raise column.error(
+            doubtful,
+            "may have a decimal comma or a thousands separator. "
+            "Give decimal=',' for the first, or decimal='.' for the second.",
+        )
+    mark = elsewhere or "."
+    if has_comma != (mark == ",") or (elsewhere is None and separator in (";", "\t")):
+        other = "," if mark == "." else "."
+        column.tell(
+            doubtful,
+            f"is read as {read_numbers(column, mark).filter(doubtful)[0]}, taking the "
+            f"{_MARK_NAMES[mark]} as the decimal mark. If that is wrong, give decimal={other!r}.",
+        )
+    return mark
+
+
+def check_units(column: TextColumn) -> None:
+    """Say that a currency or per cent sign is dropped, and refuse a mixture of them."""
+    units = column.text.str.extract(f"({_UNIT})")
+    if units.null_count() == len(units):
+        return
+    first = units.drop_nulls()[0]
+    # A plain 0.5 among percentages may mean 50%.
+    odd = units.ne_missing(first) & column.text.is_not_null() if first == "%" else units != first
+    if odd.any():
+        raise column.error(odd, f"is not in {first}, as other cells are. Write them in one unit.")
+    column.tell(units.is_not_null(), f"and the like are read as numbers, without the {first}.")
+
+
+def _bare(text: pl.Series) -> pl.Series:
+    if not is_ascii(text):
+        # NFKC would turn 10 with a superscript 2 into 102.
+        wide = [chr(0xFEE0 + code) for code in b"0123456789+-.,"]
+        text = text.str.replace_many([*wide, "\u2212", "\u2019"], [*"0123456789+-.,", "-", "'"])
+    if text.str.contains(_UNIT).any():
+        text = text.str.replace(rf"^([-+]?){_UNIT} ?| ?{_UNIT}$", "$1")
+    return text

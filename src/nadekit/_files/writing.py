@@ -1,0 +1,123 @@
+"""Write a table as CSV or Parquet, whole or not at all."""
+
+import gzip
+import io
+import os
+import re
+import sys
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+
+from nadekit._atomic import check_writable, replacing
+from nadekit._errors import InputError
+
+# A spreadsheet runs text that starts like this. Text that already has guards in front gets one
+# more, so that taking one off on reading always gives the text back.
+_FORMULA = r"^'*(?:[\t\r]|\s*[=+\-@]\s*\S)"
+_GUARDED = "^'" + _FORMULA[1:]
+_SIGNED_NUMBER = (
+    r"^ *[-+][$\u20ac\u00a3]?"
+    r"(?:[0-9.,][0-9., ]*(?:[eE][-+]?[0-9]+)?[%\u20ac]?|(?i:inf|infinity)) *$"
+)
+_PARQUET_SUFFIXES = (".parquet", ".pq")
+_UNWRITTEN_SUFFIXES = (
+    *(".xlsx", ".xls", ".ods", ".npy", ".npz", ".arff", ".amat", ".libsvm", ".svm"),
+    *(".json", ".jsonl", ".feather", ".arrow", ".pkl", ".zip", ".bz2", ".xz", ".zst"),
+)
+_CELLS_A_CHUNK = 2_000_000
+
+
+def is_parquet(path: str | os.PathLike[str] | None) -> bool:
+    return path is not None and Path(path).suffix.lower() in _PARQUET_SUFFIXES
+
+
+def check_table_path(path: str | os.PathLike[str]) -> None:
+    """Raise now, before long work, if a table cannot be written under this name."""
+    suffix = Path(path).suffix.lower()
+    if suffix in _UNWRITTEN_SUFFIXES:
+        raise InputError(
+            f"cannot write {path}: tables are not written as {suffix}. "
+            "End the name in .csv, .tsv, .csv.gz or .parquet."
+        )
+    check_writable(path)
+
+
+def write_table(
+    frame: pl.DataFrame, path: str | os.PathLike[str] | None, *, formula_guard: bool = True
+) -> None:
+    """Write `frame` in the format that the suffix names, or as CSV to standard output."""
+    if path is None:
+        _write_csv(_for_csv(frame, formula_guard), sys.stdout.buffer, ",")
+        sys.stdout.buffer.flush()
+        return
+    check_table_path(path)
+    name = Path(path).name.lower()
+    separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        if is_parquet(path):
+            buffer = io.BytesIO()
+            frame.write_parquet(buffer)
+            file.write(buffer.getbuffer())
+        elif name.endswith(".gz"):
+            with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
+                _write_csv(_for_csv(frame, formula_guard), packed, separator)
+        else:
+            _write_csv(_for_csv(frame, formula_guard), file, separator)
+
+
+def unguard(cells: pl.DataFrame) -> pl.DataFrame:
+    """Take off the apostrophes that kept text from running as formulas."""
+    marked = [column for column in cells.iter_columns() if column.str.starts_with("'").any()]
+    return cells.with_columns(
+        column.str.slice(1).zip_with(column.str.contains(_GUARDED).fill_null(False), column)
+        for column in marked
+    )
+
+
+def unguard_cell(cell: str) -> str:
+    return cell[1:] if re.match(_GUARDED, cell) else cell
+
+
+def _guard(text: pl.Series) -> pl.Series:
+    risky = text.str.contains(_FORMULA)
+    if not risky.any():
+        return text
+    risky = (risky & ~text.str.contains(_SIGNED_NUMBER)).fill_null(False)
+    return ("'" + text).zip_with(risky, text).alias(text.name)
+
+
+def _for_csv(frame: pl.DataFrame, formula_guard: bool) -> pl.DataFrame:
+    columns = [_as_cells(column) for column in frame.iter_columns()]
+    if formula_guard:
+        names = _guard(pl.Series(frame.columns, dtype=pl.String))
+        columns = [
+            (_guard(column) if column.dtype == pl.String else column).alias(name)
+            for column, name in zip(columns, names, strict=True)
+        ]
+    # A row with nothing in it would be skipped as a blank line when read back.
+    if columns and all(column.has_nulls() for column in columns):
+        empty = frame.select(pl.all_horizontal(pl.all().is_null())).to_series()
+        columns[0] = columns[0].cast(pl.String).set(empty, "NA") if empty.any() else columns[0]
+    return pl.DataFrame(columns)
+
+
+def _as_cells(column: pl.Series) -> pl.Series:
+    """CSV has no categories, durations, bytes or lists, so they are written as text."""
+    if column.dtype in (pl.Categorical, pl.Enum):
+        return column.cast(pl.String)
+    if column.dtype == pl.Duration:
+        return column.dt.to_string("iso")
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
+        text = [None if cell is None else str(cell) for cell in column.to_list()]
+        return pl.Series(column.name, text, pl.String)
+    return column
+
+
+def _write_csv(frame: pl.DataFrame, file: IO[bytes] | gzip.GzipFile, separator: str) -> None:
+    # Python does the writing, so that a full disk or a closed pipe raises the usual OSError.
+    step = max(1, _CELLS_A_CHUNK // max(1, frame.width))
+    for start in range(0, max(1, frame.height), step):
+        chunk = frame.slice(start, step).write_csv(separator=separator, include_header=start == 0)
+        file.write(chunk.encode())
