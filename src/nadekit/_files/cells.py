@@ -36,13 +36,10 @@ _VALUE = re.compile(
 class TextColumn:
     """A column's cells with blanks as nulls, and the means to point at one of them."""
 
+    name: str
     text: pl.Series
     lines: Array
     origin: Origin
-
-    @property
-    def name(self) -> str:
-        return self.text.name
 
     @property
     def n_filled(self) -> int:
@@ -52,7 +49,7 @@ class TextColumn:
         return self.text.drop_nulls().head(200)
 
     def with_text(self, text: pl.Series) -> "TextColumn":
-        return replace(self, text=text.alias(self.name))
+        return replace(self, text=text)
 
     def remedy(self, kind: str) -> str:
         return f"kinds={{{self.name!r}: {kind!r}}}"
@@ -67,6 +64,11 @@ class TextColumn:
         if len(rows):
             value = shown(self.text[rows[0]])
             self.origin.tell(f"{value} {news}", self.lines[rows[0]], self.name)
+
+
+def nameless(cells: pl.Series) -> pl.Series:
+    """Polars would take a name such as ^a$ for a pattern, even in a method of the series."""
+    return cells.alias("")
 
 
 def tidy(cells: pl.Series) -> pl.Series:

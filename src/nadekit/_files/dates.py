@@ -82,7 +82,7 @@ def read_dates(column: TextColumn, order: str) -> pl.Series:
         f"has a two-digit year, read as 1969 to 2068 in the order {order}. "
         "If that is wrong, write the years in full or give date_order='ymd'.",
     )
-    moments = parts.select(_moment().alias(column.name)).to_series()
+    moments = parts.select(_moment()).to_series()
     zoned = parts["zone"].is_not_null()
     if not zoned.any():
         return _date_if_midnight(moments)

@@ -133,7 +133,7 @@ def _agreement(lines: list[str], separator: str) -> float:
     except csv.Error:
         widths = Counter(line.count(separator) + 1 for line in lines)
     total, unsplit = widths.total(), widths.pop(1, 0)
-    if not widths or (unsplit > widths.total() and unsplit > 5):
+    if not widths or (unsplit > widths.total() and (unsplit > 5 or widths.total() == 1)):
         return 0
     # A separator that leaves quotes in the middle of cells is cutting in the wrong places.
     misfits = sum('"' in re.sub(_whole_quoted(separator), "", line) for line in lines)

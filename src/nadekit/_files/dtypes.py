@@ -17,6 +17,7 @@ from nadekit._files.cells import (
     LAX_BOOLEANS,
     PLACEHOLDERS,
     TextColumn,
+    nameless,
     tidy,
     tidy_cell,
     without,
@@ -28,6 +29,7 @@ from nadekit._typing import Array
 _NUMERIC_KINDS = ("real", "spiked", "whole", "integer")
 # A column with this few distinct numbers, such as 1, 2, 3 and "4+", is plausibly labels.
 _FEW_LABELS = 10
+_PLACEHOLDERS = [form for word in PLACEHOLDERS for form in (word, word.upper(), word.title())]
 
 
 @dataclass
@@ -40,19 +42,24 @@ class ColumnReader:
     options: ReadOptions
     separator: str | None = None
 
-    def infer(self, name: str, kind: Any = None) -> pl.Series:
+    def read(self, name: str, kind: Any, known: KnownColumn | None) -> pl.Series:
+        """One column, typed to match the model's if there is one."""
+        return (self._match(name, known) if known else self._declared(name, kind)).alias(name)
+
+    def _declared(self, name: str, kind: Any) -> pl.Series:
         """The column in the dtype that its cells, and any declared kind, call for."""
         if kind is not None and not isinstance(kind, str):
             labels = tuple(kind)
             family = family_of(pl.Series(labels, strict=False).dtype)
-            return self.match(name, KnownColumn(name, "categorical", family, labels))
+            return self._match(name, KnownColumn(name, "categorical", family, labels))
         if kind == "ignore":
             with suppress(InputError):
                 return self._infer(self._column(name, muted=True))
             return self._column(name).text
         plain = None if kind == "date" else self._plain(name)
         if plain is not None and (kind != "categorical" or plain.dtype.is_integer()):
-            _point_out_day_counts(plain, kind, self.origin)
+            if kind is None:
+                _point_out_day_counts(name, plain, self.origin)
             return plain.cast(pl.Float64) if kind == "real" else plain
         column = self._column(name)
         if kind in _NUMERIC_KINDS:
@@ -66,12 +73,14 @@ class ColumnReader:
             return self._require(column, "boolean")
         return self._infer(column)
 
-    def match(self, name: str, known: KnownColumn) -> pl.Series:
+    def _match(self, name: str, known: KnownColumn) -> pl.Series:
         """The column in the dtype that a model was fitted on, whatever its cells look like."""
         if known.kind == "ignore":
-            return self.infer(name, "ignore")
+            return self._declared(name, "ignore")
+        if known.family == "string" and known.kind in (*_NUMERIC_KINDS, "date"):
+            return self._declared(name, known.kind)
         if known.family == "string":
-            return _known_labels(self.cells[name], known.labels)
+            return _known_labels(nameless(self.cells[name]), known.labels)
         values = self._plain(name) if known.family in ("integer", "float") else None
         if values is None:
             column = self._column(name)
@@ -84,7 +93,13 @@ class ColumnReader:
         return values.cast(pl.Float64) if known.family == "float" else values
 
     def _plain(self, name: str) -> pl.Series | None:
-        cells = self.cells[name]
+        cells = nameless(self.cells[name])
+        plain = self._plain_numbers(cells)
+        if plain is None and cells.head(20).str.contains(r"^\s*-?[0-9.]+\s*$").any():
+            return self._plain_numbers(self._column(name).text)
+        return plain
+
+    def _plain_numbers(self, cells: pl.Series) -> pl.Series | None:
         if cells.null_count() == len(cells):
             return None
         whole = numbers.plain_numbers(cells, None)
@@ -93,9 +108,9 @@ class ColumnReader:
         return numbers.plain_numbers(cells, self.options.decimal or self._usual_decimal)
 
     def _column(self, name: str, muted: bool = False) -> TextColumn:
-        text = tidy(self.cells[name])
+        text = tidy(nameless(self.cells[name]))
         origin = replace(self.origin, muted=True) if muted else self.origin
-        return TextColumn(without(text, text.is_in(BLANKS)), self.lines, origin)
+        return TextColumn(name, without(text, text.is_in(BLANKS)), self.lines, origin)
 
     def _infer(self, column: TextColumn) -> pl.Series:
         filled = column.with_text(without(column.text, _is_placeholder(column.text)))
@@ -115,13 +130,13 @@ class ColumnReader:
             if fits.all():
                 return self._require(column, family, inferred=True)
             _judge_strays(filled, fits, "number" if family == "float" else "date")
-        _point_out_doubtful_labels(column, self.cells[column.name])
+        _point_out_doubtful_labels(column, nameless(self.cells[column.name]))
         return column.text
 
     def _labels(self, column: TextColumn) -> pl.Series:
         """Numbers, unless that would merge labels such as 1.1 and 1.10; else text."""
         if _are_letter_codes(column.text):
-            return _known_labels(self.cells[column.name], ("NA",))
+            return _known_labels(nameless(self.cells[column.name]), ("NA",))
         values = column.text.cast(pl.Float64, strict=False)
         is_numeric = column.n_filled and values.null_count() == column.text.null_count()
         if not is_numeric or _are_codes(column.text) or values.n_unique() < column.text.n_unique():
@@ -154,7 +169,7 @@ class ColumnReader:
             )
         if values.dtype.is_numeric():
             numbers.check_units(column)
-        return values.alias(column.name)
+        return values
 
     def _dates(self, column: TextColumn) -> tuple[pl.Series, str]:
         if column.n_filled and (numbered := dates.read_numbered_dates(column)) is not None:
@@ -183,7 +198,7 @@ class ColumnReader:
         """The one convention that the file's first rows bear out, if there is just one."""
         head = self.cells.head(max(10, 50_000 // self.cells.width))
         found: set[str] = set()
-        for cells in head.iter_columns():
+        for cells in map(nameless, head.iter_columns()):
             if cells.str.contains(r"[0-9][-/.,][0-9]").any():
                 text = tidy(cells)
                 if looks_right(without(text, text.is_in(BLANKS))).all():
@@ -204,7 +219,7 @@ def _is_boolean(text: pl.Series) -> pl.Series:
 
 
 def _is_placeholder(text: pl.Series) -> pl.Series:
-    return text.str.to_lowercase().is_in(PLACEHOLDERS)
+    return text.is_in(_PLACEHOLDERS)
 
 
 def _are_codes(text: pl.Series) -> bool:
@@ -272,11 +287,11 @@ def _point_out_doubtful_labels(column: TextColumn, cells: pl.Series) -> None:
             return
 
 
-def _point_out_day_counts(values: pl.Series, kind: str | None, origin: Origin) -> None:
-    is_named_date = re.search(r"(?<![a-z])date|Date|DATE", values.name)
-    if kind is None and is_named_date and values.is_between(*dates.SERIAL_RANGE).all():
+def _point_out_day_counts(name: str, values: pl.Series, origin: Origin) -> None:
+    is_named_date = re.search(r"(?<![a-z])date|Date|DATE", name)
+    if is_named_date and values.is_between(*dates.SERIAL_RANGE).all():
         origin.tell(
             "read as numbers. If they are a spreadsheet's serial dates, give "
-            f"kinds={{{values.name!r}: 'date'}}.",
-            column=values.name,
+            f"kinds={{{name!r}: 'date'}}.",
+            column=name,
         )

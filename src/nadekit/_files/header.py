@@ -65,14 +65,14 @@ def _judge_by_body(first: Row, body: Sequence[Row]) -> Verdict:
         is_header = not any(map(is_value, first)) and len(set(first)) == len(first)
         return Verdict(is_header, False)
     columns = list(zip(*body, strict=True))
-    numbered = _numbered_cells(first)
+    numbered, n_copies = _numbered_cells(first), body.count(first)
     words_over_values = values_over_values = new_labels = old_labels = 0
     for position, (cell, below) in enumerate(zip(first, columns, strict=False)):
         if _is_blank(cell) or position in numbered:
             continue
         if holds_values(below):
             values_over_values += is_value(cell)
-            words_over_values += not is_value(cell) and cell not in below
+            words_over_values += not is_value(cell) and below.count(cell) <= n_copies
         elif cell in below:
             old_labels += 1
         else:

@@ -157,7 +157,7 @@ def _drop_units(rows: Grid, sample: Sequence[Row], origin: Origin) -> Grid:
             units += cell not in BLANKS
         elif not _UNIT_OF_TEXT.fullmatch(cell):
             return rows
-    if units < 2:
+    if units < (1 if len(sample[0]) > 3 else 2):
         return rows
     origin.tell(f"skipped a row of units: {_joined(sample[0])}.", rows.lines[0])
     return rows.take(slice(1, None))

@@ -27,7 +27,8 @@ def plain_numbers(cells: pl.Series, decimal: str | None) -> pl.Series | None:
         return None
     whole = cells.cast(pl.Int64, strict=False)
     if whole.null_count() == cells.null_count():
-        return None if has_leading_zeros(cells).any() else whole
+        is_one_digit = cells.str.len_bytes().max() == 1
+        return whole if is_one_digit or not has_leading_zeros(cells).any() else None
     real = cells.cast(pl.Float64, strict=False)
     if decimal != "." or real.null_count() > cells.null_count() or real.is_nan().any():
         return None

@@ -156,9 +156,7 @@ class _Reader:
         kinds = (file_kinds or {}) | kinds_by_name(self.kinds, cells.columns, self.origin)
         typist = ColumnReader(cells, body.lines, self.origin, self.options, body.separator)
         columns = [
-            typist.match(name, pairs[name])
-            if name in pairs
-            else typist.infer(name, "ignore" if self.known else kinds.get(name))
+            typist.read(name, "ignore" if self.known else kinds.get(name), pairs.get(name))
             for name in cells.columns
         ]
         return FileTable(
@@ -216,7 +214,7 @@ class _Reader:
             return column
         cells = column.cast(pl.String).to_frame()
         typist = ColumnReader(cells, lines, self.origin, self.options)
-        return typist.match(column.name, known) if known else typist.infer(column.name, kind)
+        return typist.read(column.name, kind, known)
 
 
 def _model_names(pairs: dict[str, KnownColumn]) -> dict[str, str | int]:

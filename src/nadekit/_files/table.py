@@ -76,12 +76,12 @@ class FileTable:
 
     def as_known(self, kinds: Mapping[str, Any]) -> KnownTable:
         """This table's columns, for reading a second file in just the same way."""
-        columns = []
-        for cells in self.frame.iter_columns():
+        columns, is_array = [], isinstance(self.values, np.ndarray)
+        for position, cells in enumerate(self.frame.iter_columns()):
             family, kind = family_of(cells.dtype), kinds.get(cells.name)
             has_labels = cells.dtype == pl.String and kind != "ignore"
             labels = tuple(cells.drop_nulls().unique()) if has_labels else ()
-            columns.append(KnownColumn(cells.name, kind, family, labels))
+            columns.append(KnownColumn(position if is_array else cells.name, kind, family, labels))
         return KnownTable(columns)
 
     def locate(self, error: CellError) -> InputError:

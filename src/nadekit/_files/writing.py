@@ -12,6 +12,7 @@ import polars as pl
 
 from nadekit._atomic import check_writable, replacing
 from nadekit._errors import InputError
+from nadekit._files.cells import nameless
 
 # A spreadsheet runs text that starts like this. Text that already has guards in front gets one
 # more, so that taking one off on reading always gives the text back.
@@ -85,22 +86,20 @@ def _guard(text: pl.Series) -> pl.Series:
     if not risky.any():
         return text
     risky = (risky & ~text.str.contains(_SIGNED_NUMBER)).fill_null(False)
-    return ("'" + text).zip_with(risky, text).alias(text.name)
+    return ("'" + text).zip_with(risky, text)
 
 
 def _for_csv(frame: pl.DataFrame, formula_guard: bool) -> pl.DataFrame:
-    columns = [_as_cells(column) for column in frame.iter_columns()]
+    columns = [_as_cells(nameless(column)) for column in frame.iter_columns()]
+    names = pl.Series(frame.columns, dtype=pl.String)
     if formula_guard:
-        names = _guard(pl.Series(frame.columns, dtype=pl.String))
-        columns = [
-            (_guard(column) if column.dtype == pl.String else column).alias(name)
-            for column, name in zip(columns, names, strict=True)
-        ]
+        names = _guard(names)
+        columns = [_guard(column) if column.dtype == pl.String else column for column in columns]
     # A row with nothing in it would be skipped as a blank line when read back.
     if columns and all(column.has_nulls() for column in columns):
         empty = frame.select(pl.all_horizontal(pl.all().is_null())).to_series()
         columns[0] = columns[0].cast(pl.String).set(empty, "NA") if empty.any() else columns[0]
-    return pl.DataFrame(columns)
+    return pl.DataFrame(dict(zip(names, columns, strict=True)))
 
 
 def _as_cells(column: pl.Series) -> pl.Series:

@@ -1,0 +1,56 @@
+"""The `nadekit` command. A command imports what it needs when it runs, so help is quick."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated
+
+import typer
+
+from nadekit._cli.demo import demo
+from nadekit._cli.fit import fit
+from nadekit._cli.info import info
+from nadekit._cli.messages import reporting
+from nadekit._cli.sample import sample
+from nadekit._cli.score import score
+from nadekit._version import __version__
+
+COMMANDS: list[Callable[..., None]] = [
+    demo,
+    fit,
+    score,
+    sample,
+    info,
+]
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command line, and exit with its status."""
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback()(_nadekit)
+    for command in COMMANDS:
+        app.command()(reporting(command))
+    app(arguments, prog_name="nadekit")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"nadekit {__version__}")
+        raise typer.Exit
+
+
+def _nadekit(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Learn the distribution of a table's rows, then score rows and draw new ones.
+
+    Results go to -o or to standard output, and messages to standard error.
+    Start with: nadekit demo
+    """

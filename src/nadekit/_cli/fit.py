@@ -1,0 +1,158 @@
+"""nadekit fit"""
+
+import ast
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+from nadekit._atomic import check_writable
+from nadekit._cli.flags import DataFile, Seed, reads_files
+from nadekit._cli.messages import INTERRUPTED, say
+from nadekit._errors import CellError, InputError
+
+if TYPE_CHECKING:
+    from nadekit._cli.training_data import TrainingData
+    from nadekit._files import ReadOptions
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".xlsx", ".npy", ".npz", ".arff", ".amat")
+
+
+@reads_files
+def fit(
+    data: DataFile,
+    output: Annotated[
+        Path,
+        Option("--output", "-o", metavar="MODEL", readable=False, help="The model file to write."),
+    ],
+    valid: Annotated[
+        str | None,
+        Option(metavar="DATA", help="Rows for early stopping. Default: some of DATA's."),
+    ] = None,
+    model: Annotated[str, Option(metavar="NAME", help="The model to fit, such as fvsbn.")] = "nade",
+    seed: Seed = None,
+    ignore: Annotated[
+        list[str] | None, Option(metavar="COL", help="Leave a column out. Repeatable.")
+    ] = None,
+    weight: Annotated[str | None, Option(metavar="COL", help="A column of row weights.")] = None,
+    kind: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COL=KIND",
+            help="binary, categorical, real, spiked, whole, date or ignore. Repeatable.",
+        ),
+    ] = None,
+    missing: Annotated[
+        str | None,
+        Option(metavar="MODE", help="A blank is a value (the default), or is unobserved."),
+    ] = None,
+    hidden: Annotated[int | None, Option(metavar="N", min=1, help="Hidden units.")] = None,
+    order: Annotated[
+        str | None, Option("--order", metavar="ORDER", help="auto, natural, random or any.")
+    ] = None,
+    max_epochs: Annotated[
+        int | None, Option(metavar="N", min=1, help="The most passes over the data.")
+    ] = None,
+    jobs: Annotated[int | None, Option(metavar="N", help="Threads. Default: all.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="Any setting of the Python class. Repeatable."),
+    ] = None,
+    quiet: Annotated[
+        bool, Option("--quiet", "-q", help="No progress or summary. Notes still appear.")
+    ] = False,
+    *,
+    reading: "ReadOptions",
+) -> None:
+    """Fit a model to a table. Ctrl-C saves the best model so far."""
+    from nadekit._cli.summary import show_columns, training_summary
+    from nadekit._cli.tables import refuse_overwriting
+    from nadekit._cli.training_data import declared_kinds, read_training_data
+    from nadekit._loading import density_model
+
+    refuse_overwriting(output, data, valid)
+    if str(output) == "-" or output.suffix.lower() in _TABLE_SUFFIXES:
+        raise InputError(f"-o {output} is no name for a model file. Use one such as model.nade.")
+    check_writable(output)
+    estimator = density_model(model)()
+    flags = {"missing": missing, "n_hidden": hidden, "order": order, "max_epochs": max_epochs}
+    flags |= {"n_jobs": jobs, "random_state": seed, "verbose": int(not quiet)}
+    given = {name: value for name, value in flags.items() if value is not None}
+    _configure(estimator, model, given | dict(map(_parse_setting, settings or [])))
+    takes_kinds = "kinds" in estimator.get_params()
+    kinds = declared_kinds(kind or [], ignore or [])
+    if not takes_kinds and set(kinds.values()) - {"binary", "ignore"}:
+        raise InputError(f"--model {model} takes binary columns only. Use --model nade for --kind.")
+    rows = read_training_data(
+        data, reading, valid=valid, kinds=kinds, weight=weight, takes_kinds=takes_kinds
+    )
+    if takes_kinds and rows.kinds:
+        estimator.set_params(kinds=_merged_kinds(estimator.kinds, rows))
+
+    started = time.perf_counter()
+    finished = _train(estimator, rows)
+    estimator.save(output)
+    if not finished:
+        say(f"Interrupted. The best model so far is saved in {output}.")
+        raise typer.Exit(INTERRUPTED)
+    if not quiet:
+        show_columns(estimator, stderr=True, most=40)
+        seconds = time.perf_counter() - started
+        say(f"Fitted to {len(rows.train.table.lines):,} rows in {seconds:.1f} s.")
+        for line in training_summary(estimator):
+            say(line)
+        say(f"Saved {output}.")
+
+
+def _parse_setting(flag: str) -> tuple[str, Any]:
+    name, equals, text = flag.partition("=")
+    if not equals:
+        raise InputError(f"--set {flag!r} has no value. Write NAME=VALUE, as in tied=true.")
+    spelled = text.capitalize() if text.lower() in ("true", "false", "none") else text
+    try:
+        return name.replace("-", "_"), ast.literal_eval(spelled)
+    except (SyntaxError, ValueError):
+        return name.replace("-", "_"), text
+
+
+def _configure(estimator: Any, model: str, settings: dict[str, Any]) -> None:
+    accepted = estimator.get_params()
+    for name in settings.keys() - accepted.keys():
+        raise InputError(
+            f"--model {model} has no setting {name!r}. Its settings are {', '.join(accepted)}."
+        )
+    estimator.set_params(**settings)
+
+
+def _merged_kinds(setting: Any, rows: "TrainingData") -> dict[str | int, Any]:
+    """The columns' own kinds, over any that `--set kinds=...` gave."""
+    if not isinstance(setting, str):
+        return {**(setting or {}), **rows.kinds}
+    values = rows.train.values
+    names = getattr(values, "columns", range(values.shape[1]))
+    return dict.fromkeys(names, setting) | rows.kinds
+
+
+def _train(estimator: Any, rows: "TrainingData") -> bool:
+    """Fit. Return False if Ctrl-C stopped it and left a model worth saving."""
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
+
+    train, valid = rows.train, rows.valid
+    held_out = {"X_val": valid.values, "sample_weight_val": valid.weights} if valid else {}
+    try:
+        estimator.fit(train.values, sample_weight=train.weights, **held_out)
+    except CellError as error:
+        problem = error.problem.removeprefix("in X_val, ")
+        at_fault = valid if valid and problem != error.problem else train
+        raise at_fault.table.locate(CellError(error.row, error.column, problem)) from None
+    except KeyboardInterrupt:
+        try:
+            check_is_fitted(estimator)
+        except NotFittedError:
+            say("Interrupted before there was a model to save.")
+            raise typer.Exit(INTERRUPTED) from None
+        return False
+    return True

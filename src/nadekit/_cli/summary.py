@@ -1,0 +1,66 @@
+"""A fitted model in words, for `fit` and `info`. Import this inside a command."""
+
+from itertools import groupby
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
+from nadekit._cli.messages import printable
+from nadekit._files.names import column_name
+from nadekit._files.origin import counted
+
+# In a wider table than this, like neighbours share a line.
+_MOST_SINGLE_COLUMNS = 40
+
+
+def show_columns(model: Any, *, stderr: bool, most: int | None = None) -> None:
+    """Print each column's name, kind and description, on at most `most` lines."""
+    lines = _column_lines(model._schema.columns)
+    headings = (Column(heading, overflow="fold") for heading in ("column", "kind", "values"))
+    table = Table(*headings, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for line in lines[:most]:
+        table.add_row(*map(printable, line))
+    if most is not None and len(lines) > most:
+        table.add_row("...", "", "nadekit info lists the rest")
+    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 1000  # A log or a pipe has no edge to wrap at.
+    with console.capture() as captured:
+        console.print(table)
+    text = "\n".join(line.rstrip() for line in captured.get().splitlines())
+    encoding = console.encoding
+    print(text.encode(encoding, "backslashreplace").decode(encoding), file=console.file)
+
+
+def training_summary(model: Any) -> list[str]:
+    n_columns = sum(column.kind != "ignore" for column in model._schema.columns)
+    lines = [
+        f"{type(model).__name__} over {counted(n_columns, 'column')}, with "
+        f"{counted(model.n_parameters_, 'parameter')}. "
+        f"Its scores are {'exact' if model.score_is_exact_ else 'estimates'}."
+    ]
+    history = getattr(model, "history_", [])
+    for key, rows in (("validation_nll", "validation"), ("train_nll", "training")):
+        measured = [epoch for epoch in history if epoch.get(key) is not None]
+        if measured := [epoch for epoch in measured if epoch[key] == epoch[key]]:
+            best = min(measured, key=lambda epoch: epoch[key])
+            lines.append(
+                f"Best {rows} NLL: {best[key]:.4f} nats a row, "
+                f"at epoch {best['epoch']} of {history[-1]['epoch']}."
+            )
+            break
+    return lines
+
+
+def _column_lines(columns: Any) -> list[tuple[str, str, str]]:
+    lines = [(column_name(column.name), column.kind, column.describe()) for column in columns]
+    if len(lines) <= _MOST_SINGLE_COLUMNS:
+        return lines
+    merged = []
+    for (kind, description), alike in groupby(lines, key=lambda line: line[1:]):
+        names = [line[0] for line in alike]
+        span = [f"{names[0]} to {names[-1]} ({len(names):,} columns)"] if len(names) > 3 else names
+        merged += [(name, kind, description) for name in span]
+    return merged

@@ -1,0 +1,106 @@
+"""Tables in and out, for commands that use a fitted model. Import this inside a command."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+
+from nadekit._cli.messages import say
+from nadekit._errors import CellError, InputError
+from nadekit._files import FileTable, KnownColumn, KnownTable, ReadOptions, read_file, write_table
+from nadekit._files.names import column_name, free_name
+from nadekit._files.reading import TEST_ARRAYS
+from nadekit._files.source import split_part
+from nadekit._files.writing import check_table_path, is_parquet
+from nadekit._typing import Array, TableLike
+
+
+def known_table(model: Any) -> KnownTable:
+    columns = [
+        KnownColumn(column.name, column.kind, column.family, tuple(column.labels))
+        for column in model._schema.columns
+    ]
+    # A model that takes no kinds never saw the columns that `fit` left out.
+    return KnownTable(columns, whole="kinds" in model.get_params())
+
+
+def read_for_model(path: str, reading: ReadOptions, model: Any) -> tuple[FileTable, TableLike]:
+    """A file read with the model's columns, and the rows to hand to the model."""
+    known = known_table(model)
+    table = read_file(path, reading, known=known, preferred_arrays=TEST_ARRAYS)
+    return table, table.for_model(known)
+
+
+@contextmanager
+def locating(table: FileTable) -> Iterator[None]:
+    """Restate a model's complaint about a cell with the file's name and line."""
+    try:
+        yield
+    except CellError as error:
+        raise table.locate(error) from None
+
+
+def refuse_overwriting(output: Path, *inputs: str | Path | None) -> None:
+    for given in filter(None, inputs):
+        file = split_part(given)[0]
+        is_same = False
+        with suppress(OSError):
+            is_same = output.is_file() and output.samefile(file)
+        if is_same:
+            raise InputError(f"-o {output} would overwrite the input {file}. Choose another name.")
+
+
+def check_table_output(output: Path | None, *inputs: str | Path | None) -> Path | None:
+    """Refuse an output before long work. Return its path, or None for standard output."""
+    if output is None or str(output) == "-":
+        return None
+    refuse_overwriting(output, *inputs)
+    check_table_path(output)
+    return output
+
+
+def write_beside(
+    table: FileTable, added: Mapping[str, Array | pl.Series], output: Path | None, guard: bool
+) -> None:
+    """Write the file's rows with new columns. CSV gets the user's cells just as they were."""
+    rows = table.frame if table.cells is None or is_parquet(output) else table.cells
+    taken, columns = set(rows.columns), []
+    for wanted, values in added.items():
+        name = free_name(wanted, taken)
+        if name != wanted:
+            say(f"note: the file has a column {wanted!r} already, so the new one is {name!r}.")
+        taken.add(name)
+        columns.append(pl.Series(name, values))
+    write_table(rows.hstack(columns), output, formula_guard=guard)
+
+
+def as_polars(rows: TableLike, model: Any) -> pl.DataFrame:
+    """Rows that a model drew, whatever container it was fitted on."""
+    if isinstance(rows, pl.DataFrame):
+        return rows
+    known = known_table(model)
+    rows = rows.toarray() if hasattr(rows, "toarray") else rows
+    if not isinstance(rows, np.ndarray):
+        try:
+            return nw.from_native(rows, eager_only=True).to_polars()
+        except ImportError:  # pandas without pyarrow
+            rows = rows.astype(object).where(rows.notna(), None).to_numpy()
+    columns = rows.T.tolist() if rows.dtype == object else np.asfortranarray(rows).T
+    # An array keeps a blank place for each ignored column, and a frame does not.
+    return pl.DataFrame(
+        [
+            _drawn_column(column, cells)
+            for column, cells in zip(known.lined_up(len(columns)) or (), columns, strict=True)
+            if column.kind != "ignore"
+        ]
+    )
+
+
+def _drawn_column(column: KnownColumn, cells: Any) -> pl.Series:
+    series = pl.Series(column_name(column.name), cells, strict=False, nan_to_null=True)
+    is_whole = column.kind in ("binary", "whole") and series.dtype.is_float()
+    return series.cast(pl.Int64) if is_whole else series
