@@ -25,7 +25,7 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
     # Numba's cache notices a change to the function's own file only, so the name carries the rest.
     function.__qualname__ += "_" + _source_digest(function.__module__.rpartition(".")[2])
-    compiled = functools.partial(numba.njit, function, nogil=True, error_model="numpy")
+    compiled = functools.partial(numba.njit, function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
     try:
         return cast(Function, compiled(cache=True))
     except RuntimeError:  # Neither the install nor the user's cache folder is writable.

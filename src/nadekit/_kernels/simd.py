@@ -15,7 +15,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from nadekit._typing import Float32
 
@@ -68,13 +68,17 @@ def _call(builder: Any, name: str, *vectors: Any) -> Any:
     return builder.call(function, vectors)
 
 
-def _lanewise(arity: int, emit: Callable[..., Any]) -> Any:
-    """An intrinsic from `emit(builder, *vectors)`, which returns an LLVM vector."""
-
+def _generator(emit: Callable[..., Any]) -> Callable[..., Any]:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pairs = zip(values, signature.args, strict=True)
         return emit(builder, *(_as_vector(context, builder, *pair) for pair in pairs))
 
+    return generate
+
+
+def _lanewise(arity: int, emit: Callable[..., Any]) -> Any:
+    """An intrinsic from `emit(builder, *vectors)`, which returns an LLVM vector."""
+    generate = _generator(emit)
     # Numba reads an intrinsic's arity from its Python signature.
     typers: list[Callable[..., Any]] = [
         lambda context, a: (_VECTOR(a), generate),
@@ -133,13 +137,11 @@ fold_sixteen = _lanewise(4, _fold_sixteen)
 
 
 def _overload_operator(operations: Sequence[Callable[..., Any]], instruction: str) -> None:
-    apply = _lanewise(2, lambda builder, a, b: getattr(builder, instruction)(a, b))
-
-    def choose(a, b):  # type: ignore[no-untyped-def]  # Numba wants both signatures alike.
-        return (lambda a, b: apply(a, b)) if _VECTOR in (a, b) else None
-
+    generate = _generator(lambda builder, a, b: getattr(builder, instruction)(a, b))
     for operation in operations:
-        overload(operation, jit_options={"forceinline": True})(choose)
+        type_callable(operation)(lambda context: lambda a, b: _VECTOR if _VECTOR in (a, b) else None)
+        for pair in ((_VectorType,) * 2, (_VectorType, types.Number), (types.Number, _VectorType)):
+            lower_builtin(operation, *pair)(generate)
 
 
 _overload_operator((operator.add, operator.iadd), "fadd")
@@ -162,6 +164,13 @@ def _holds_floats(memory: Any) -> bool:
 
 def _pointer(context: Any, memory: Any, index: Any) -> Any:
     return types.CPointer(memory.dtype)(memory, index), _address
+
+
+def _as_doubles(context: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.bitcast(values[0], ir.DoubleType().as_pointer())
+
+    return types.CPointer(types.float64)(address), generate
 
 
 def _load(context: Any, memory: Any, index: Any) -> Any:
@@ -193,6 +202,7 @@ def _total(context: Any, vector: Any) -> Any:
 
 
 pointer = intrinsic(_pointer)  # (memory, index): a pointer to that element
+as_doubles = intrinsic(_as_doubles)  # (pointer): the same memory, as float64
 load = intrinsic(_load)  # (memory, index): the 16 floats from there
 store = intrinsic(_store)  # (memory, index, vector)
 total = intrinsic(_total)  # (vector): the sum of its lanes

@@ -86,33 +86,37 @@ def train(
     best = mark = math.inf
     stalled = coolings = 0
     started = time.perf_counter()
+
+    def record(epoch: int, train_loss: float) -> float:
+        nonlocal best
+        _check_finite(float(np.abs(optimizer.result).max(initial=0)), epoch, optimizer)
+        loss = objective.validation_loss(optimizer.result)
+        _check_finite(loss, epoch, optimizer)
+        if loss < best or schedule.patience is None:
+            best = loss
+            objective.keep(optimizer.result)
+        seconds = time.perf_counter() - started
+        history.append(
+            {"epoch": epoch, "train_nll": train_loss, "validation_nll": loss, "seconds": seconds}
+        )
+        return loss
+
     with progress_bar(verbose, objective.n_rows) as show:
         for epoch in range(len(history) + 1, len(history) + schedule.max_epochs + 1):
             shuffled = rng.permutation(objective.n_rows)
             stride = schedule.batch_size * max(_ROWS_AT_A_TIME // schedule.batch_size, 1)
-            train_loss = 0.0
-            for start in range(0, len(shuffled), stride):
-                rows = shuffled[start : start + stride]
-                loss = objective.descend(rows, schedule.batch_size, optimizer)
-                _check_finite(loss, epoch, optimizer)
-                train_loss += loss * len(rows) / len(shuffled)
-                show(epoch, start + len(rows), best)
-
-            _check_finite(float(np.abs(optimizer.result).max(initial=0)), epoch, optimizer)
-            loss = objective.validation_loss(optimizer.result)
-            _check_finite(loss, epoch, optimizer)
-            seconds = time.perf_counter() - started
-            history.append(
-                {
-                    "epoch": epoch,
-                    "train_nll": train_loss,
-                    "validation_nll": loss,
-                    "seconds": seconds,
-                }
-            )
-            if loss < best or schedule.patience is None:
-                best = loss
-                objective.keep(optimizer.result)
+            summed, done = 0.0, 0
+            try:
+                while len(rows := shuffled[done : done + stride]):
+                    loss = objective.descend(rows, schedule.batch_size, optimizer)
+                    _check_finite(loss, epoch, optimizer)
+                    summed, done = summed + loss * len(rows), done + len(rows)
+                    show(epoch, done, best)
+            except KeyboardInterrupt:
+                if done and not history:  # A long first epoch is worth keeping too.
+                    record(epoch, summed / done)
+                raise
+            loss = record(epoch, summed / done)
 
             stalled += 1
             if loss + schedule.tolerance * abs(loss) < mark:

@@ -1,0 +1,77 @@
+"""The hidden layer alone, for features."""
+
+import numpy as np
+
+from nadekit._kernels.compiling import kernel
+from nadekit._kernels.forward import (
+    activate_plane,
+    add_and_activate,
+    add_events,
+    add_scaled,
+    clear,
+    start_tile,
+)
+from nadekit._kernels.inputs import block_at, block_storage, read_block
+from nadekit._kernels.layout import PLANE, TILE, Layout
+from nadekit._kernels.simd import LANES, aligned_zeros, load, pointer, store
+from nadekit._typing import Array, Float32, Float64
+
+
+def hidden_summary(
+    net: Layout, parameters: Float32, order: Array, codes: Array, values: Float64, *, mean: bool
+) -> Float32:
+    """c + Wx as (1, n, H). With `mean` it is (2, n, H), and the second is the mean of h_1..h_D."""
+    out = np.empty((1 + mean, len(codes), net.n_hidden_tiles * TILE), np.float32)
+    storage = block_storage(1, codes.shape[1], values.shape[1])
+    _summarise(net, parameters, order, codes, values, storage, aligned_zeros(3 * PLANE + LANES), out)
+    return out[:, :, : net.n_hidden]
+
+
+@kernel
+def _summarise(
+    net: Layout,
+    parameters: Float32,
+    order: Array,
+    codes: Array,
+    values: Float64,
+    storage: tuple[Array, Float32],
+    work: Float32,
+    out: Float32,
+) -> None:
+    n_rows, n_columns = codes.shape
+    a, h, summed = pointer(work, 0), pointer(work, PLANE), pointer(work, 2 * PLANE)
+    counted = pointer(work, 3 * PLANE)  # For each lane, the positions already in `summed`.
+    for row in range(0, n_rows, LANES):
+        block = block_at(storage, 0, values, row, n_rows)
+        read_block(net, pointer(order, 0), pointer(codes, row * n_columns), block)
+        for tile in range(net.n_hidden_tiles):
+            weights = pointer(parameters, tile * net.tile_size)
+            start_tile(net, weights, a, h)
+            clear(summed, PLANE + LANES)
+            for position in range(n_columns):
+                first, stop = block.starts[position], block.starts[position + 1]
+                if len(out) == 1:
+                    add_events(block, first, stop, weights, a)
+                elif net.rescale:
+                    alpha = parameters[net.alpha_start + position]
+                    activate_plane(a, h, alpha, block.n_lanes, net.relu)
+                    for at in range(0, block.n_lanes * TILE, TILE):
+                        add_scaled(pointer(summed, at), pointer(h, at), 1.0)
+                    store(counted, 0, position + 1)
+                    add_events(block, first, stop, weights, a)
+                else:
+                    for event in range(first, stop):
+                        at = block.lanes[event]
+                        run = position + 1 - counted[at // TILE]
+                        counted[at // TILE] = position + 1
+                        add_scaled(pointer(summed, at), pointer(h, at), run)
+                        add_and_activate(block, event, event + 1, weights, a, h, net.relu)
+
+            for lane in range(block.n_lanes):
+                run, place = n_columns - counted[lane], (row + lane) * out.shape[2] + tile * TILE
+                for unit in range(0, TILE, LANES):
+                    at = lane * TILE + unit
+                    store(out, place + unit, load(a, at))
+                    if len(out) > 1:
+                        mean = (load(summed, at) + load(h, at) * run) / n_columns
+                        store(out, n_rows * out.shape[2] + place + unit, mean)

@@ -1,0 +1,63 @@
+"""Exact log probabilities of rows, in one order."""
+
+import numpy as np
+
+from nadekit._kernels.compiling import kernel
+from nadekit._kernels.forward import direct_tile, hidden_tile
+from nadekit._kernels.heads import score_block, scratch_size
+from nadekit._kernels.inputs import block_at, block_storage, read_block
+from nadekit._kernels.layout import PLANE, Layout
+from nadekit._kernels.simd import LANES, aligned_zeros, pointer, store
+from nadekit._typing import Array, Float32, Float64
+
+
+def score_rows(
+    net: Layout,
+    parameters: Float32,
+    order: Array,
+    codes: Array,
+    values: Float64,
+    *,
+    first_position: int = 0,
+    itemise: bool = False,
+) -> Float64:
+    """log p (n,), or its terms (n, D). Earlier positions than the first are given, not scored."""
+    totals = np.zeros(len(codes))
+    terms = np.zeros((len(codes) if itemise else 0, codes.shape[1]))
+    storage = block_storage(1, codes.shape[1], values.shape[1])
+    work = aligned_zeros(2 * PLANE + len(net.output_row) * LANES + scratch_size(net.columns))
+    _score(net, parameters, order, codes, values, first_position, storage, work, totals, terms)
+    return terms if itemise else totals
+
+
+@kernel
+def _score(
+    net: Layout,
+    parameters: Float32,
+    order: Array,
+    codes: Array,
+    values: Float64,
+    first_position: int,
+    storage: tuple[Array, Float32],
+    work: Float32,
+    totals: Float64,
+    terms: Float64,
+) -> None:
+    n_rows, n_columns = codes.shape
+    weights, positions = pointer(parameters, 0), pointer(order, 0)
+    a, h, z = pointer(work, 0), pointer(work, PLANE), pointer(work, 2 * PLANE)
+    scratch = pointer(z, len(net.output_row) * LANES)
+    learn, itemise = np.bool_(False), len(terms) > 0
+    for row in range(0, n_rows, LANES):
+        block = block_at(storage, 0, values, row, n_rows)
+        read_block(net, positions, pointer(codes, row * n_columns), block)
+        for k in range(len(net.output_row)):
+            store(z, k * LANES, weights[net.bias_start + k])
+        for tile in range(net.n_hidden_tiles):
+            hidden_tile(net, weights, tile, positions, block, first_position, a, h, z)
+        for tile in range(net.n_direct_tiles):
+            direct_tile(net, weights, tile, positions, block, a, z)
+        total, items = pointer(totals, row), pointer(terms, row * n_columns)
+        score_block(
+            net, positions, block, first_position, z, scratch, learn, scratch, total, items, itemise
+        )

@@ -1,0 +1,50 @@
+"""The training objective of a network: the weighted negative log-likelihood."""
+
+import numpy as np
+
+from nadekit._kernels.descend import Workspace, descend, new_workspace
+from nadekit._models.chains import ChainMixture, chains_of
+from nadekit._models.network import Network
+from nadekit._tables.rows import Rows
+from nadekit._training.loop import Objective
+from nadekit._training.optimizer import Optimizer
+from nadekit._typing import Array, Float32, Indices
+
+
+class Likelihood(Objective):
+    """Trains `network` in its one order or, given `shuffler`, in a new order for each batch."""
+
+    def __init__(
+        self,
+        network: Network,
+        orders: Array,
+        train: Rows,
+        valid: Rows,
+        shuffler: np.random.Generator | None,
+        n_threads: int,
+    ) -> None:
+        self.network, self.orders, self.shuffler = network, orders, shuffler
+        self.train, self.valid = train, valid
+        self.n_rows, self.n_threads = len(train), n_threads
+        self.space: Workspace | None = None
+
+    def descend(self, rows: Indices, batch_size: int, optimizer: Optimizer) -> float:
+        net, n_batches = self.network.layout, -(-len(rows) // batch_size)
+        (codes, values), weights = self.train.take(rows), self.train.weights[rows]
+        orders = self.orders
+        if self.shuffler is not None:
+            orders = self.shuffler.permuted(orders[:1].repeat(n_batches, axis=0), axis=1)
+        if self.space is None:
+            self.space = new_workspace(net, batch_size, values.shape[1])
+        plan = (optimizer.state, optimizer.mask, optimizer.segments, optimizer.plan(n_batches))
+        log_p = descend(
+            net, plan, orders, codes, values, weights, batch_size, self.space, self.n_threads
+        )
+        return -float((log_p * weights).mean())
+
+    def validation_loss(self, parameters: Float32) -> float:
+        mixture = ChainMixture(chains_of(self.network.holding(parameters), self.orders))
+        return -float((mixture.score(self.valid, self.n_threads) * self.valid.weights).mean())
+
+    def keep(self, parameters: Float32) -> None:
+        self.network.parameters[:] = parameters

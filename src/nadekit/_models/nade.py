@@ -1,0 +1,334 @@
+"""The Neural Autoregressive Distribution Estimator."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.special import expit
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from nadekit._errors import InputError
+from nadekit._kernels.heads import MAX_COMPONENTS
+from nadekit._kernels.hidden import hidden_summary
+from nadekit._models.autoregressive import AutoregressiveModel
+from nadekit._models.chains import ChainMixture, chains_of
+from nadekit._models.dependency import dependent_pairs
+from nadekit._models.likelihood import Likelihood
+from nadekit._models.network import Network
+from nadekit._models.orders import choose_orders, links_in_use
+from nadekit._models.recipe import Recipe, resolve
+from nadekit._models.settings import check_choice, check_number, generator
+from nadekit._tables.kinds import Kinds
+from nadekit._tables.rows import Rows, checked_weights
+from nadekit._tables.schema import Schema
+from nadekit._tables.table import Table
+from nadekit._training import loop
+from nadekit._training.loop import Schedule
+from nadekit._training.optimizer import Optimizer
+from nadekit._typing import Array, Float32, Float64, Seed, TableLike
+
+
+class NADE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AutoregressiveModel):  # type: ignore[misc]
+    """Neural Autoregressive Distribution Estimator: the distribution of a table's rows.
+
+    Each column is predicted from those before it, through one hidden layer whose weights all
+    columns share. Likelihoods are exact, and so are samples. Columns may be binary, categorical,
+    real, whole numbers or dates, with blanks, and need no preprocessing.
+
+    Settings left at "auto" follow the data's size; docs/nade.md gives the rules.
+
+    Parameters
+    ----------
+    n_hidden : int or "auto"
+        Hidden units. Multiples of 64 waste no time.
+    activation : "sigmoid" or "relu"
+    tied : bool
+        Use the input weights W as the output weights V, in binary and categorical columns.
+    rescale : False, True or "1/i"
+        Learn Bengio's factor alpha_i on the hidden input at each position i, starting at 1
+        (True) or at 1/i. Every position then needs new activations, which is slower.
+    direct : bool or "auto"
+        Add weights straight from each column to the later ones.
+    prune : float, optional
+        On binary data, keep direct weights only between columns that a pairwise test finds
+        dependent at this p-value.
+    order : "auto", "natural", "random", "any" or a sequence of columns
+        "any" trains in a new order for each batch, and the model is then the exact mixture of
+        `n_orders` stored ones. "auto" is "natural" for complete binary data, else "any".
+    n_orders : int
+    n_components : int
+        Gaussians in each numeric column's mixture.
+    solver : "adam" or "sgd"
+        "adam" also averages the weights over the last tenth of its steps. "sgd" is the papers'
+        plain descent, for which "auto" means one row a step and no penalty.
+    learning_rate : float or "auto"
+    decrease_constant : float
+        Step t has the rate ``learning_rate / (1 + decrease_constant * t)``.
+    weight_decay : float or "auto"
+        Each step shrinks the weights by this share of the learning rate.
+    l1 : float or "auto"
+        Penalty on the weights' absolute values, in nats against the sum over all rows.
+    batch_size : int or "auto"
+    max_epochs : int
+    patience : int, "auto" or None
+        Epochs without gain on the validation rows before Adam's rate is cut or training stops.
+        The best weights are kept. With None, every epoch is run and the last weights are kept.
+    validation_fraction : float
+        The share of rows held out when `fit` gets no `X_val`. With 0, or under 20 rows, the
+        training rows validate too.
+    kinds : str or dict, optional
+        A kind for every column, or for those named: "binary", "categorical", "real", "spiked"
+        (real with point masses), "whole", "date", "ignore", or a list of categories.
+    missing : "value" or "unobserved"
+        Whether a blank is an outcome of its column, or hides one.
+    random_state : int, Generator or RandomState, optional
+        Seeds the fit: the split, the orders, the first weights and the batches.
+    n_jobs : int, optional
+        Threads. None is every core. Results do not depend on it.
+    verbose : int
+        Above 0, show progress on standard error.
+
+    Attributes
+    ----------
+    kinds_ : dict
+        Each column's kind, in the form that `kinds` accepts.
+    history_ : list of dict
+        For each epoch: epoch, train_nll, validation_nll and seconds.
+    components_, intercept_hidden_ : arrays of shape (n_hidden, n_columns) and (n_hidden,)
+        Copies of W and c. Only a fixed-order model of complete binary data has them.
+    n_parameters_, n_features_in_ : int
+    feature_names_in_ : array of str
+        Only if the columns had names.
+
+    References
+    ----------
+    Larochelle and Murray, "The Neural Autoregressive Distribution Estimator", and Bengio's
+    discussion of it, both AISTATS 2011.
+
+    Examples
+    --------
+    >>> from nadekit import NADE
+    >>> rows = [["FR", "Paris"], ["DE", "Berlin"]] * 200
+    >>> model = NADE(random_state=0).fit(rows)
+    >>> usual, odd = model.score_samples([["FR", "Paris"], ["FR", "Berlin"]])
+    >>> bool(usual > odd + 3)
+    True
+    """
+
+    _private: ClassVar[tuple[str, ...]] = (*AutoregressiveModel._private, "_progress", "_links")
+
+    def __init__(
+        self,
+        *,
+        n_hidden: int | str = "auto",
+        activation: str = "sigmoid",
+        tied: bool = False,
+        rescale: bool | str = False,
+        direct: bool | str = "auto",
+        prune: float | None = None,
+        order: str | Sequence[Any] = "auto",
+        n_orders: int = 8,
+        n_components: int = 8,
+        solver: str = "adam",
+        learning_rate: float | str = "auto",
+        decrease_constant: float = 0.0,
+        weight_decay: float | str = "auto",
+        l1: float | str = "auto",
+        batch_size: int | str = "auto",
+        max_epochs: int = 500,
+        patience: int | str | None = "auto",
+        validation_fraction: float = 0.1,
+        kinds: Kinds = None,
+        missing: str = "value",
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_hidden = n_hidden
+        self.activation = activation
+        self.tied = tied
+        self.rescale = rescale
+        self.direct = direct
+        self.prune = prune
+        self.order = order
+        self.n_orders = n_orders
+        self.n_components = n_components
+        self.solver = solver
+        self.learning_rate = learning_rate
+        self.decrease_constant = decrease_constant
+        self.weight_decay = weight_decay
+        self.l1 = l1
+        self.batch_size = batch_size
+        self.max_epochs = max_epochs
+        self.patience = patience
+        self.validation_fraction = validation_fraction
+        self.kinds = kinds
+        self.missing = missing
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def partial_fit(self, X: TableLike, y: object = None, *, sample_weight: Any = None) -> Self:
+        """Make one pass over X, carrying on from the model as it stands.
+
+        The first call settles the columns, so it should see every category, or `kinds` should
+        declare them. No rows are held out: the record added to `history_` is measured on X.
+        A model file does not keep the optimiser's momentum, which starts afresh after `load`.
+        """
+        if first := not self.__sklearn_is_fitted__():
+            try:
+                rows, rng = self._start(X, sample_weight), generator(self.random_state)
+                self._build(rows, rng)
+            except BaseException:
+                self._forget()
+                raise
+        else:
+            self._check_settings()
+            rows = self._encode(X)
+            rows = rows.weighted(checked_weights(sample_weight, len(rows)))
+            self._drawable = self._drawable | (self._network.count_codes(rows) > 0)
+        recipe = self._recipe(len(rows))
+        if getattr(self, "_progress", None) is None:
+            rng = rng if first else generator(self.random_state)
+            self._progress: Any = (recipe.optimizer(self._network, self._links), rng, 0)
+        optimizer, rng, n_seen = self._progress
+        optimizer.segments = recipe.segments(self._network, n_seen + len(rows))
+        self._progress = None  # A pass that diverges must not poison the next one.
+        self._train(rows, rows, optimizer, Schedule(recipe.schedule.batch_size, 1, None), rng)
+        self._progress = (optimizer, rng, n_seen + len(rows))
+        return self
+
+    def transform(self, X: TableLike) -> Float64:
+        """The hidden features g(c + Wx) of whole rows. An unobserved cell adds nothing.
+
+        Returns
+        -------
+        array of shape (n_rows, n_hidden)
+        """
+        return self._activate(self._hidden(self._encode(X))[0])
+
+    @property
+    def components_(self) -> Float64:
+        return self._binary_weights()["W"].T.astype(float)
+
+    @property
+    def intercept_hidden_(self) -> Float64:
+        return self._binary_weights()["c"].astype(float)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    @property
+    def _network(self) -> Network:
+        return self._mixture.chains[0].network
+
+    @property
+    def _n_features_out(self) -> int:
+        return self._network.layout.n_hidden
+
+    def _hidden(self, rows: Rows, *, mean: bool = False) -> Float32:
+        """See `hidden_summary`."""
+        network, order = self._network, self._mixture.chains[0].order
+        summary = np.empty((1 + mean, len(rows), network.layout.n_hidden), np.float32)
+
+        def work(part: slice) -> None:
+            summary[:, part] = hidden_summary(
+                network.layout, network.parameters, order, *rows.take(part), mean=mean
+            )
+
+        self._mixture.in_slices(work, len(rows), self._n_threads, 1 / len(self._mixture.chains))
+        return summary
+
+    def _activate(self, a: Array) -> Float64:
+        if self._network.layout.relu:
+            return np.maximum(a, 0, dtype=float)  # type: ignore[no-any-return]
+        return expit(a, dtype=float)  # type: ignore[no-any-return]
+
+    def _binary_weights(self) -> dict[str, Float32]:
+        check_is_fitted(self)
+        if not self._schema.is_binary or self._network.architecture.sees_zeros:
+            raise AttributeError("only a fixed-order model of complete binary data has one W and c")
+        return self._network.weights()
+
+    def _check_settings(self) -> None:
+        check_number("n_hidden", self.n_hidden, 0, whole=True, also=("auto",))
+        check_choice("activation", self.activation, "sigmoid", "relu")
+        check_choice("tied", self.tied, False, True)
+        check_choice("rescale", self.rescale, False, True, "1/i")
+        check_choice("direct", self.direct, "auto", False, True)
+        check_number("prune", self.prune, 0, 1, above=True, also=(None,))
+        if isinstance(self.order, str) or not np.iterable(self.order):
+            check_choice("order", self.order, "auto", "natural", "random", "any")
+        check_number("n_orders", self.n_orders, 1, 1024, whole=True)
+        check_number("n_components", self.n_components, 1, MAX_COMPONENTS, whole=True)
+        check_choice("solver", self.solver, "adam", "sgd")
+        check_number("learning_rate", self.learning_rate, 0, above=True, also=("auto",))
+        check_number("decrease_constant", self.decrease_constant, 0)
+        check_number("weight_decay", self.weight_decay, 0, also=("auto",))
+        check_number("l1", self.l1, 0, also=("auto",))
+        check_number("batch_size", self.batch_size, 1, whole=True, also=("auto",))
+        check_number("max_epochs", self.max_epochs, 1, whole=True)
+        check_number("patience", self.patience, 1, whole=True, also=("auto", None))
+        check_number("validation_fraction", self.validation_fraction, 0, 0.9)
+        check_choice("missing", self.missing, "value", "unobserved")
+
+    def _fit_schema(self, table: Table, weights: Float64) -> Schema:
+        return Schema.fit(table, self.kinds, self.missing, weights)
+
+    def _fit(self, train: Rows, valid: Rows, rng: np.random.Generator) -> None:
+        self._build(train, rng)
+        recipe = self._recipe(len(train))
+        optimizer = recipe.optimizer(self._network, self._links)
+        self._train(train, valid, optimizer, recipe.schedule, rng)
+
+    def _recipe(self, n_rows: int) -> Recipe:
+        return resolve(self, self._schema, n_rows)
+
+    def _build(self, rows: Rows, rng: np.random.Generator) -> None:
+        """An untrained model for these rows."""
+        schema, order = self._schema, self.order
+        if isinstance(order, str) and order == "auto":
+            order = "natural" if schema.is_binary and not rows.has_unobserved() else "any"
+        any_order = isinstance(order, str) and order == "any"
+        orders = choose_orders(order, schema, self.n_orders, rng)
+        recipe = self._recipe(len(rows))
+        sees_zeros = any_order or rows.has_unobserved()
+        network = Network(schema.modelled, replace(recipe.architecture, sees_zeros=sees_zeros))
+        counts = network.count_codes(rows)
+        network.initialise(counts, rng, recipe.reach)
+        if self.rescale == "1/i":
+            network.set_weights(alpha=1 / np.arange(1, len(schema.modelled) + 1))
+
+        self._links: Array | None = None
+        linked = links_in_use(orders, any_order) if network.architecture.direct else None
+        if self.prune is not None:
+            if linked is None or not schema.is_binary:
+                raise InputError("prune applies to the direct weights of a model of binary data.")
+            self._links = linked = linked & dependent_pairs(rows, self.prune)
+        self.n_parameters_ = network.count_parameters(linked)
+        self._install(ChainMixture(chains_of(network, orders)), counts, any_order=any_order)
+
+    def _train(
+        self,
+        rows: Rows,
+        valid: Rows,
+        optimizer: Optimizer,
+        schedule: Schedule,
+        rng: np.random.Generator,
+    ) -> None:
+        orders = np.array([chain.order for chain in self._mixture.chains])
+        shuffler = rng if self._any_order else None
+        objective = Likelihood(self._network, orders, rows, valid, shuffler, self._n_threads)
+        loop.train(objective, optimizer, schedule, rng, self.history_, verbose=self.verbose > 0)
+
+    def _export(self) -> dict[str, Any]:
+        return super()._export() | {"links": self._links}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        self._links = state["links"]

@@ -1,0 +1,51 @@
+"""Checks of an estimator's settings, which run when it is fitted."""
+
+import math
+import numbers
+from typing import Any
+
+import numpy as np
+
+from nadekit._errors import InputError
+from nadekit._typing import Seed
+
+
+def check_choice(name: str, value: Any, *choices: object) -> None:
+    if not (isinstance(value, str | int | np.generic | None) and value in choices):
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def check_number(
+    name: str,
+    value: Any,
+    low: float = -math.inf,
+    high: float = math.inf,
+    *,
+    whole: bool = False,
+    above: bool = False,
+    also: tuple[str | None, ...] = (),
+) -> None:
+    """`value` must be in `also`, or from `low` (or `above` it) to `high`."""
+    if isinstance(value, str | None) and value in also:
+        return
+    if isinstance(value, numbers.Integral if whole else numbers.Real) and not isinstance(
+        value, bool
+    ):
+        number = float(value)
+        if math.isfinite(number) and low <= number <= high and not (above and number == low):
+            return
+    wanted = "a whole number" if whole else "a number"
+    if low > -math.inf:
+        wanted += f" above {low:g}" if above else f" of at least {low:g}"
+    if high < math.inf:
+        wanted += f" and at most {high:g}"
+    raise InputError(f"{name} must be {' or '.join([wanted, *map(repr, also)])}, not {value!r}.")
+
+
+def generator(random_state: Seed) -> np.random.Generator:
+    """A generator for one call. NumPy's global state is neither read nor changed."""
+    if isinstance(random_state, np.random.RandomState):
+        return np.random.default_rng(random_state.randint(2**31 - 1, size=4))
+    if not isinstance(random_state, np.random.Generator):
+        check_number("random_state", random_state, 0, whole=True, also=(None,))
+    return np.random.default_rng(random_state)

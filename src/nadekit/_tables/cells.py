@@ -1,0 +1,185 @@
+"""One column of the user's data, whatever container it came in."""
+
+import datetime as dt
+import numbers
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from nadekit._errors import CellError
+from nadekit._typing import Array, Float64, Indices
+
+Name = str | int
+TEMPORAL = ("date", "datetime")
+
+
+@dataclass
+class Cells:
+    """A column's values, or, with `index`, its distinct labels and each row's place among them.
+
+    `family` is "boolean", "integer", "float", "string", "date", "datetime" or "other".
+    Dates are datetime64, in UTC. `dtype` is what the container needs to rebuild the column.
+    """
+
+    name: Name
+    family: str
+    data: Array
+    blank: Array
+    index: Indices | None = None
+    dtype: dict[str, Any] = field(default_factory=dict)
+
+    def subset(self, rows: Array) -> "Cells":
+        if self.index is None:
+            return Cells(
+                self.name, self.family, self.data[rows], self.blank[rows], None, self.dtype
+            )
+        return Cells(
+            self.name, self.family, self.data, self.blank[rows], self.index[rows], self.dtype
+        )
+
+    def factorize(self) -> tuple[list[Any], Indices]:
+        """The labels, and each row's place among them, which is -1 for a blank."""
+        if self.index is not None:
+            return self.data.tolist(), self.index
+        seen = self.data[~self.blank]
+        index = np.full(len(self.data), -1)
+        if self.family == "integer" and len(seen) and 0 <= seen.min() <= seen.max() < 4096:
+            present = np.bincount(seen.astype(np.intp)) > 0  # Far quicker than a sort.
+            labels, index[~self.blank] = np.flatnonzero(present), (present.cumsum() - 1)[seen]
+        else:
+            labels, index[~self.blank] = np.unique(seen, return_inverse=True)
+        if self.family in TEMPORAL:
+            labels = labels.astype("M8[D]" if self.family == "date" else "M8[us]")
+        elif labels.dtype.kind == "f" and labels.itemsize < 8:
+            labels = labels.astype(str).astype(float)  # So that 0.1 is 0.1 in any width.
+        return labels.tolist(), index
+
+    def numbers(self) -> Float64:
+        """The cells as float64, with NaN for a blank. Dates count microseconds from 1970."""
+        if self.index is not None:
+            x = np.append(self._parsed_labels(float, "a number").astype(float), np.nan)[self.index]
+        elif self.family in TEMPORAL:
+            x = self.data.astype("M8[us]").astype(np.int64).astype(float)
+        else:
+            x = self.data.astype(float)
+        x[self.blank] = np.nan
+        if (huge := np.abs(x) > 1e150).any():
+            raise self.error(huge, "is infinite or too large. Correct it, or leave the cell blank.")
+        return x
+
+    def moments(self) -> Float64:
+        """The cells as microseconds from 1970. Text must be in ISO 8601."""
+        if self.family in TEMPORAL or self.blank.all():
+            return self.numbers()
+        if self.index is None:
+            raise self.error(~self.blank, "is not a date. Convert the column to dates.")
+        moments = self._parsed_labels(_as_moment, "a date such as 2024-12-31").astype("M8[us]")
+        return np.append(moments.astype(np.int64).astype(float), np.nan)[self.index]
+
+    def error(self, faulty: Array, problem: str) -> CellError:
+        """An error that quotes the first faulty cell."""
+        row = int(np.argmax(faulty))
+        value = self.data[row if self.index is None else self.index[row]]
+        shown = repr(str(value)) if isinstance(value, str) else str(value)
+        return CellError(row, self.name, f"{shown} {problem}")
+
+    def _parsed_labels(self, parse: Any, wanted: str) -> Array:
+        parsed = np.full(len(self.data), None)
+        for place, label in enumerate(self.data):
+            try:
+                parsed[place] = parse(label)
+            except (TypeError, ValueError):
+                if (faulty := np.asarray(self.index == place)).any():
+                    remedy = f"Correct it, or fit with {declaration(self.name, 'categorical')}."
+                    raise self.error(faulty, f"is not {wanted}. {remedy}") from None
+        return parsed
+
+
+def declaration(name: Name, kind: str) -> str:
+    """How a message spells the setting that declares a kind."""
+    return f"kinds={{{name!r}: {kind!r}}}"
+
+
+def label_key(label: Any) -> str:
+    """What makes two labels the same: 7, 7.0 and "7" are one category, and "07" another."""
+    if isinstance(label, str):
+        return label
+    if isinstance(label, float) and label.is_integer():
+        return str(int(label))
+    if isinstance(label, dt.date):
+        return label.isoformat().removesuffix("T00:00:00")
+    return str(label)
+
+
+def cells_from_array(name: Name, data: Array) -> Cells:
+    kind = data.dtype.kind
+    if kind in "biuf":
+        family = {"b": "boolean", "f": "float"}.get(kind, "integer")
+        blank = np.isnan(data) if kind == "f" else np.zeros(len(data), bool)
+        return Cells(name, family, data, blank, dtype={"numpy": data.dtype.name})
+    if kind == "M":
+        family = "date" if data.dtype == "M8[D]" else "datetime"
+        return Cells(name, family, data, np.isnat(data))
+    return cells_from_list(name, (data.astype(str) if kind == "S" else data).tolist())
+
+
+def cells_from_list(name: Name, items: list[Any]) -> Cells:
+    places: dict[Any, int] = {}
+    try:
+        index = np.array([places.setdefault(item, len(places)) for item in items], np.int64)
+    except TypeError:  # Lists and the like cannot be hashed.
+        labels = np.array([str(item) for item in items], object)
+        return Cells(name, "other", labels, np.zeros(len(items), bool), np.arange(len(items)))
+    return cells_from_labels(name, list(places), index)
+
+
+def cells_from_labels(
+    name: Name, labels: list[Any], index: Indices, *, parse: bool = True
+) -> Cells:
+    """Python objects, which become typed values if `parse` finds them all of one family."""
+    absent = np.array([*map(_is_blank, labels), True])
+    blank = absent[index]
+    family = _family_of([label for label, gone in zip(labels, absent, strict=False) if not gone])
+    dtype = {"boolean": "?", "integer": "i8", "float": "f8"}.get(family, "M8[us]")
+    if parse and family not in ("string", "other"):
+        convert = _as_moment if family in TEMPORAL else lambda label: label
+        values = [
+            0 if gone else convert(it) for it, gone in zip([*labels, None], absent, strict=True)
+        ]
+        return Cells(name, family, np.array(values, dtype)[index], blank)
+    data = np.empty(len(labels), object)
+    data[:] = [label.item() if isinstance(label, np.generic) else label for label in labels]
+    return Cells(name, family, data, blank, np.where(blank, -1, index))
+
+
+def _is_blank(label: Any) -> bool:
+    # pandas' NA refuses comparison, and importing pandas to recognise it would be wrong.
+    return label is None or type(label).__name__ == "NAType" or bool(label != label)
+
+
+def _family_of(labels: list[Any]) -> str:
+    types = set(map(type, labels))
+    if types <= {str}:
+        return "string"
+    if types == {dt.date}:
+        return "date"
+    for family, members in (
+        ("boolean", (bool, np.bool_)),
+        ("integer", numbers.Integral),
+        ("float", (numbers.Real, Decimal)),
+        ("datetime", (dt.date, np.datetime64)),
+        ("string", (str, numbers.Real, np.bool_, dt.date, dt.time)),
+    ):
+        if all(issubclass(each, members) for each in types):
+            too_long = family == "integer" and max(map(abs, labels)) >= 2**63
+            return "float" if too_long else family
+    return "other"
+
+
+def _as_moment(label: Any) -> np.datetime64:
+    moment = dt.datetime.fromisoformat(label) if isinstance(label, str) else label
+    if isinstance(moment, dt.datetime) and moment.tzinfo is not None:
+        moment = moment.astimezone(dt.UTC).replace(tzinfo=None)
+    return np.datetime64(moment, "us")

@@ -1,0 +1,262 @@
+"""A fitted column: how its cells become codes and numbers, and back.
+
+Codes count from 0. A binary column's are 0 and 1; a categorical one's are its labels and then
+the outcome reserved for unseen labels; a numeric one's are its point masses. If blank is an
+outcome, it comes next. The code after that, `n_discrete`, means a plain number.
+"""
+
+import datetime as dt
+import warnings
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nadekit._errors import DataWarning, InputError
+from nadekit._kernels.layout import UNOBSERVED
+from nadekit._tables import numbers
+from nadekit._tables.cells import TEMPORAL, Cells, Name, declaration, label_key
+from nadekit._tables.frames import plain_label
+from nadekit._tables.kinds import Declaration, listing
+from nadekit._typing import Array, Float64
+
+MAX_CATEGORIES = 10_000
+NUMERIC_KINDS = ("real", "spiked", "whole", "date")
+
+# Microseconds in the steps that a date column may count in, coarsest first.
+_STEPS = {
+    86_400_000_000: "days",
+    3_600_000_000: "hours",
+    60_000_000: "minutes",
+    1_000_000: "seconds",
+    1_000: "milliseconds",
+    1: "microseconds",
+}
+
+
+@dataclass(eq=False)
+class Column:
+    name: Name
+    kind: str
+    family: str
+    dtype: dict[str, Any] = field(default_factory=dict)
+    has_blank: bool = False  # Whether blank is one of its outcomes.
+    labels: list[Any] = field(default_factory=list)  # Categories, or the values of point masses.
+    # For numeric columns: the fields of the kernels' COLUMN that depend on the data.
+    shape: dict[str, float] = field(default_factory=dict)
+    step: int = 1  # Microseconds in one unit of a date column.
+    decimals: int | None = None
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.kind in NUMERIC_KINDS
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether every number has a mass, not a density."""
+        return self.kind in ("whole", "date")
+
+    @property
+    def is_bit(self) -> bool:
+        return self.kind == "binary" and not self.has_blank
+
+    @property
+    def n_discrete(self) -> int:
+        return len(self.labels) + (self.kind == "categorical") + self.has_blank
+
+    @property
+    def blank_code(self) -> int:
+        return self.n_discrete - 1 if self.has_blank else UNOBSERVED
+
+    def describe(self) -> str:
+        parts = []
+        if self.kind == "ignore":
+            return "left out of the model"
+        if self.kind == "categorical":
+            parts.append(f"{len(self.labels):,} categor{'y' if len(self.labels) == 1 else 'ies'}")
+        if self.is_numeric:
+            ends = self.decode_numbers(np.array([self.shape["low"], self.shape["high"]])).tolist()
+            parts.append(
+                " to ".join(f"{x:g}" if isinstance(x, float) else label_key(x) for x in ends)
+            )
+            if self.kind == "date":
+                parts.append(f"in {_STEPS[self.step]}")
+            if self.labels:
+                parts.append(
+                    f"{len(self.labels)} point mass{'' if len(self.labels) == 1 else 'es'}"
+                )
+        return ", ".join(parts + ["blanks"] * self.has_blank)
+
+    def encode(self, cells: Cells) -> tuple[Array, Float64 | None]:
+        """Each cell's code and, for a numeric column, its number."""
+        x = None
+        if self.kind == "categorical":
+            codes, blank = self._label_codes(cells), cells.blank
+        elif self.kind == "binary":
+            bits = _as_bits(cells)
+            codes, blank = (bits == 1).astype(np.int16), np.isnan(bits)
+        else:
+            x = _as_numbers(cells, self.kind, self.step)
+            codes, blank = self.number_codes(x, single=cells.data.dtype == np.float32), np.isnan(x)
+        codes[blank] = self.blank_code
+        return codes, x
+
+    def number_codes(self, x: Float64, *, single: bool = False) -> Array:
+        if not self.labels:
+            return np.full(len(x), self.n_discrete, np.int16)
+        # A spike at 0.1 is the same spike in float32 and in float64.
+        single = self.kind == "spiked" and (single or self.dtype.get("numpy") == "float32")
+        with np.errstate(over="ignore"):
+            points, x = (np.asarray(it, "f4" if single else "f8") for it in (self.labels, x))
+        nearest = np.minimum(np.searchsorted(points, x), len(points) - 1)
+        return np.where(points[nearest] == x, nearest, self.n_discrete).astype(np.int16)
+
+    def decode(self, codes: Array, x: Float64 | None) -> Cells:
+        blank = (codes == UNOBSERVED) | (codes == self.blank_code)
+        if self.kind == "categorical":
+            labels, blank = self._typed_labels(), blank | (codes == len(self.labels))
+            if labels.dtype == object:
+                index = np.where(blank, -1, codes).astype(np.int64)
+                return Cells(self.name, self.family, labels, blank, index, self.dtype)
+            return Cells(self.name, self.family, labels[codes * ~blank], blank, None, self.dtype)
+        data = self.decode_numbers(np.where(blank, 0, codes if x is None else x))
+        if data.dtype.kind == "M":
+            family = self.family if self.family in TEMPORAL else "datetime"
+        else:
+            family = {"b": "boolean", "f": "float"}.get(data.dtype.kind, "integer")
+        return Cells(
+            self.name, family, data, blank, None, self.dtype if family == self.family else {}
+        )
+
+    def decode_numbers(self, x: Array) -> Array:
+        """Numbers in the column's own dtype and precision."""
+        if self.kind == "date":
+            return (x.astype(np.int64) * self.step).astype("M8[us]")
+        if self.decimals is not None:
+            x = x.round(self.decimals) + 0.0  # Adding zero turns -0.0 into 0.0.
+        fallback = {"boolean": "bool", "float": "float64"}.get(self.family, "int64")
+        if self.family == "string" and self.kind in ("real", "spiked"):
+            fallback = "float64"
+        dtype = np.dtype(self.dtype.get("numpy", fallback))
+        if dtype.kind in "iu" and x.dtype.kind == "f":
+            # The nearest float64 to the largest integer would overflow.
+            x = np.minimum(x, np.nextafter(np.iinfo(dtype).max + 1.0, 0))
+        return x.astype(dtype)
+
+    @cached_property
+    def code_of(self) -> dict[str, int]:
+        """Each category's code, by `label_key`."""
+        return {label_key(label): code for code, label in enumerate(self.labels)}
+
+    def _typed_labels(self) -> Array:
+        if self.family in TEMPORAL and not self.dtype.get("categorical"):
+            return np.array([dt.datetime.fromisoformat(label) for label in self.labels], "M8[us]")
+        return np.array(self.labels, self.dtype.get("numpy", object))
+
+    def _label_codes(self, cells: Cells) -> Array:
+        labels, index = cells.factorize()
+        unseen = len(self.labels)
+        known = [self.code_of.get(label_key(label), unseen) for label in labels]
+        codes = np.array([*known, UNOBSERVED], np.int16)[index]
+        if unseen in known and (strangers := index[codes == unseen]).size:
+            warnings.warn(
+                f"column {self.name!r} has values that were not seen in training, in "
+                f"{len(strangers):,} of {len(index):,} rows: "
+                f"{listing(labels[place] for place in np.unique(strangers))}. They get the low "
+                f"probability that is reserved for unseen values. It knows {listing(self.labels)}.",
+                DataWarning,
+                stacklevel=2,
+            )
+        return codes
+
+
+def fit_column(cells: Cells, kind: Declaration, weights: Float64, *, missing: str) -> Column:
+    """Learn a column from its training cells, whose weights have a mean of 1 or are 0."""
+    categories = None if isinstance(kind, str) else kind
+    column = Column(cells.name, kind if isinstance(kind, str) else "categorical", cells.family)
+    if column.kind == "ignore":
+        return column
+    column.dtype = cells.dtype
+    column.has_blank = missing == "value" and bool(cells.blank[weights > 0].any())
+    if column.kind == "binary":
+        column.labels = [0, 1]
+    elif column.kind == "categorical":
+        column.labels = _categories(cells, weights, categories or cells.dtype.get("categories", []))
+    else:
+        _fit_numbers(column, cells, weights)
+    return column
+
+
+def _categories(cells: Cells, weights: Float64, declared: Any) -> list[Any]:
+    labels, index = cells.factorize()
+    seen = np.flatnonzero(np.bincount(index + 1, weights, len(labels) + 1)[1:])
+    if max(len(seen), len(declared)) > MAX_CATEGORIES:
+        raise InputError(
+            f"column {cells.name!r} has {max(len(seen), len(declared)):,} distinct values, and the "
+            f"limit for a categorical column is {MAX_CATEGORIES:,}. Group the rare ones, or leave "
+            f"it out with {declaration(cells.name, 'ignore')}."
+        )
+    every = [*declared, *(labels[place] for place in seen)]
+    by_key = {label_key(label): plain_label(label) for label in every if label is not None}
+    if not by_key:
+        raise _no_values(cells)
+    # Sorted, so that the model does not depend on the container or on the order of the rows.
+    return sorted(by_key.values(), key=lambda label: (isinstance(label, str), label))
+
+
+def _fit_numbers(column: Column, cells: Cells, weights: Float64) -> None:
+    if column.kind == "date":
+        moments = cells.moments()
+        column.step = next(step for step in _STEPS if not np.nansum(moments % step * (weights > 0)))
+    x = _as_numbers(cells, column.kind, column.step)
+    known = ~np.isnan(x) & (weights > 0)
+    if not known.any():
+        raise _no_values(cells)
+    values, places = np.unique(x[known], return_inverse=True)
+    counts, masses = np.bincount(places).astype(float), np.bincount(places, weights[known])
+    column.shape = {"low": values[0], "high": values[-1], "floor": 1e-3}
+    if column.kind in ("real", "spiked"):
+        column.decimals = numbers.decimal_places(values, single=cells.data.dtype == np.float32)
+    if column.kind != "real":
+        # A heavy weight on one row is no evidence of a spike.
+        spikes = numbers.find_spikes(values, counts, whole=column.is_counted)
+        column.labels = spikes.tolist()
+        if (rest := ~np.isin(values, spikes)).sum() > 1:
+            values, counts, masses = values[rest], counts[rest], masses[rest]
+    column.shape |= (warp := numbers.fit_warp(values, masses, whole=column.is_counted))
+    if not column.is_counted:
+        u = np.arcsinh((values - warp["shift"]) / warp["width"]) / warp["spread"]
+        column.shape["floor"] = numbers.scale_floor(u, counts)
+    column.shape = {name: float(value) for name, value in column.shape.items()}
+
+
+def _no_values(cells: Cells) -> InputError:
+    remedy = declaration(cells.name, "ignore")
+    return InputError(f"column {cells.name!r} is blank throughout. Leave it out with {remedy}.")
+
+
+def _as_bits(cells: Cells) -> Float64:
+    x = cells.numbers()
+    if (faulty := (x != 0) & (x != 1) & ~np.isnan(x)).any():
+        raise cells.error(
+            faulty, "is not 0 or 1, and the column is binary. " + _remedy(cells, "whole")
+        )
+    return x
+
+
+def _as_numbers(cells: Cells, kind: str, step: int) -> Float64:
+    if kind == "date":
+        return np.floor(cells.moments() / step)
+    if cells.family in TEMPORAL:
+        raise cells.error(
+            ~cells.blank, f"is a date, and the column is {kind}. " + _remedy(cells, "date")
+        )
+    x = cells.numbers()
+    if kind == "whole" and cells.family != "integer" and (faulty := x % 1 > 0).any():
+        raise cells.error(faulty, "is not a whole number. " + _remedy(cells, "real"))
+    return x
+
+
+def _remedy(cells: Cells, kind: str) -> str:
+    return f"Correct it, or fit with {declaration(cells.name, kind)}."

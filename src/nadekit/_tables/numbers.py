@@ -1,0 +1,89 @@
+"""What a numeric column's training values say about how to model it."""
+
+import numpy as np
+
+from nadekit._typing import Float64
+
+_MOST_SPIKES = 64
+# With this few distinct values, each seen often enough, every one gets a point mass.
+_FEW_VALUES = 20
+_LEAST_SCALE = 2e-3
+_QUANTILES = (np.arange(512) + 0.5) / 512
+
+
+def find_spikes(values: Float64, counts: Float64, *, whole: bool) -> Float64:
+    """The sorted distinct `values` that are far more common than their neighbours."""
+    total = counts.sum()
+    if len(values) <= _FEW_VALUES and total >= (2 if whole else 10) * len(values) - 1:
+        return values
+    if whole:
+        around = values[:, None] + np.array([-2, -1, 1, 2])
+        places = np.searchsorted(values, around).clip(max=len(values) - 1)
+        neighbours = np.where(values[places] == around, counts[places], 0)
+    else:
+        windows = np.lib.stride_tricks.sliding_window_view(np.pad(counts, 2), 5)
+        neighbours = windows[:, [0, 1, 3, 4]]
+    # A real's spike changes its score from a density to a mass, so it must be plain to see.
+    least = max(8, total * (0.0002 if whole else 0.05))
+    usual = np.median(neighbours, axis=1)
+    spikes = np.flatnonzero((counts >= least) & (counts > 2 * usual + 4 * np.sqrt(usual)))
+    return values[np.sort(spikes[np.argsort(-counts[spikes], kind="stable")[:_MOST_SPIKES]])]
+
+
+def quantiles(values: Float64, counts: Float64, shares: Float64) -> Float64:
+    return values[np.searchsorted(counts.cumsum() / counts.sum(), shares).clip(max=len(values) - 1)]
+
+
+def fit_warp(values: Float64, counts: Float64, *, whole: bool) -> dict[str, float]:
+    """Choose u = (asinh((x - shift) / width) - centre) / spread so that u is roughly normal.
+
+    A large width leaves the column as it is, but for far outliers; a small one, with the shift
+    at an end, is a logarithm. Every choice scales with the data, so units do not matter.
+    """
+    x = quantiles(values, counts, _QUANTILES)
+    median, size = x[len(x) // 2], (x - x[0]).std() or np.ptp(values)
+    if size == 0:
+        size = 1.0 if whole else abs(median) or 1.0
+        return {"shift": median, "width": 20 * size, "centre": 0.0, "spread": 0.05}
+
+    def misfit(shift: float, width: float) -> float:
+        spread = np.arcsinh((x - shift) / width).std()
+        return float(np.log(spread or np.inf) + np.log(np.hypot(width, x - shift)).mean())
+
+    best = (median, 20 * size)
+    # A width below the gaps between values would win by stretching ties apart.
+    least = 2 * max(np.diff(values).min(), _typical_gap(values, counts) if len(values) > 1 else 0)
+    widths = [width for width in size * 2.0 ** np.arange(1, -9, -1) if width >= least]
+    candidates = [(shift, width) for shift in (median, values[0], values[-1]) for width in widths]
+    if candidates:
+        warped = min(candidates, key=lambda pair: round(misfit(*pair), 6))
+        best = warped if misfit(*warped) < misfit(*best) - 0.02 else best
+    u = np.arcsinh((x - best[0]) / best[1])
+    spread = u.std() if np.ptp(x) > 0 else 0.05
+    return {"shift": best[0], "width": best[1], "centre": u.mean(), "spread": spread}
+
+
+def scale_floor(u: Float64, counts: Float64) -> float:
+    """The least scale of a real column's Gaussians: too wide to sit on one rounded value."""
+    repeated = counts >= 2
+    if len(u) < 2 or counts[repeated].sum() < counts.sum() / 2:
+        return _LEAST_SCALE
+    if repeated.sum() > 1:
+        u, counts = u[repeated], counts[repeated]
+    return max(_LEAST_SCALE, min(_typical_gap(u, counts) / 2, 0.25))
+
+
+def _typical_gap(values: Float64, counts: Float64) -> float:
+    """The distance to the next distinct value, for the median row."""
+    gaps, weights = np.diff(values), counts[1:] + counts[:-1]
+    ranked = np.argsort(gaps, kind="stable")
+    return float(quantiles(gaps[ranked], weights[ranked], np.array([0.5]))[0])
+
+
+def decimal_places(values: Float64, *, single: bool) -> int | None:
+    """The fewest decimals that hold every value, or None if they are not rounded."""
+    dtype, digits = (np.float32, 6) if single else (np.float64, 14)
+    for places in range(min(digits - int(np.log10(np.abs(values).max() or 1)), 16)):
+        if (values.round(places).astype(dtype) == values.astype(dtype)).all():
+            return places
+    return None
