@@ -8,17 +8,38 @@ from nadekit._version import __version__
 if TYPE_CHECKING:
     from nadekit._files import read_table
     from nadekit._loading import load
+    from nadekit._models.bengio_net import BengioNet
+    from nadekit._models.fvsbn import FVSBN
+    from nadekit._models.mixture import BernoulliMixture
     from nadekit._models.nade import NADE
+    from nadekit._models.rbm import RBM, MultinomialRBM, RBForest
 
 # Names load on first use, so that `nadekit --help` does not wait for scikit-learn.
 _HOMES = {
     "NADE": "_models.nade",
+    "BengioNet": "_models.bengio_net",
+    "BernoulliMixture": "_models.mixture",
+    "FVSBN": "_models.fvsbn",
+    "MultinomialRBM": "_models.rbm",
+    "RBForest": "_models.rbm",
+    "RBM": "_models.rbm",
     "load": "_loading",
     "read_table": "_files",
 }
 _SUBMODULES = ("datasets", "plots")
 
-__all__ = ["NADE", "__version__", "load", "read_table"]
+__all__ = [
+    "FVSBN",
+    "NADE",
+    "RBM",
+    "BengioNet",
+    "BernoulliMixture",
+    "MultinomialRBM",
+    "RBForest",
+    "__version__",
+    "load",
+    "read_table",
+]
 
 
 def __getattr__(name: str) -> Any:

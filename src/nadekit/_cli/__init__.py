@@ -9,6 +9,7 @@ from nadekit._cli.demo import demo
 from nadekit._cli.fit import fit
 from nadekit._cli.info import info
 from nadekit._cli.messages import reporting
+from nadekit._cli.reproduce import reproduce
 from nadekit._cli.sample import sample
 from nadekit._cli.score import score
 from nadekit._version import __version__
@@ -19,6 +20,7 @@ COMMANDS: list[Callable[..., None]] = [
     score,
     sample,
     info,
+    reproduce,
 ]
 
 

@@ -1,0 +1,157 @@
+"""One layer of an RBM, given the other: its means, a draw from it, and its normaliser.
+
+Every array is (units, n), with one example in each column and n a multiple of LANES, so that the
+same code runs on 16 examples at once whatever the layer's structure. Unit j has the input
+a = scale * inputs[j] + bias[j].
+
+A layer is a run of groups of `size` units. A BINARY group is one free unit, a SOFTMAX group has
+exactly one unit on, and a TREE is stored as a heap, in which a unit that is on allows only its
+left subtree and a unit that is off allows only its right.
+"""
+
+import numpy as np
+
+from nadekit._kernels.activations import exp, sigmoid, softplus
+from nadekit._kernels.compiling import inlined, kernel, subroutine
+from nadekit._kernels.simd import LANES, Vector, fma, load, maximum, splat, store, where_less
+from nadekit._typing import Array, Float32
+
+BINARY, SOFTMAX, TREE = range(3)
+
+_NEGLIGIBLE = 1e-15  # Smaller probabilities become 0, lest their products be slow denormals.
+
+
+@inlined
+def _mix(x: np.uint32) -> np.uint32:
+    """Wellons's "lowbias32" bijection. The casts keep Numba from widening to 64 bits."""
+    x = np.uint32(np.uint32(x ^ (x >> np.uint32(16))) * np.uint32(0x7FEB352D))
+    x = np.uint32(np.uint32(x ^ (x >> np.uint32(15))) * np.uint32(0x846CA68B))
+    return np.uint32(x ^ (x >> np.uint32(16)))
+
+
+@subroutine
+def _fill_uniform(stream: Array, out: Float32) -> None:
+    """Numbers in [0, 1), hashed from their position and a key that each call advances."""
+    stream[0] = stream[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    high, low = np.uint32(stream[0] >> np.uint64(32)), np.uint32(stream[0])
+    for index in range(len(out)):
+        bits = _mix(np.uint32(_mix(np.uint32(np.uint32(index) + high)) ^ low))
+        out[index] = np.float32(np.int32(bits >> np.uint32(8))) * np.float32(2.0**-24)
+
+
+@inlined
+def _gather(
+    inputs: Float32, bias: Float32, scale: float, first: int, size: int, lane: int, a: Float32
+) -> None:
+    """Copy one group's inputs for 16 examples into `a`."""
+    for k in range(size):
+        value = load(inputs, (first + k) * inputs.shape[1] + lane)
+        store(a, k * LANES, fma(value, scale, bias[first + k]))
+
+
+@inlined
+def _log_add(x: Vector, y: Vector) -> Vector:
+    return y + softplus(x - y)
+
+
+@inlined
+def _climb(a: Float32, size: int, sums: Float32) -> Vector:
+    """Return a tree's log normaliser, and turn `a` into each unit's log odds once reached."""
+    for k in range(size - 1, -1, -1):
+        on, off = load(a, k * LANES), splat(0.0)
+        if 2 * k + 1 < size:
+            on, off = on + load(sums, (2 * k + 1) * LANES), load(sums, (2 * k + 2) * LANES)
+        store(a, k * LANES, on - off)
+        store(sums, k * LANES, _log_add(on, off))
+    return load(sums, 0)
+
+
+@inlined
+def _descend(
+    odds: Float32, size: int, reach: Float32, drawing: bool, out: Float32, at: int
+) -> None:
+    store(reach, 0, 1.0)
+    for k in range(size):
+        place = at + k * out.shape[1]
+        choice, reached = sigmoid(load(odds, k * LANES)), load(reach, k * LANES)
+        if drawing:
+            choice = where_less(load(out, place), choice, 1.0, 0.0)
+        on = reached * choice
+        on = where_less(on, _NEGLIGIBLE, 0.0, on)
+        store(out, place, on)
+        if 2 * k + 1 < size:
+            store(reach, (2 * k + 1) * LANES, on)
+            store(reach, (2 * k + 2) * LANES, reached - on)
+
+
+@inlined
+def _softmax(a: Float32, size: int, drawing: bool, out: Float32, at: int) -> None:
+    top, whole = load(a, 0), splat(0.0)
+    for k in range(1, size):
+        top = maximum(top, load(a, k * LANES))
+    for k in range(size):
+        weight = exp(load(a, k * LANES) - top)
+        weight = where_less(weight, _NEGLIGIBLE, 0.0, weight)
+        store(a, k * LANES, weight)
+        whole = whole + weight
+    if drawing:
+        level, cumulative, passed = load(out, at) * whole, splat(0.0), splat(0.0)
+        for k in range(size):
+            cumulative = cumulative + load(a, k * LANES)
+            passing = where_less(level, cumulative, 1.0, 0.0)
+            store(out, at + k * out.shape[1], passing - passed)
+            passed = passing
+    else:
+        share = 1.0 / whole
+        for k in range(size):
+            store(out, at + k * out.shape[1], load(a, k * LANES) * share)
+
+
+@kernel
+def activate(
+    kind: int, size: int, inputs: Float32, bias: Float32, scale: float, stream: Array, out: Float32
+) -> None:
+    """Write the units' means into `out`, or a draw of them if `stream` holds a uint64 state."""
+    n_units, n = inputs.shape
+    drawing = len(stream) > 0
+    if drawing:
+        _fill_uniform(stream, out.reshape(-1))
+    if kind == BINARY:
+        for unit in range(n_units):
+            for at in range(unit * n, (unit + 1) * n, LANES):
+                mean = sigmoid(fma(load(inputs, at), scale, bias[unit]))
+                store(out, at, where_less(load(out, at), mean, 1.0, 0.0) if drawing else mean)
+        return
+    a, spare = np.empty(size * LANES, np.float32), np.empty(size * LANES, np.float32)
+    for first in range(0, n_units, size):
+        for lane in range(0, n, LANES):
+            _gather(inputs, bias, scale, first, size, lane, a)
+            if kind == SOFTMAX:
+                _softmax(a, size, drawing, out, first * n + lane)
+            else:
+                _climb(a, size, spare)
+                _descend(a, size, spare, drawing, out, first * n + lane)
+
+
+@kernel
+def log_normaliser(
+    kind: int, size: int, inputs: Float32, bias: Float32, scale: float, out: Float32
+) -> None:
+    """For each example, the log of the sum of exp(a . h) over the layer's states h."""
+    n_units, n = inputs.shape
+    a, spare = np.empty(size * LANES, np.float32), np.empty(size * LANES, np.float32)
+    for lane in range(0, n, LANES):
+        whole, lost = splat(0.0), splat(0.0)
+        for first in range(0, n_units, size):
+            _gather(inputs, bias, scale, first, size, lane, a)
+            if kind == SOFTMAX:
+                term = load(a, 0)
+                for k in range(1, size):
+                    term = _log_add(term, load(a, k * LANES))
+            else:  # A binary unit is a tree of one.
+                term = _climb(a, size, spare)
+            # Kahan's summation, since AIS takes differences of these sums.
+            term = term - lost
+            larger = whole + term
+            whole, lost = larger, (larger - whole) - term
+        store(out, lane, whole)
