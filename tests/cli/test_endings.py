@@ -70,7 +70,7 @@ def test_remedies_become_flags(python, flags):
     assert as_flags(python) == flags
 
 
-@pytest.mark.parametrize(("epoch", "is_saved"), [(1, False), (4, True)])
+@pytest.mark.parametrize(("epoch", "is_saved"), [(0, False), (4, True)])
 def test_ctrl_c_keeps_the_best_model_so_far(run, bits, monkeypatch, epoch, is_saved):
     @contextmanager
     def interrupting_bar(*arguments):
@@ -78,6 +78,7 @@ def test_ctrl_c_keeps_the_best_model_so_far(run, bits, monkeypatch, epoch, is_sa
             if now >= epoch:
                 raise KeyboardInterrupt
 
+        show(0)
         yield show
 
     monkeypatch.setattr(loop, "progress_bar", interrupting_bar)

@@ -163,7 +163,9 @@ def test_duplicate_names_are_told_apart(read):
 
 
 def test_a_named_encoding(read):
-    assert read("город,n\nПиза,1\n".encode("cp1251"), encoding="cp1251").frame.columns[0] == "город"
+    assert (
+        read("город,n\nЛилль,1\n".encode("cp1251"), encoding="cp1251").frame.columns[0] == "город"
+    )
 
 
 @pytest.mark.parametrize(

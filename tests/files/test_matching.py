@@ -60,6 +60,14 @@ def test_a_model_fitted_on_an_array_matches_by_position(read, content):
     assert read(content, "data", known=BITS).for_model(BITS).tolist() == [[0, 1, 1]]
 
 
+@pytest.mark.parametrize(("content", "n_rows"), [("1,0\n1,1\n", 2), ("0,1\n1,1\n", 1)])
+def test_names_that_look_like_bits_are_never_taken_in_silence(read, content, n_rows):
+    known = KnownTable([KnownColumn(name, "binary", "integer") for name in "01"])
+    table = read(content, known=known)
+    assert len(table.lines) == n_rows
+    assert "line 1" in table.notes
+
+
 def test_a_libsvm_file_need_not_use_the_last_feature(read):
     known = read("1 1:1 3:1\n", "train").as_known({"label": "ignore"})
     assert read("1 2:1\n", "test", known=known).for_model(known).rows() == [(1, 0, 1, 0)]

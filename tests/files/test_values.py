@@ -134,6 +134,8 @@ def test_one_column_settles_another(read):
     assert "'1.234' is read as 1234" in table.notes
 
 
-def test_a_kind_for_no_column_is_an_error(read):
+def test_kinds_are_checked(read):
+    with pytest.raises(InputError, match="no kind 'rael'"):
+        read("a,b\n1,2\n", kinds={"a": "rael"})
     with pytest.raises(InputError, match=r"no column 'z'.*'a', 'b'"):
         read("a,b\n1,2\n", kinds={"z": "real"})

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from nadekit._typing import Array
 
 _PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
-_N_SHOWN = 64
+_N_SHOWN = 36
 
 
 def demo(
@@ -49,12 +49,16 @@ def demo(
 
 
 def _draw(panels: dict[str, "Array"], output: Path) -> None:
+    import numpy as np
     from matplotlib.figure import Figure
 
     from nadekit.plots import image_grid
 
     figure = Figure(figsize=(8, 4.3), layout="constrained")
-    for ax, (title, digits) in zip(figure.subplots(1, len(panels)), panels.items(), strict=True):
-        image_grid(digits, ax=ax).set_title(title)
+    axes = figure.subplots(1, len(panels), gridspec_kw={"wspace": 0.15})
+    for ax, (title, digits) in zip(axes, panels.items(), strict=True):
+        # Dark ink on white, with a margin, since these digits fill their squares.
+        framed = 1 - np.pad(digits.reshape(-1, 8, 8), ((0, 0), (1, 1), (1, 1)))
+        image_grid(framed.reshape(len(digits), -1), ax=ax).set_title(title)
     with replacing(output) as scratch:
         figure.savefig(scratch, dpi=120)

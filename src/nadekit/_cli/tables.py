@@ -86,7 +86,7 @@ def as_polars(rows: TableLike, model: Any) -> pl.DataFrame:
     rows = rows.toarray() if hasattr(rows, "toarray") else rows
     if not isinstance(rows, np.ndarray):
         try:
-            return nw.from_native(rows, eager_only=True).to_polars()
+            return pl.DataFrame(nw.from_native(rows, eager_only=True).to_polars())
         except ImportError:  # pandas without pyarrow
             rows = rows.astype(object).where(rows.notna(), None).to_numpy()
     columns = rows.T.tolist() if rows.dtype == object else np.asfortranarray(rows).T

@@ -13,10 +13,12 @@ from nadekit._files import FileTable, ReadOptions, read_file
 from nadekit._files.names import find_column
 from nadekit._files.origin import shown
 from nadekit._files.reading import VALIDATION_ARRAYS
+from nadekit._tables.cells import declaration
+from nadekit._tables.kinds import KINDS
 from nadekit._typing import Float64, TableLike
 
 _ID_NAME = re.compile(
-    r"(?i:(^|[^a-z])(id|idx|index|key|uid|row_?(no|num|number)?)$|^id[^a-z]|^unnamed: 0$)"
+    r"(?i:(^|[^a-z])(id|idx|index|key|uid|row_?(no|num|number)?)$|^id[^a-z]|^unnamed: 0$|^__index)"
     r"|[a-z](Id|ID)$"
 )
 # Among fewer rows, a run of consecutive numbers may be chance.
@@ -42,8 +44,6 @@ class TrainingData:
 
 def declared_kinds(kind_flags: Sequence[str], ignored: Sequence[str]) -> dict[str, str]:
     """The kinds that --kind and --ignore declare."""
-    from nadekit._tables.kinds import KINDS
-
     kinds = {}
     for flag in kind_flags:
         column, equals, kind = flag.rpartition("=")
@@ -102,7 +102,7 @@ def _columns_to_leave_out(table: FileTable) -> list[str]:
             reason, kind = "it looks like a row ID", "whole"
         else:
             continue
-        remedy = f"kinds={{{column.name!r}: {kind!r}}}"
+        remedy = declaration(column.name, kind)
         table.origin.tell(f"left out, as {reason}. To keep it, give {remedy}.", None, column.name)
         left_out.append(column.name)
     return left_out

@@ -8,6 +8,7 @@ import polars as pl
 
 from nadekit._errors import InputError
 from nadekit._files.origin import Origin, shown
+from nadekit._tables.cells import declaration
 from nadekit._typing import Array
 
 BLANKS = ("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "NaT", "\\N")
@@ -52,7 +53,7 @@ class TextColumn:
         return replace(self, text=text)
 
     def remedy(self, kind: str) -> str:
-        return f"kinds={{{self.name!r}: {kind!r}}}"
+        return declaration(self.name, kind)
 
     def error(self, where: pl.Series, problem: str) -> InputError:
         """An error that starts with the first value for which `where` holds."""

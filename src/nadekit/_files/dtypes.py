@@ -24,9 +24,10 @@ from nadekit._files.cells import (
 )
 from nadekit._files.origin import Origin, counted, shown
 from nadekit._files.request import KnownColumn, ReadOptions
+from nadekit._tables.cells import declaration
 from nadekit._typing import Array
 
-_NUMERIC_KINDS = ("real", "spiked", "whole", "integer")
+_NUMERIC_KINDS = ("real", "spiked", "whole")
 # A column with this few distinct numbers, such as 1, 2, 3 and "4+", is plausibly labels.
 _FEW_LABELS = 10
 _PLACEHOLDERS = [form for word in PLACEHOLDERS for form in (word, word.upper(), word.title())]
@@ -292,6 +293,6 @@ def _point_out_day_counts(name: str, values: pl.Series, origin: Origin) -> None:
     if is_named_date and values.is_between(*dates.SERIAL_RANGE).all():
         origin.tell(
             "read as numbers. If they are a spreadsheet's serial dates, give "
-            f"kinds={{{name!r}: 'date'}}.",
+            f"{declaration(name, 'date')}.",
             column=name,
         )

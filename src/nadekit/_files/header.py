@@ -10,6 +10,9 @@ from nadekit._files.request import KnownTable
 
 Row = Sequence[str]
 
+# A row of data hardly ever counts 0, 1, 2 and so on for this many cells.
+_SURE_COUNT = 6
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -19,7 +22,7 @@ class Verdict:
 
 def judge_header(first: Row, body: Sequence[Row], known: KnownTable | None) -> Verdict:
     """Weigh a row against the rows below it, or against the columns that a model knows."""
-    verdict = _judge_by_model(first, known) if known else None
+    verdict = _judge_by_model(first, body, known) if known else None
     return verdict or _judge_by_body(first, body)
 
 
@@ -33,17 +36,26 @@ def _is_blank(cell: str) -> bool:
     return cell in BLANKS or cell.lower() in PLACEHOLDERS
 
 
-def _judge_by_model(first: Row, known: KnownTable) -> Verdict | None:
+def _judge_by_model(first: Row, body: Sequence[Row], known: KnownTable) -> Verdict | None:
     names = {loose(column_name(column.name)) for column in known.needed}
     matches = len(names & set(map(loose, first)))
     if matches == len(names):
+        # Names as short as 0,1 could as well be a row of bits.
+        if len(names) <= 2 and all(map(is_value, first)):
+            return Verdict(list(first) == [column_name(c.name) for c in known.columns], False)
         return Verdict(True, True)
     columns = known.lined_up(len(first))
     if columns is None:
-        return Verdict(True, True) if matches > 2 else None
+        # If the columns must match by position, an error follows, and no note is needed.
+        verdict = _judge_by_body(first, body)
+        return (
+            Verdict(True, True)
+            if matches > 2
+            else Verdict(verdict.is_header, verdict.is_sure or not verdict.is_header)
+        )
     counts_up = _numbered_cells(first) == set(range(len(first))) and first[0] == "0"
-    if counts_up and len(first) > 2:
-        return Verdict(True, known.columns[-1].kind == "binary")
+    if counts_up and len(first) > 2 and body:
+        return Verdict(True, len(first) >= _SURE_COUNT)
     fits = misfits = 0
     for cell, column in zip(first, columns, strict=True):
         if _is_blank(cell) or column.kind == "ignore":
@@ -117,6 +129,6 @@ def _judge_numbered(
         )
     )
     if unlike or (names[0] == "0" and len(names) > 2):
-        return Verdict(True, unlike or len(names) > 5)
+        return Verdict(True, unlike or len(names) >= _SURE_COUNT)
     # pandas leaves the name of its index empty.
     return Verdict(has_names or (first[0] == "" and names[0] == "0" and len(names) > 1), False)

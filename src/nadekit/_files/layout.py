@@ -135,11 +135,9 @@ def _tell_verdict(
 ) -> None:
     if verdict.is_header and not verdict.is_sure:
         news = "is taken as the header. If it is a row of data, give header=False."
-    elif not verdict.is_header and guessed and not (known and verdict.is_sure):
-        news = (
-            "is taken as data, so the columns are named column_0, column_1 and so on. "
-            "If it is the header, give header=True."
-        )
+    elif not verdict.is_header and guessed and (known is None or not verdict.is_sure):
+        naming = "" if known else ", so the columns are named column_0, column_1 and so on"
+        news = f"is taken as data{naming}. If it is the header, give header=True."
     else:
         return
     origin.tell(f"{_joined(first)} {news}", line)

@@ -3,11 +3,12 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from nadekit._files.origin import Origin, counted, listed
-from nadekit._files.request import Kinds, KnownColumn, KnownTable
+from nadekit._files.request import KnownColumn, KnownTable
+from nadekit._tables.kinds import Kinds, declared_kinds
 
 
 def column_name(name: str | int) -> str:
@@ -53,11 +54,9 @@ def find_column(wanted: str | int, names: Sequence[str], origin: Origin) -> str:
 
 
 def kinds_by_name(kinds: Kinds, names: Sequence[str], origin: Origin) -> dict[str, Any]:
-    if kinds is None:
-        return {}
-    if isinstance(kinds, str):
-        return dict.fromkeys(names, kinds)
-    return {find_column(wanted, names, origin): kind for wanted, kind in kinds.items()}
+    if isinstance(kinds, Mapping):
+        kinds = {find_column(wanted, names, origin): kind for wanted, kind in kinds.items()}
+    return {names[position]: kind for position, kind in declared_kinds(kinds, names).items()}
 
 
 def match_columns(

@@ -16,9 +16,10 @@ from nadekit._files.dtypes import ColumnReader, family_of
 from nadekit._files.layout import Body, find_table
 from nadekit._files.names import column_name, kinds_by_name, match_columns
 from nadekit._files.origin import Origin
-from nadekit._files.request import Kinds, KnownColumn, KnownTable, ReadOptions
+from nadekit._files.request import KnownColumn, KnownTable, ReadOptions
 from nadekit._files.source import Source, binary_format, damaged, decode, open_source, text_format
 from nadekit._files.table import FileTable
+from nadekit._tables.kinds import Kinds
 from nadekit._typing import Array
 
 # Which array of an .npz archive is meant, by what the table is for.
@@ -209,7 +210,7 @@ class _Reader:
             wants_text = known.family == "string"
             convert = is_text != wants_text and (is_text or family_of(column.dtype) != "string")
         else:
-            convert = is_text and kind in ("real", "spiked", "whole", "integer", "date")
+            convert = is_text and kind in ("real", "spiked", "whole", "date")
         if not convert:
             return column
         cells = column.cast(pl.String).to_frame()

@@ -1,18 +1,15 @@
 """What a caller may say about a file before it is read."""
 
 import codecs
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from nadekit._errors import InputError
 
 FORMATS = ("csv", "tsv", "parquet", "xlsx", "npy", "npz", "libsvm", "amat", "arff")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
-
-# One kind for all columns, or a kind (or a list of labels) for some of them.
-Kinds: TypeAlias = str | Mapping[Any, Any] | None
 
 
 @dataclass
