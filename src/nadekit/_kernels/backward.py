@@ -7,8 +7,9 @@ run, and the derivative of g is applied once.
 `dz` is (K, LANES); `a`, `h`, `dh` and `da` are planes. `gradient` is laid out as the parameters.
 """
 
-from nadekit._kernels.compiling import inlined, subroutine
+from nadekit._kernels.compiling import compile_small, inlined, subroutine
 from nadekit._kernels.forward import (
+    ONE,
     activate,
     activate_plane,
     add_events,
@@ -58,6 +59,7 @@ def _through_output(
 @subroutine
 def _settle(a: Pointer, planes: Pointer, alpha: float, n_lanes: int, relu: bool) -> float:
     """Move every lane's `dh` into `da`, and return the gradient of alpha."""
+    compile_small()
     h, dh, da = planes, pointer(planes, PLANE), pointer(planes, 2 * PLANE)
     dalpha = splat(0.0)
     for at in range(0, n_lanes * TILE, LANES):
@@ -85,7 +87,7 @@ def hidden_tile_gradient(
     weights = pointer(parameters, tile * net.tile_size)
     slopes = pointer(gradient, tile * net.tile_size)
     h, dh, da = planes, pointer(planes, PLANE), pointer(planes, 2 * PLANE)
-    activate_plane(a, h, 1.0, block.n_lanes, net.relu)
+    activate_plane(a, h, ONE, block.n_lanes, net.relu)
     clear(dh, 2 * PLANE)
 
     for position in range(len(net.columns) - 1, -1, -1):
@@ -115,9 +117,9 @@ def hidden_tile_gradient(
         if net.rescale:
             dalpha[position] += _settle(a, planes, alpha, block.n_lanes, net.relu)
 
-    _settle(a, planes, 1.0, block.n_lanes, net.relu)
+    _settle(a, planes, ONE, block.n_lanes, net.relu)
     for lane in range(block.n_lanes):
-        add_scaled(pointer(slopes, net.n_inputs * TILE), pointer(da, lane * TILE), 1.0)
+        add_scaled(pointer(slopes, net.n_inputs * TILE), pointer(da, lane * TILE), ONE)
 
 
 @subroutine
@@ -137,7 +139,7 @@ def direct_tile_gradient(
         block.lanes,
         block.scales,
     )
-    pending = 0
+    pending = block.starts[0]
     for position in range(len(net.columns) - 1, -1, -1):
         first, stop = outputs_in_tile(net, order[position], tile)
         if first < stop:
@@ -146,4 +148,4 @@ def direct_tile_gradient(
         for k in range(first, stop):
             for lane in range(LANES):
                 da[lane * TILE + k - tile * TILE] = dz[k * LANES + lane]
-    add_events(mirror, 0, pending, da, slopes)
+    add_events(mirror, block.starts[0], pending, da, slopes)

@@ -14,7 +14,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
-from numba.extending import register_jitable
+from numba.extending import intrinsic, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -32,15 +32,28 @@ def kernel(function: Function) -> Function:
         return cast(Function, compiled())
 
 
-def subroutine(function: Function) -> Function:
+def subroutine(function: Function, *, inline: bool = False) -> Function:
     """Compile a function that only kernels call. It must not allocate."""
-    return cast(Function, register_jitable(error_model="numpy", _nrt=False)(function))
+    options = {"error_model": "numpy", "_nrt": False, "forceinline": inline}
+    return cast(Function, register_jitable(**options)(function))
 
 
 def inlined(function: Function) -> Function:
     """A `subroutine` that is always merged into its caller, so vectors stay in registers."""
-    options = {"error_model": "numpy", "_nrt": False, "forceinline": True}
-    return cast(Function, register_jitable(**options)(function))
+    return subroutine(function, inline=True)
+
+
+def _compile_small(context: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.function.attributes.add("optsize")
+        return context.get_dummy_value()
+
+    return numba.types.none(), generate
+
+
+# Called in a function whose own loops are not hot, it stops LLVM from unrolling and cloning
+# them, which is most of the wait for a first fit.
+compile_small = intrinsic(_compile_small)
 
 
 @functools.cache

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nadekit._kernels.backward import direct_tile_gradient, hidden_tile_gradient
-from nadekit._kernels.compiling import kernel, subroutine
+from nadekit._kernels.compiling import compile_small, kernel, subroutine
 from nadekit._kernels.forward import clear, direct_tile, hidden_tile
 from nadekit._kernels.heads import score_block, scratch_size
 from nadekit._kernels.inputs import block_at, block_storage, read_block
@@ -88,6 +88,7 @@ def descend(
 @subroutine
 def _gather_logits(net: Layout, weights: Pointer, shares: Pointer, stride: int) -> None:
     """Add the bias and the hidden tiles' shares to the direct tiles' share."""
+    compile_small()
     z = pointer(shares, net.n_hidden_tiles * stride)
     for k in range(len(net.output_row)):
         logit = load(z, k * LANES) + weights[net.bias_start + k]
@@ -99,6 +100,7 @@ def _gather_logits(net: Layout, weights: Pointer, shares: Pointer, stride: int) 
 @subroutine
 def _shared_gradient(net: Layout, space: Workspace, n_blocks: int, gradient: Pointer) -> None:
     """The gradients of b and alpha, which belong to no tile."""
+    compile_small()
     size = space.z.shape[2]
     dz = pointer(space.z, net.n_hidden_tiles * space.z.shape[1] * size)
     for k in range(len(net.output_row)):
@@ -118,6 +120,7 @@ def _shared_gradient(net: Layout, space: Workspace, n_blocks: int, gradient: Poi
 @subroutine
 def _silence_padding(net: Layout, gradient: Pointer) -> None:
     """The units that fill out the last tile must keep their zero weights."""
+    compile_small()
     last = pointer(gradient, (net.n_hidden_tiles - 1) * net.tile_size)
     for row in range(0, net.tile_size, TILE):
         for unit in range(net.n_hidden - (net.n_hidden_tiles - 1) * TILE, TILE):
@@ -138,6 +141,7 @@ def _descend(
     work: Float32,
     log_p: Float64,
 ) -> None:
+    compile_small()
     state, mask, segments, steps = optimizer
     weights = pointer(state, PARAMETERS * state.shape[1])
     gradient = pointer(state, GRADIENT * state.shape[1])

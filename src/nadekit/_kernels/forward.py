@@ -5,8 +5,10 @@
 `a` and `h` are planes of shape (LANES, TILE), and `z` is (K, LANES).
 """
 
+import numpy as np
+
 from nadekit._kernels.activations import sigmoid
-from nadekit._kernels.compiling import inlined, subroutine
+from nadekit._kernels.compiling import compile_small, inlined, subroutine
 from nadekit._kernels.inputs import Block
 from nadekit._kernels.layout import PLANE, TILE, Layout
 from nadekit._kernels.simd import (
@@ -22,6 +24,10 @@ from nadekit._kernels.simd import (
     splat,
     store,
 )
+
+
+# Numba compiles a subroutine again for each new type of argument, and 1.0 would be float64.
+ONE = np.float32(1)
 
 
 @inlined
@@ -42,18 +48,21 @@ def activate_row(a: Pointer, h: Pointer, relu: bool) -> None:
 
 @subroutine
 def activate_plane(a: Pointer, h: Pointer, alpha: float, n_lanes: int, relu: bool) -> None:
+    compile_small()
     for at in range(0, n_lanes * TILE, LANES):
         store(h, at, activate(load(a, at) * alpha, relu))
 
 
 @subroutine
 def clear(memory: Pointer, size: int) -> None:
+    compile_small()
     for at in range(0, size, LANES):
         store(memory, at, 0.0)
 
 
 @subroutine
 def start_tile(net: Layout, weights: Pointer, a: Pointer, h: Pointer) -> None:
+    compile_small()
     for unit in range(0, TILE, LANES):
         c = load(weights, net.n_inputs * TILE + unit)
         first = activate(c, net.relu)
@@ -127,8 +136,8 @@ def hidden_tile(
     weights = pointer(parameters, tile * net.tile_size)
     start_tile(net, weights, a, h)
     if first_position > 0:
-        add_events(block, 0, block.starts[first_position], weights, a)
-        activate_plane(a, h, 1.0, block.n_lanes, net.relu)
+        add_events(block, block.starts[0], block.starts[first_position], weights, a)
+        activate_plane(a, h, ONE, block.n_lanes, net.relu)
     for position in range(first_position, len(net.columns)):
         column = net.columns[order[position]]
         if net.rescale:
@@ -158,7 +167,7 @@ def direct_tile(
     """Add U x_<i. Each output's sum is read in its column's turn, so U needs no mask."""
     weights = pointer(parameters, net.direct_start + tile * net.n_inputs * TILE)
     clear(a, PLANE)
-    added = 0
+    added = block.starts[0]
     for position in range(len(net.columns)):
         first, stop = outputs_in_tile(net, order[position], tile)
         if first < stop:

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from nadekit._kernels.activations import exp, sigmoid, softplus
-from nadekit._kernels.compiling import inlined, subroutine
+from nadekit._kernels.compiling import compile_small, inlined, subroutine
 from nadekit._kernels.gaussians import component_scale, gaussian, locate
 from nadekit._kernels.inputs import Block, warp
 from nadekit._kernels.layout import BERNOULLI, MAX_LOG_SCALE, REAL, WHOLE, Layout
@@ -18,8 +18,10 @@ from nadekit._typing import Array
 
 MAX_COMPONENTS = 32
 
-# Vectors at the start of the scratch space. From SHARES on: e**(z - max z), or a gradient.
-TERMS, PEAK, SUM, EXACT, SHARES = (LANES * row for row in (0, 1, 2, 3, 3 + MAX_COMPONENTS))
+# Places in the scratch space. SUMS and EXACT hold float64. From SHARES on, a vector an output:
+# e**(z - max z), or a gradient.
+TERMS, PEAK, SUM, SUMS, EXACT = (LANES * row for row in (0, 1, 2, 3, 5))
+SHARES = EXACT + 8 * MAX_COMPONENTS
 
 
 def scratch_size(columns: Array) -> int:
@@ -28,6 +30,7 @@ def scratch_size(columns: Array) -> int:
 
 @subroutine
 def softmax_parts(z: Pointer, count: int, scratch: Pointer) -> None:
+    compile_small()
     peak, total = load(z, 0), splat(0.0)
     for at in range(LANES, count * LANES, LANES):
         peak = maximum(peak, load(z, at))
@@ -44,6 +47,7 @@ def _mixture(
     column: np.void, z: Pointer, code: int, block: Block, weight: float, scratch: Pointer, lane: int
 ) -> tuple[float, float]:
     """One lane's unnormalised log probability, and the share of it that is its point mass."""
+    compile_small()
     n_discrete, n_components = column["n_discrete"], column["n_components"]
     x = block.values[lane * block.n_numeric + column["slot"]]
     if code > n_discrete:
@@ -89,6 +93,7 @@ def _choice(
     scratch: Pointer,
 ) -> None:
     """A softmax over discrete outcomes and, in a numeric column, Gaussian components."""
+    compile_small()
     n_choices = column["n_discrete"] + column["n_components"]
     softmax_parts(z, n_choices, scratch)
     if learn:
@@ -141,6 +146,13 @@ def score_column(
 
 
 @subroutine
+def _itemise(scratch: Pointer, terms: Pointer, n_lanes: int, stride: int) -> None:
+    compile_small()
+    for lane in range(n_lanes):
+        terms[lane * stride] = scratch[TERMS + lane]
+
+
+@subroutine
 def score_block(
     net: Layout,
     order: Pointer,
@@ -154,14 +166,18 @@ def score_block(
     terms: Pointer,
     itemise: bool,
 ) -> None:
-    """Add log p to `totals` (n_lanes,); to itemise, also write `terms` (n_lanes, D)."""
+    """Write log p to `totals` (n_lanes,) and, to itemise, to `terms` (n_lanes, D)."""
+    sums = as_doubles(pointer(scratch, SUMS))
+    for lane in range(LANES):
+        sums[lane] = 0.0
     for position in range(first_position, len(net.columns)):
         index = order[position]
         column = net.columns[index]
         logits = pointer(z, column["first_output"] * LANES)
         score_column(column, logits, block, position, weights, learn, scratch)
-        for lane in range(block.n_lanes):
-            totals[lane] += scratch[TERMS + lane]
+        for lane in range(LANES):
+            sums[lane] += scratch[TERMS + lane]
         if itemise:
-            for lane in range(block.n_lanes):
-                terms[lane * len(net.columns) + index] = scratch[TERMS + lane]
+            _itemise(scratch, pointer(terms, index), block.n_lanes, len(net.columns))
+    for lane in range(block.n_lanes):
+        totals[lane] = sums[lane]

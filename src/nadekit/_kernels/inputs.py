@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nadekit._kernels.compiling import inlined, subroutine
+from nadekit._kernels.compiling import compile_small, inlined, subroutine
 from nadekit._kernels.layout import INPUT_REACH, KNOT_REACH, REAL, TILE, UNOBSERVED, Layout
 from nadekit._kernels.simd import LANES, Pointer, pointer, store
 from nadekit._typing import Array, Float32, Float64
@@ -67,6 +67,7 @@ def _add_event(block: Block, count: int, lane: int, row: int, scale: float) -> N
 @subroutine
 def _add_numeric_events(column: np.void, block: Block, count: int) -> int:
     """A number enters through a slope, and by interpolation between the two nearest knots."""
+    compile_small()
     slope_row, n_knots = column["slope_row"], column["n_knots"]
     for lane in range(block.n_lanes):
         x = block.values[lane * block.n_numeric + column["slot"]]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nadekit._kernels.compiling import kernel
+from nadekit._kernels.compiling import compile_small, kernel
 from nadekit._kernels.forward import direct_tile, hidden_tile
 from nadekit._kernels.heads import score_block, scratch_size
 from nadekit._kernels.inputs import block_at, block_storage, read_block
@@ -43,6 +43,7 @@ def _score(
     totals: Float64,
     terms: Float64,
 ) -> None:
+    compile_small()
     n_rows, n_columns = codes.shape
     weights, positions = pointer(parameters, 0), pointer(order, 0)
     a, h, z = pointer(work, 0), pointer(work, PLANE), pointer(work, 2 * PLANE)

@@ -3,11 +3,12 @@
 import numpy as np
 
 from nadekit._kernels.descend import Workspace, descend, new_workspace
-from nadekit._models.chains import ChainMixture, chains_of
+from nadekit._models.chains import Chain, ChainMixture, chains_of
 from nadekit._models.network import Network
 from nadekit._tables.rows import Rows
 from nadekit._training.loop import Objective
 from nadekit._training.optimizer import Optimizer
+from nadekit._training.parameters import segment_table
 from nadekit._typing import Array, Float32, Indices
 
 
@@ -48,3 +49,13 @@ class Likelihood(Objective):
 
     def keep(self, parameters: Float32) -> None:
         self.network.parameters[:] = parameters
+
+
+def gradient_of(chain: Chain, rows: Rows, n_threads: int = 1) -> Float32:
+    """The gradient of the rows' weighted mean loss, laid out as the parameters."""
+    net, (codes, values) = chain.network.layout, rows.take()
+    still = Optimizer(chain.network.parameters, segment_table([]), learning_rate=0.0)
+    plan = (still.state, still.mask, still.segments, still.plan(0))
+    space = new_workspace(net, len(rows), values.shape[1])
+    descend(net, plan, chain.order[None], codes, values, rows.weights, len(rows), space, n_threads)
+    return still.gradient

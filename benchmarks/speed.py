@@ -1,0 +1,86 @@
+"""Rows a second of nadekit, PyTorch and JAX, on one model, one data set and every core.
+
+nadekit is timed through its public calls, input checks and all. A peer scores and samples in
+whichever chunk size suits it best, and is timed on a few chunks or batches, since its cost does
+not depend on the rows.
+"""
+
+import argparse
+import math
+from statistics import geometric_mean
+
+import numpy as np
+from peers import JaxPeer, TorchPeer
+from timing import best_seconds, print_header, print_row
+
+from nadekit import NADE, datasets
+from nadekit._models.likelihood import gradient_of
+from nadekit._tables.rows import Rows
+
+BATCH, RATE = 128, 0.005
+CHUNKS = (64, 256, 1024)
+N_ROWS = 10_000  # Scored and sampled by nadekit.
+
+
+def check_agreement(model, peer, rows):
+    """The same scores, the same gradient, and samples from the same distribution."""
+    np.testing.assert_allclose(peer.score(rows), model.score_samples(rows), rtol=2e-5)
+    chain = model._mixture.chains[0]
+    ours = chain.network.weights(gradient_of(chain, Rows.of(rows)))
+    for name, theirs in zip("WcVb", peer.gradient(rows), strict=True):
+        np.testing.assert_allclose(ours[name], theirs, atol=1e-4 * np.abs(theirs).max())
+    own, drawn = model.sample(N_ROWS, random_state=0), peer.sample(CHUNKS[-1], 0)
+    for statistic in (model.score_samples, lambda bits: bits.sum(axis=1, dtype=float)):
+        expected, seen = statistic(own), statistic(drawn)
+        assert abs(seen.mean() - expected.mean()) < 5 * expected.std() / math.sqrt(len(seen))
+
+
+def peer_rates(peer, rows):
+    def rate(work, size):
+        return size / best_seconds(lambda: work(size), repeats=2)
+
+    return {
+        "scoring": max(rate(lambda size: peer.score(rows[:size]), size) for size in CHUNKS),
+        "sampling": max(rate(lambda size: peer.sample(size, 0), size) for size in CHUNKS),
+        "training": BATCH / best_seconds(lambda: peer.step(rows[:BATCH]), repeats=4),
+    }
+
+
+def own_rates(model, train, rows):
+    scoring = len(rows) / best_seconds(lambda: model.score_samples(rows))
+    sampling = N_ROWS / best_seconds(lambda: model.sample(N_ROWS, random_state=0))
+    # An epoch is the time between two records: shuffling, steps, averaging and book-keeping.
+    epochs = NADE(**model.get_params()).fit(train, X_val=train[:1]).history_
+    training = len(train) / np.diff([epoch["seconds"] for epoch in epochs]).min()
+    return {"scoring": scoring, "sampling": sampling, "training": training}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sets", nargs="*", default=["mnist", "web", "ocr_letters", "nips"])
+    parser.add_argument("--hidden", type=int, default=500)
+    options = parser.parse_args()
+
+    ratios = {"training": [], "scoring": [], "sampling": []}
+    print_header("Rows a second", "nadekit", "PyTorch", "JAX", "Ratio to the faster")
+    for name in options.sets:
+        data = datasets.load(name)
+        rows = np.resize(data.test, (N_ROWS, data.test.shape[1]))
+        model = NADE(n_hidden=options.hidden, direct=False, batch_size=BATCH, learning_rate=RATE)
+        model.set_params(max_epochs=3, random_state=0).fit(data.train[:5000], X_val=rows[:1])
+        rates = [own_rates(model, data.train, rows)]
+        for kind in (TorchPeer, JaxPeer):
+            peer = kind(model._network.weights(), RATE)
+            check_agreement(model, peer, rows[:BATCH])
+            rates.append(peer_rates(peer, rows))
+        for task, found in ratios.items():
+            own, *peers = (each[task] for each in rates)
+            found.append(own / max(peers))
+            figures = (f"{rate:,.0f}" for rate in (own, *peers))
+            print_row(f"{name}, {task}", *figures, f"{found[-1]:.1f}")
+    for task, found in ratios.items():
+        print_row(f"**Geometric mean, {task}**", "", "", "", f"**{geometric_mean(found):.1f}**")
+
+
+if __name__ == "__main__":
+    main()

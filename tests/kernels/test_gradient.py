@@ -1,0 +1,87 @@
+"""The gradient kernel against finite differences of the twin, and the update against formulas."""
+
+import numpy as np
+import pytest
+from networks import OPTIONS, SOME_OPTIONS, mixed_frame, option_id, random_chain, twin_terms
+
+from nadekit._models.likelihood import gradient_of
+from nadekit._training.optimizer import Optimizer
+from nadekit._training.parameters import Penalty, segment_table
+
+
+def assert_gradient(chain, rows, n_threads=1):
+    """Along random directions in each array; one wrong entry would show in every one."""
+    rng = np.random.default_rng(0)
+    rows = rows.weighted(rng.random(len(rows)))
+    found = chain.network.weights(gradient_of(chain, rows, n_threads))
+    weights = {name: array.astype(float) for name, array in chain.network.weights().items()}
+
+    def loss(name, shift):
+        terms = twin_terms(chain, *rows.take(), weights | {name: weights[name] + shift})
+        return -(terms.sum(axis=1) * rows.weights).mean()
+
+    for name, gradient in found.items():
+        for direction in rng.normal(size=(2, *gradient.shape)):
+            expected = (loss(name, 1e-7 * direction) - loss(name, -1e-7 * direction)) / 2e-7
+            tolerance = 2e-4 * float(np.linalg.norm(gradient)) + 1e-6
+            assert (gradient * direction).sum() == pytest.approx(expected, abs=tolerance), name
+
+
+@pytest.mark.parametrize("options", OPTIONS, ids=option_id)
+def test_binary_gradient(options):
+    X = np.random.default_rng(0).random((21, 9)) < 0.4
+    assert_gradient(*random_chain(X, n_hidden=67, **options))
+
+
+@pytest.mark.parametrize("options", SOME_OPTIONS, ids=option_id)
+def test_gradient_of_every_head(options):
+    assert_gradient(*random_chain(mixed_frame(), size=0.3, **options))
+
+
+@pytest.mark.parametrize("n_hidden", [0, 130])
+def test_gradient_over_several_passes_tiles_and_threads(n_hidden):
+    X = np.random.default_rng(0).random((300, 70)) < 0.2
+    chain, rows = random_chain(X, n_hidden=n_hidden, size=0.2, direct=True)
+    assert_gradient(chain, rows, n_threads=2)
+    np.testing.assert_array_equal(gradient_of(chain, rows, 1), gradient_of(chain, rows, 2))
+
+
+def test_unobserved_cells_add_neither_input_nor_loss():
+    chain, rows = random_chain(mixed_frame(), size=0.3, sees_zeros=True, direct=True)
+    hidden = np.random.default_rng(0).random(rows.codes.shape) < 0.3
+    rows.codes[hidden] = -1
+    rows.values[hidden[:, [column.is_numeric for column in chain.network.columns]]] = np.nan
+    assert_gradient(chain, rows)
+
+
+def test_padding_units_get_no_gradient():
+    chain, rows = random_chain(np.eye(5), n_hidden=3)
+    gradient, network = gradient_of(chain, rows), chain.network
+    rebuilt = np.zeros_like(gradient)
+    network.set_weights(rebuilt, **network.weights(gradient))
+    np.testing.assert_array_equal(rebuilt, gradient)
+
+
+@pytest.mark.parametrize("solver", ["adam", "sgd"])
+def test_update_matches_the_formulas(solver):
+    rng = np.random.default_rng(0)
+    w, penalty = rng.normal(0, 0.3, 32), Penalty(decay=0.1, l1=0.4, l2=0.2)
+    optimizer = Optimizer(
+        w, segment_table([(0, 32, penalty)]), solver=solver, learning_rate=0.1, decrease_constant=0.5
+    )
+    m, v, mean = 0.0, 0.0, w
+    for t in range(1, 8):
+        optimizer.gradient[:] = g = rng.normal(size=32)
+        optimizer.step()
+        g, rate = g + penalty.l2 * w, 0.1 / (1 + 0.5 * (t - 1))
+        stride = rate
+        if solver == "adam":
+            m, v = 0.9 * m + 0.1 * g, 0.999 * v + 0.001 * g**2
+            g, stride = m / (1 - 0.9**t), rate / (np.sqrt(v / (1 - 0.999**t)) + 1e-8)
+        w = w * (1 - rate * penalty.decay) - stride * g
+        w = np.sign(w) * np.maximum(np.abs(w) - stride * penalty.l1, 0)
+        mean = mean + (w - mean) * 9 / (t + 8) if solver == "adam" else w
+    assert (w == 0).any()
+    np.testing.assert_allclose(optimizer.parameters, w, atol=1e-5)
+    np.testing.assert_allclose(optimizer.result, mean, atol=1e-5)
+    assert not optimizer.gradient.any()

@@ -1,0 +1,78 @@
+"""Small networks with random weights, for tests against an independent truth."""
+
+import itertools
+
+import numpy as np
+import polars as pl
+
+from nadekit._kernels import twin
+from nadekit._models.chains import chains_of
+from nadekit._models.network import Architecture, Network
+from nadekit._tables.schema import Schema
+from nadekit._tables.table import Table
+
+# Every combination of the options that change what the kernels compute.
+OPTIONS = [
+    dict(zip(("activation", "tied", "rescale", "direct", "sees_zeros"), values, strict=True))
+    for values in itertools.product(("sigmoid", "relu"), *[(False, True)] * 4)
+]
+# Fewer, with each option on in some and off in others.
+SOME_OPTIONS = [OPTIONS[index] for index in (0, 7, 11, 21, 26, 28)]
+
+
+def option_id(options):
+    return "-".join(value if isinstance(value, str) else name for name, value in options.items() if value)
+
+
+def every_row(n_columns):
+    return np.array(list(itertools.product((0, 1), repeat=n_columns)), np.int16)
+
+
+def mixed_frame(n_rows=300, seed=0):
+    """A column of each kind, with spikes and blanks."""
+    rng = np.random.default_rng(seed)
+
+    def with_blanks(values):
+        return pl.Series(values).scatter(np.flatnonzero(rng.random(n_rows) < 0.2), None)
+
+    return pl.DataFrame(
+        {
+            "bit": rng.random(n_rows) < 0.3,
+            "real": rng.lognormal(size=n_rows),
+            "label": with_blanks(rng.choice(list("abc"), n_rows)),
+            "count": with_blanks(rng.poisson(40, n_rows) * (rng.random(n_rows) < 0.6)),
+            "spiked": with_blanks(rng.normal(5, 1, n_rows) * (rng.random(n_rows) < 0.5)),
+            "maybe": with_blanks(rng.random(n_rows) < 0.5),
+            "day": np.datetime64("2020-01-01") + rng.integers(0, 900, n_rows),
+        }
+    )
+
+
+def random_chain(X, *, n_hidden=5, size=0.7, seed=0, **options):
+    """A chain in a random order over the columns of X, and the rows of X encoded."""
+    rng, table = np.random.default_rng(seed), Table(X)
+    schema = Schema.fit(table, None, "value", np.ones(table.n_rows))
+    architecture = Architecture(n_hidden, n_components=2, n_knots=3, **options)
+    network = Network(schema.modelled, architecture)
+    randomise(network, rng, size)
+    (chain,) = chains_of(network, [rng.permutation(len(schema.modelled))])
+    return chain, schema.encode(table)
+
+
+def randomise(network, rng, size=0.7):
+    # Outputs sum over the hidden units, so a wide layer gets smaller weights.
+    shrink = min(1, (5 / max(network.layout.n_hidden, 1)) ** 0.5)
+    sizes = {"V": size * shrink, "W": size * (shrink if network.architecture.tied else 1)}
+    shapes = network.shapes.items()
+    network.set_weights(**{name: rng.normal(0, sizes.get(name, size), shape) for name, shape in shapes})
+
+
+def twin_terms(chain, codes, values, weights=None):
+    weights = weights or chain.network.weights()
+    return twin.log_conditionals(chain.network.layout, weights, chain.order, codes, values)
+
+
+def assert_frequencies(counts, probabilities):
+    """Each count is within five standard deviations, and a little, of its expectation."""
+    expected = probabilities * counts.sum()
+    np.testing.assert_array_less(np.abs(counts - expected), 5 * np.sqrt(expected) + 2)
