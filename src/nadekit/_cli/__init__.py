@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from nadekit._cli.compare import compare
 from nadekit._cli.demo import demo
 from nadekit._cli.fit import fit
 from nadekit._cli.info import info
@@ -20,6 +21,7 @@ COMMANDS: list[Callable[..., None]] = [
     score,
     sample,
     info,
+    compare,
     reproduce,
 ]
 

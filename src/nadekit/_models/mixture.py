@@ -131,9 +131,7 @@ class _Mixture:
             ones += shares.T @ (bits * scale[:, None])
             loss -= float(weights @ log_p) / len(rows)
         sizes += smoothing
-        return _Mixture(sizes / sizes.sum(), (ones + smoothing * prior) / sizes[:, None]), float(
-            loss
-        )
+        return _Mixture(sizes / sizes.sum(), (ones + smoothing * prior) / sizes[:, None]), loss
 
     def _posterior(self, bits: Float32) -> tuple[Array, Array, Array]:
         """Each row's log probability, its components' unscaled shares, and their total."""

@@ -41,8 +41,6 @@ class RBM(BoltzmannModel):
         Validations without progress before a cut or the end. None never stops early, and keeps
         the last parameters. A validation that enumerates may come only every few epochs.
         One that cannot uses the pseudo-likelihood.
-    partition : "auto" or "ais", default="auto"
-        "ais" estimates log Z even where it could be enumerated.
     n_chains, n_temperatures : int, default=128 and 10000
         The effort of AIS. An approximate sample passes through `n_temperatures` too.
     validation_fraction, random_state, verbose : as for `FVSBN`

@@ -1,6 +1,5 @@
 """The estimator behind `RBM`, `MultinomialRBM` and `RBForest`."""
 
-import math
 import warnings
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -13,13 +12,13 @@ from sklearn.utils.validation import check_is_fitted
 from nadekit._errors import EstimateWarning
 from nadekit._models.comparison_base import GradientModel, by_slices, checked_arrays
 from nadekit._models.rbm_machine import Layer, Machine, as_columns, new_stream
-from nadekit._models.rbm_partition import Annealing, Normaliser, Partition, exact_work
+from nadekit._models.rbm_partition import Annealing, Normaliser, Partition
 from nadekit._models.rbm_training import ContrastiveDivergence
 from nadekit._models.settings import check_choice, check_number, generator
 from nadekit._tables.rows import Rows
 from nadekit._training.optimizer import Optimizer
 from nadekit._training.parameters import Penalty
-from nadekit._typing import Array, Float32, Float64, Seed, TableLike
+from nadekit._typing import Float32, Float64, Seed, TableLike
 
 # Early stopping needs a few validations to choose between, however much they cost.
 _FEWEST_VALIDATIONS = 6
@@ -36,7 +35,6 @@ class BoltzmannModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Gradient
     l2: float = 0.0
     max_epochs: int = 100
     patience: int | None = 3
-    partition: str = "auto"
     n_chains: int = 128
     n_temperatures: int = 10_000
 
@@ -73,15 +71,19 @@ class BoltzmannModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Gradient
     def intercept_visible_(self) -> Float32:
         return self._machine.visible_bias
 
-    def log_partition(self) -> Partition:
+    def log_partition(self, *, ais: bool = False) -> Partition:
         """log Z in nats, as a named tuple (value, low, high). It is computed once, on first use.
 
         If `score_is_exact_`, the three are equal. Otherwise the value is an estimate by annealed
         importance sampling, and the others bound a 95% bootstrap interval over its chains. That
         interval cannot see a mode that every chain missed, so the estimate tends to be too low,
         and scores too high.
+
+        With `ais=True` it is estimated afresh even where it is known exactly, to check AIS.
         """
         check_is_fitted(self)
+        if ais:
+            return self._normaliser.estimate()
         return self._normaliser.partition(self._n_threads)
 
     def __sklearn_tags__(self) -> Tags:
@@ -109,20 +111,16 @@ class BoltzmannModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Gradient
         check_choice("persistent", self.persistent, True, False)
         check_choice("solver", self.solver, "adam", "sgd")
         check_number("l2", self.l2, 0)
-        check_choice("partition", self.partition, "auto", "ais")
         check_number("n_chains", self.n_chains, 2, whole=True)
         check_number("n_temperatures", self.n_temperatures, 1, whole=True)
 
     def _fit(self, train: Rows, valid: Rows, rng: np.random.Generator) -> None:
         hidden, n_columns = self._layer(), train.n_columns
         self.n_parameters_ = (hidden.n_units + 1) * (n_columns + 1) - 1
-        work = exact_work(hidden, n_columns) if self.partition == "auto" else math.inf
         objective = ContrastiveDivergence(
             hidden, train, valid, self.n_gibbs_steps, self.persistent, self._n_threads, rng
         )
-        n_rounds = objective.pace(
-            work, self.max_epochs, _FEWEST_VALIDATIONS if self.patience else 1
-        )
+        n_rounds = objective.pace(self.max_epochs, _FEWEST_VALIDATIONS if self.patience else 1)
         seed = int(rng.integers(2**32))
         annealing = Annealing(objective.start_bias, self.n_chains, self.n_temperatures, seed)
         optimizer = Optimizer(
@@ -136,11 +134,11 @@ class BoltzmannModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Gradient
             self._train(objective, optimizer, n_rounds, rng)
         finally:
             machine = objective.machine(objective.best)
-            self._normaliser = Normaliser(machine, None if work < math.inf else annealing)
+            self._normaliser = Normaliser(machine, annealing)
             objective.relabel(self.history_)
 
     def _score_is_exact(self) -> bool:
-        return self._normaliser.annealing is None
+        return self._normaliser.is_exact
 
     def _score_rows(self, rows: Rows) -> Float64:
         log_z = self.log_partition()
@@ -167,7 +165,7 @@ class BoltzmannModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Gradient
             "W": machine.weights,
             "b": machine.visible_bias,
             "c": machine.hidden_bias,
-            "annealing": annealing and annealing._asdict(),
+            "annealing": annealing._asdict(),
             "log_partition": self._normaliser.known,
         }
 
@@ -176,11 +174,7 @@ class BoltzmannModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Gradient
         hidden, n_columns = Layer(*state["layer"]), self.n_features_in_
         shapes = {"W": (hidden.n_units, n_columns), "b": (n_columns,), "c": (hidden.n_units,)}
         machine = Machine(hidden, *checked_arrays(state, shapes, np.float32).values())
-        annealing = None
-        if stored := state["annealing"]:
-            start: dict[str, Array] = checked_arrays(
-                stored, {"start_bias": (n_columns,)}, np.float32
-            )
-            annealing = Annealing(**stored | start)
+        start = checked_arrays(state["annealing"], {"start_bias": (n_columns,)}, np.float32)
+        annealing = Annealing(**state["annealing"] | start)
         known = state["log_partition"]
         self._normaliser = Normaliser(machine, annealing, known and Partition(*known))

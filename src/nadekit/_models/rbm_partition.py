@@ -41,32 +41,36 @@ class Annealing(NamedTuple):
 
 @dataclass
 class Normaliser:
-    """A trained machine's Z and samples. They are exact unless it has an `annealing`.
+    """A trained machine's Z and samples: exact if a layer can be enumerated, else annealed.
 
     Z is found on first use, since features do not need it and it can take a minute.
     """
 
     machine: Machine
-    annealing: Annealing | None
+    annealing: Annealing
     known: Partition | None = None
 
+    @property
+    def is_exact(self) -> bool:
+        return exact_work(self.machine.hidden, self.machine.visible.n_units) < math.inf
+
     def partition(self, n_threads: int) -> Partition:
-        if self.known is not None:
-            return self.known
-        if self.annealing is None:
+        if self.known is None and self.is_exact:
             self.known = Partition(*[Exact(self.machine, n_threads).log_partition] * 3)
-        else:
-            rng = np.random.default_rng(self.annealing.seed)
-            _, log_weights = _anneal(self.machine, self.annealing, self.annealing.n_chains, rng)
-            self.known = _summarise(log_weights, rng)
+        self.known = self.known or self.estimate()
         return self.known
 
+    def estimate(self) -> Partition:
+        rng = np.random.default_rng(self.annealing.seed)
+        _, log_weights = anneal(self.machine, self.annealing, self.annealing.n_chains, rng)
+        return _summarise(log_weights, rng)
+
     def sample(self, n: int, rng: np.random.Generator, n_threads: int) -> Array:
+        if self.is_exact and n > 0:
+            return Exact(self.machine, n_threads).sample(n, rng)
         rows = np.empty((n, self.machine.visible.n_units), np.uint8)
-        if self.annealing is None:
-            return Exact(self.machine, n_threads).sample(n, rng) if n else rows
         for block in blocks(n):
-            rows[block] = _anneal(self.machine, self.annealing, block.stop - block.start, rng)[0]
+            rows[block] = anneal(self.machine, self.annealing, block.stop - block.start, rng)[0]
         return rows
 
 
@@ -135,7 +139,7 @@ class _ListedRows:
         return self._rows[rng.choice(len(self._rows), n, p=softmax(self._log_weights))]
 
 
-def _anneal(
+def anneal(
     machine: Machine, plan: Annealing, n_chains: int, rng: np.random.Generator
 ) -> tuple[Array, Float64]:
     """Annealed importance sampling: each chain's last row, and the log of its estimate of Z."""

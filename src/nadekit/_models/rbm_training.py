@@ -5,9 +5,10 @@ import math
 import numpy as np
 from scipy.special import logit
 
+from nadekit._kernels.simd import LANES
 from nadekit._models.comparison_base import by_slices, smoothed_frequencies
 from nadekit._models.rbm_machine import Layer, Machine, as_columns, new_stream
-from nadekit._models.rbm_partition import Exact
+from nadekit._models.rbm_partition import Exact, exact_work
 from nadekit._tables.rows import Rows
 from nadekit._training.loop import BatchObjective, History
 from nadekit._training.parameters import ParameterLayout
@@ -21,8 +22,8 @@ _WORK_PER_DRAW = 10
 class ContrastiveDivergence(BatchObjective):
     """CD-k or persistent CD.
 
-    The hidden units see x minus its training mean. That is the same family of models, since the
-    hidden bias absorbs the shift, but the weights no longer have to stand in for the bias.
+    The weights join x minus its training mean to h minus its starting mean. That is the same
+    family of models, since the biases absorb the shifts, but it learns several times faster.
     """
 
     def __init__(
@@ -40,7 +41,8 @@ class ContrastiveDivergence(BatchObjective):
         self._n_threads, self._stream = n_threads, new_stream(rng)
         self._flip_seed = rng.integers(2**32)
         self._chains: Float32 | None = None
-        self._is_exact, self.n_rows = False, len(train)
+        self._work = exact_work(hidden, train.n_columns)
+        self._is_exact, self.n_rows = self._work < math.inf, len(train)
 
         frequencies, n_columns = smoothed_frequencies(train), train.n_columns
         self._mean = frequencies.astype(np.float32)
@@ -48,20 +50,22 @@ class ContrastiveDivergence(BatchObjective):
         self.layout = ParameterLayout(
             weights=(hidden.n_units, n_columns), visible=(n_columns,), hidden=(hidden.n_units,)
         )
+        idle = np.zeros((hidden.n_units, LANES), np.float32)
+        self._hidden_mean = hidden.activate(idle, idle[:, 0].copy())[:, 0].copy()
         self.best = np.zeros(self.layout.size, np.float32)
         views = self.layout.views(self.best)
         views["weights"][:] = rng.normal(0, _INITIAL_SPREAD, views["weights"].shape)
         views["visible"][:] = self.start_bias
 
-    def pace(self, exact_work: float, max_epochs: int, fewest: int) -> int:
-        """Space out validations of this cost, so that most time goes on training.
+    def pace(self, max_epochs: int, fewest: int) -> int:
+        """Space out costly validations, so that most time goes on training.
 
         The loop's "epoch" becomes a round of several passes over the rows. Returns their number.
         """
-        self._is_exact, passes = exact_work < math.inf, 1
+        passes = 1
         if self._is_exact:
             draws = len(self._train) * len(self._mean) * (self._n_gibbs_steps + 2)
-            passes = math.ceil(exact_work / (draws * _WORK_PER_DRAW))
+            passes = math.ceil(self._work / (draws * _WORK_PER_DRAW))
             passes = max(min(passes, max_epochs // fewest), 1)
         n_rounds = max_epochs // passes
         self.n_rows = len(self._train) * (max_epochs // n_rounds)
@@ -78,7 +82,8 @@ class ContrastiveDivergence(BatchObjective):
     def machine(self, parameters: Float32) -> Machine:
         views = self.layout.views(parameters)
         hidden_bias = views["hidden"] - views["weights"] @ self._mean
-        return Machine(self._hidden, views["weights"], views["visible"], hidden_bias)
+        visible_bias = views["visible"] - self._hidden_mean @ views["weights"]
+        return Machine(self._hidden, views["weights"], visible_bias, hidden_bias)
 
     def gradient(self, rows: Indices, parameters: Float32, out: Float32) -> float:
         rows = rows % len(self._train)
@@ -97,6 +102,7 @@ class ContrastiveDivergence(BatchObjective):
         np.matmul(visible, shares, out=slopes["visible"])
         np.matmul(hidden, shares, out=slopes["hidden"])
         visible -= self._mean[:, None]
+        hidden -= self._hidden_mean[:, None]
         hidden *= shares
         np.matmul(hidden, visible.T, out=slopes["weights"])
         return 0.0  # The true loss would need Z.

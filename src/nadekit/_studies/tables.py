@@ -1,12 +1,10 @@
-"""A study's tables, as Markdown and as CSV."""
+"""A study's tables, as Markdown and as frames."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import polars as pl
 from numpy.typing import ArrayLike
 
-from nadekit._files import write_table
 from nadekit._models.intervals import mean_and_margin
 
 # Headings to cells. A float is shown with two decimals, and None as a blank.
@@ -28,12 +26,11 @@ def markdown(rows: Sequence[Row]) -> str:
     return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
 
 
-def write_csv(rows: Sequence[Row], path: Path) -> None:
-    columns = [
+def as_frame(rows: Sequence[Row]) -> pl.DataFrame:
+    return pl.DataFrame(
         pl.Series(heading, [row.get(heading) for row in rows], strict=False)
         for heading in _headings(rows)
-    ]
-    write_table(pl.DataFrame(columns), path)
+    )
 
 
 def _headings(rows: Sequence[Row]) -> list[str]:

@@ -27,6 +27,10 @@ class Trial(NamedTuple):
         return -float(self.test_scores.mean())
 
     @property
+    def nll_text(self) -> str:
+        return f"{self.test_nll:.2f}" + ("" if self.is_exact else " (AIS estimate)")
+
+    @property
     def settings_text(self) -> str:
         """The settings that differ from the defaults."""
         return ", ".join(f"{name}={value!r}" for name, value in self.settings.items())

@@ -16,7 +16,7 @@ from nadekit._studies.trials import Trial
 Settings = Mapping[str, Any]
 
 # An RBM's search trains on about this many rows a trial. Its winner then gets a longer run.
-_SEARCH_ROWS, _SEARCH_EPOCHS, _LONGER = 300_000, (3, 150), 5
+_SEARCH_ROWS, _SEARCH_EPOCHS, _LONGER = 250_000, (3, 100), 4
 
 
 class Search:
@@ -66,7 +66,8 @@ def _values(name: str, *values: Any) -> list[Settings]:
 
 
 def _nade(search: Search) -> None:
-    search.each([{}])
+    search.each([{}, {"direct": False}])
+    search.each([{"weight_decay": 0.1}, {"l1": 0.0}])
 
 
 def _fvsbn(search: Search) -> None:
@@ -101,7 +102,6 @@ def _boltzmann(smaller: list[Settings], larger: list[Settings]) -> Callable[[Sea
         methods: list[Settings] = [
             {"persistent": True, "n_gibbs_steps": 5, "learning_rate": 0.005},
             {"persistent": False, "learning_rate": 0.02},
-            {"persistent": False, "solver": "sgd", "learning_rate": 0.2},
         ]
         search.each({**method, "max_epochs": epochs} for method in methods)
         if not search.climb(larger):

@@ -23,10 +23,11 @@ from sklearn.utils import Bunch
 from nadekit import datasets
 from nadekit._atomic import OutputError, replacing
 from nadekit._errors import InputError
+from nadekit._files import write_table
 from nadekit._loading import load
 from nadekit._storage import ModelFileError, read_model, write_model
 from nadekit._studies.registry import STUDIES
-from nadekit._studies.tables import Row, markdown, write_csv
+from nadekit._studies.tables import Row, as_frame, markdown
 from nadekit._studies.trials import Trial, describe, measure, timed_fit
 from nadekit._version import __version__
 from nadekit.datasets._fetching import UnavailableError
@@ -133,7 +134,7 @@ class Workspace:
 
     def table(self, name: str, title: str, rows: Sequence[Row]) -> None:
         """Add a table to the report, and write it as NAME.csv. Each row maps headings to cells."""
-        write_csv(rows, self.output / f"{name}.csv")
+        write_table(as_frame(rows), self.output / f"{name}.csv")
         self._sections += [f"## {title}", markdown(rows)]
 
     @contextmanager

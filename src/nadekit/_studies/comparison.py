@@ -1,0 +1,103 @@
+"""Tune several models on one data set, and set their test scores side by side."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Bunch
+
+from nadekit._errors import CellError, InputError
+from nadekit._models.intervals import mean_and_margin
+from nadekit._models.mixture import BernoulliMixture
+from nadekit._studies.tables import Row
+from nadekit._studies.trials import Trial, describe, measure, timed_fit
+from nadekit._studies.tuning import MODELS, Search
+from nadekit._typing import Array, TableLike
+
+_FEWEST_ROWS = 10
+_TEST_SHARE, _VALID_SHARE = 0.2, 0.125  # The second is a share of what the first leaves.
+
+
+class BinaryColumns:
+    """Turns tables into arrays of bits, by the input checks that the models share."""
+
+    def __init__(self, train: TableLike) -> None:
+        self._checker = BernoulliMixture(n_components=1, max_epochs=1, random_state=0)
+        try:
+            self._checker.fit(train)
+        except CellError as error:
+            fault = error.problem.partition("BernoulliMixture")[0].removesuffix(", which ")
+            problem = (
+                f"{fault.rstrip('. ')}. The comparison needs 0 or 1: recode it, or --ignore it."
+            )
+            raise CellError(error.row, error.column, problem) from None
+        self.train = self.encode(train)
+
+    def encode(self, table: TableLike) -> Array:
+        rows = self._checker._encode(table)
+        return np.concatenate([rows.bits(part).astype(np.uint8) for part in rows.slices()])
+
+
+def split_rows(train: Array, valid: Array | None, test: Array | None, seed: int) -> Bunch:
+    """Cut whichever held-out splits are missing from the training rows, at random."""
+    if (valid is None or test is None) and len(train) < _FEWEST_ROWS:
+        raise InputError(
+            f"{len(train)} rows are too few to split. Give at least {_FEWEST_ROWS}, or give "
+            "--valid and --test."
+        )
+    splits, rng = {"test": test, "valid": valid}, np.random.default_rng(seed)
+    for name, share in (("test", _TEST_SHARE), ("valid", _VALID_SHARE)):
+        if splits[name] is None:
+            held = rng.permutation(len(train)) < share * len(train)
+            splits[name], train = train[held], train[~held]
+    return Bunch(train=train, **splits)
+
+
+def check_models(names: Sequence[str]) -> None:
+    for name in names:
+        if name not in MODELS:
+            raise InputError(f"cannot compare {name!r}. Choose from {', '.join(MODELS)}.")
+
+
+def compare_models(
+    names: Sequence[str], data: Bunch, *, seed: int, tune: bool, say: Callable[[str], None]
+) -> dict[str, Search]:
+    """Each model's finished search or, without `tune`, the trial of its defaults."""
+
+    def run(model: Any) -> Trial:
+        trial = measure(model, timed_fit(model, data), data)
+        say(describe(model, trial))
+        return trial
+
+    searches = {name: Search(name, data, run, random_state=seed) for name in names}
+    for search in searches.values():
+        if tune:
+            search.tune()
+        else:
+            search.each([{}])
+    return searches
+
+
+def comparison_rows(searches: Mapping[str, Search]) -> list[Row]:
+    """One row a model, best first by validation. Differences are paired with the first row."""
+    ranked = sorted(searches.values(), key=lambda search: search.best.valid_nll)
+    rows: list[Row] = []
+    for search in ranked:
+        trial = search.best
+        gap, gap_margin = mean_and_margin(ranked[0].best.test_scores - trial.test_scores)
+        rows.append(
+            {
+                "model": search.name,
+                "score": "exact" if trial.is_exact else "AIS estimate",
+                "test_nll": trial.test_nll,
+                "margin_95": mean_and_margin(trial.test_scores)[1],
+                "difference": gap,
+                "difference_margin_95": gap_margin,
+                "valid_nll": trial.valid_nll,
+                "parameters": trial.n_parameters,
+                "fit_seconds": trial.seconds,
+                "trials": len(search.trials),
+                "settings": trial.settings_text,
+            }
+        )
+    return rows

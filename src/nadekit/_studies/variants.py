@@ -1,0 +1,108 @@
+"""The changes to NADE that Bengio's discussion asks about: order, tying and pruning.
+
+Unless direct weights are the subject they are off, so that the network is the paper's.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from sklearn.utils import Bunch
+
+from nadekit import datasets, plots
+from nadekit._models.intervals import mean_and_margin
+from nadekit._models.nade import NADE
+from nadekit._studies.benchmarks import tuned
+from nadekit._studies.published import BENCHMARKS, ORDER_SPREAD
+from nadekit._studies.tables import Row, with_margin
+from nadekit._studies.trials import Trial
+from nadekit._studies.workspace import Workspace
+
+_N_ORDERS = 12
+_P_VALUES = (0.2, 0.05)  # The ends of the range that Bengio and Bengio (2000) tried.
+
+
+def orders(work: Workspace) -> None:
+    sets, rows = work.datasets(tuple(ORDER_SPREAD)), list[Row]()
+    with work.figure("orders", len(sets)) as axes:
+        for ax, data in zip(axes, sets, strict=True):
+            trials = {
+                f"order {seed + 1}": work.trial(
+                    NADE(order="random", direct=False, random_state=seed), data
+                )
+                for seed in range(2 if work.quick else _N_ORDERS)
+            }
+            nlls = [trial.test_nll for trial in trials.values()]
+            spread = float(np.std(nlls, ddof=1))
+            margin = float(np.mean([mean_and_margin(it.test_scores)[1] for it in trials.values()]))
+            published = ORDER_SPREAD.get(data.name)
+            rows.append(
+                {
+                    "data": data.name,
+                    "mean NLL": float(np.mean(nlls)),
+                    "sd over orders": f"{spread:.3f}",
+                    "published sd": published and f"{published:.3f}",
+                    "test set's 95% margin": f"{margin:.3f}",
+                    "margin / sd": f"{margin / spread:.1f}",
+                }
+            )
+            scores = {name: trial.test_scores for name, trial in trials.items()}
+            plots.comparison(scores, ax=ax).set_title(data.name)
+    work.table("orders", "NADE in random orders, each with its own seed", rows)
+
+
+def tying(work: Workspace) -> None:
+    sets = work.datasets(datasets.names("nade"))
+    arms = [
+        {
+            label: tuned(work, "nade", data, direct=False, **fixed).best
+            for label, fixed in {"untied": {}, "tied": {"tied": True}}.items()
+        }
+        for data in sets
+    ]
+    report_arms(work, "tying", "Tied against untied weights", sets, arms)
+
+
+def pruning(work: Workspace) -> None:
+    sets, arms = work.datasets(("dna", "mushrooms")), []
+    for data in sets:
+        trials = {"NADE": tuned(work, "nade", data, direct=False).best}
+        for label, model, fixed in (
+            ("NADE with direct weights", "nade", {"direct": True}),
+            ("2000 network", "bengio-net", {}),
+        ):
+            trials[label] = tuned(work, model, data, prune=None, **fixed).best
+            pruned = [tuned(work, model, data, prune=p, **fixed).best for p in _P_VALUES]
+            trials[f"{label}, pruned"] = min(pruned, key=lambda trial: trial.valid_nll)
+        arms.append(trials)
+    report_arms(work, "pruning", "Pruning by the pairwise dependency test", sets, arms)
+
+
+def report_arms(
+    work: Workspace,
+    name: str,
+    title: str,
+    sets: Sequence[Bunch],
+    arms: Sequence[Mapping[str, Trial]],
+) -> None:
+    """A table and a figure of each set's variants, of which the first is the paper's NADE."""
+    rows: list[Row] = []
+    with work.figure(name, len(sets), size=(4.6, 2.4)) as axes:
+        for ax, data, trials in zip(axes, sets, arms, strict=True):
+            first, published = next(iter(trials)), BENCHMARKS.get(data.name, {}).get("nade")
+            for label, trial in trials.items():
+                gaps = trials[first].test_scores - trial.test_scores
+                rows.append(
+                    {
+                        "data": data.name,
+                        "model": label,
+                        "test NLL": trial.test_nll,
+                        "published": published if label == first else None,
+                        "difference": None if label == first else with_margin(gaps, signed=True),
+                        "parameters": trial.n_parameters,
+                        "settings": trial.settings_text,
+                    }
+                )
+            scores = {label: trial.test_scores for label, trial in trials.items()}
+            marks = {first: published} if published else None
+            plots.comparison(scores, published=marks, ax=ax).set_title(data.name)
+    work.table(name, title, rows)

@@ -1,0 +1,77 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from nadekit import NADE, BernoulliMixture
+from nadekit._studies import workspace
+from nadekit._studies.saturation import saturated_share
+from nadekit._studies.workspace import Workspace
+
+FIRST_TABLE = {
+    "benchmarks": ("details", 6),
+    "mnist": ("toy", 3),
+    "orders": ("orders", 1),
+    "tying": ("tying", 2),
+    "saturation": ("saturation", 3),
+    "pruning": ("pruning", 5),
+    "capacity": ("capacity", 3),
+}
+
+
+@pytest.mark.parametrize("study", FIRST_TABLE)
+def test_each_study_writes_a_report_a_table_and_a_figure(command, toy, tmp_path, study):
+    report = command(f"reproduce {study} --dataset toy --quick --no-download").out
+    folder, (table, n_rows) = tmp_path / "results" / f"{study}-quick", FIRST_TABLE[study]
+    assert (folder / "report.md").read_text(encoding="utf-8") == report
+    assert "mean nothing" in report
+    assert len(pl.read_csv(folder / f"{table}.csv")) == n_rows
+    assert list(folder.glob("*.png"))
+
+
+def test_a_stopped_study_resumes_without_refitting(command, toy, monkeypatch):
+    fits, timed_fit = [], workspace.timed_fit
+
+    def fit_but_stop_at_the_second(model, data):
+        fits.append(model.random_state)
+        if len(fits) == 2:
+            raise KeyboardInterrupt
+        return timed_fit(model, data)
+
+    monkeypatch.setattr(workspace, "timed_fit", fit_but_stop_at_the_second)
+    line = "reproduce orders --dataset toy --quick --no-download"
+    command(line, status=130)
+    assert command(line).out == command(line).out
+    assert fits == [0, 1, 1]
+
+
+def test_the_cache_notices_new_settings_new_data_and_damage(toy, tmp_path):
+    def nll(**settings):
+        work = Workspace(tmp_path / "results", "test", download=False)
+        model = BernoulliMixture(random_state=0, **settings)
+        return work.trial(model, *work.datasets(["toy"])).test_nll
+
+    first = nll()
+    assert nll(n_components=1) > first + 0.5
+    for path in (tmp_path / "results" / "cache").iterdir():
+        path.write_bytes(path.read_bytes()[:50])
+    assert nll() == first
+    np.savez(tmp_path / "data" / "toy.npz", **toy | {"test": toy["test"] ^ [1, 0, 0, 0]})
+    assert nll() > first + 0.5
+
+
+def test_a_missing_data_set_is_reported_as_not_run(command, toy):
+    ran = command("reproduce orders --dataset toy --dataset rcv1 --quick --no-download")
+    assert "rcv1 was not run" in ran.out
+    assert "by hand" in command("reproduce orders --no-download", status=2).err
+
+
+def test_studies_are_listed_and_a_wrong_name_is_explained(command):
+    assert all(study in command("reproduce").out for study in FIRST_TABLE)
+    assert "Use one of benchmarks" in command("reproduce nothing", status=2).err
+
+
+def test_saturation_counts_the_units_near_0_or_1(toy):
+    model = NADE(n_hidden=2, direct=False, rescale=True, max_epochs=1).fit(toy["train"])
+    W, alpha = np.array([[2.0, 0]] * 4), np.array([1, 1, 1, 0.1])
+    model._network.set_weights(W=W, c=np.zeros(2), alpha=alpha)
+    assert list(saturated_share(model, np.ones((3, 4)))) == [0, 0, 0.5, 0]
