@@ -102,3 +102,30 @@ def test_a_rows_score_does_not_depend_on_its_block():
     for size in (1, 3, 7, 13):
         parts = [chain.score(*rows.take(slice(at, at + size))) for at in range(0, 50, size)]
         np.testing.assert_array_equal(np.concatenate(parts), together)
+
+
+@pytest.mark.parametrize("options", [{}, {"tied": True}, {"direct": True}], ids=option_id)
+@pytest.mark.parametrize(("n_columns", "n_hidden"), [(5, 3), (150, 130)])
+def test_the_fast_sampler_draws_what_the_general_one_does(options, n_columns, n_hidden):
+    chain, _ = random_chain(np.eye(n_columns), n_hidden=n_hidden, size=0.4, **options)
+    seeds = np.random.default_rng(1).integers(2**64, size=203, dtype="u8")
+    general = np.full((len(seeds), n_columns), -1, np.int16)
+    chain.complete(general, np.empty((len(seeds), 0)), seeds, None)
+    fast = chain.draw(seeds, None)[0]
+    assert fast.dtype == np.uint8
+    np.testing.assert_array_equal(fast, general)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_sum_that_leaves_the_range_of_products_and_returns(sign):
+    chain, rows = random_chain(every_row(9), n_hidden=3)
+    W = chain.network.weights()["W"]
+    W[chain.order[:8], 0] = sign * np.repeat([35, -35], 4)
+    chain.network.set_weights(W=W)
+    assert len(chain.network.factors)
+    expected = twin_terms(chain, *rows.take())
+    np.testing.assert_allclose(chain.score(*rows.take(), itemise=True), expected, 1e-4)
+    seeds = np.random.default_rng(1).integers(2**64, size=3000, dtype="u8")
+    general = np.full((len(seeds), 9), -1, np.int16)
+    chain.complete(general, np.empty((len(seeds), 0)), seeds, None)
+    np.testing.assert_array_equal(chain.draw(seeds, None)[0], general)

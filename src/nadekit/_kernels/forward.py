@@ -35,17 +35,6 @@ def activate(a: Vector, relu: bool) -> Vector:
     return maximum(0.0, a) if relu else sigmoid(a)
 
 
-@inlined
-def activate_row(a: Pointer, h: Pointer, relu: bool) -> None:
-    # Loads first and stores last, which leaves the compiler free to interleave the long chains.
-    a0, a1, a2, a3 = load(a, 0), load(a, LANES), load(a, 2 * LANES), load(a, 3 * LANES)
-    h0, h1, h2, h3 = activate(a0, relu), activate(a1, relu), activate(a2, relu), activate(a3, relu)
-    store(h, 0, h0)
-    store(h, LANES, h1)
-    store(h, 2 * LANES, h2)
-    store(h, 3 * LANES, h3)
-
-
 @subroutine
 def activate_plane(a: Pointer, h: Pointer, alpha: float, n_lanes: int, relu: bool) -> None:
     compile_small()
@@ -90,34 +79,45 @@ def add_and_activate(
 ) -> None:
     for event in range(first, stop):
         lane, row, scale = block.lanes[event], block.rows[event], block.scales[event]
-        add_scaled(pointer(a, lane), pointer(weights, row), scale)
-    for event in range(first, stop):
-        activate_row(pointer(a, block.lanes[event]), pointer(h, block.lanes[event]), relu)
+        for unit in range(0, TILE, LANES):
+            total = fma(load(weights, row + unit), scale, load(a, lane + unit))
+            store(a, lane + unit, total)
+            store(h, lane + unit, activate(total, relu))
 
 
 @inlined
-def _four_dots(v: Pointer, h: Pointer, n_tiles: int, tile_size: int) -> Vector:
+def four_dots(v: Pointer, v_step: int, h: Pointer, h_step: int, lane_step: int, n_tiles: int) -> Vector:
+    """V_k . h of four lanes, folded once. The steps lead to the next tile, and to the next lane."""
     first = second = third = fourth = splat(-0.0)  # Adding to minus zero costs nothing.
     for tile in range(n_tiles):
         for unit in range(0, TILE, LANES):
-            weight, at = load(v, tile * tile_size + unit), tile * PLANE + unit
+            weight, at = load(v, tile * v_step + unit), tile * h_step + unit
             first = fma(weight, load(h, at), first)
-            second = fma(weight, load(h, at + TILE), second)
-            third = fma(weight, load(h, at + 2 * TILE), third)
-            fourth = fma(weight, load(h, at + 3 * TILE), fourth)
+            second = fma(weight, load(h, at + lane_step), second)
+            third = fma(weight, load(h, at + 2 * lane_step), third)
+            fourth = fma(weight, load(h, at + 3 * lane_step), fourth)
     return fold_four(first, second, third, fourth)
 
 
 @inlined
 def dots(v: Pointer, h: Pointer, n_lanes: int, n_tiles: int, tile_size: int) -> Vector:
     """Each lane's V_k . h over `n_tiles` tiles, whose planes of `h` follow one another."""
-    first = second = third = fourth = _four_dots(v, h, n_tiles, tile_size)
+    first = second = third = fourth = four_dots(v, tile_size, h, PLANE, TILE, n_tiles)
     if n_lanes > 4:
-        second = _four_dots(v, pointer(h, 4 * TILE), n_tiles, tile_size)
+        second = four_dots(v, tile_size, pointer(h, 4 * TILE), PLANE, TILE, n_tiles)
     if n_lanes > 8:
-        third = _four_dots(v, pointer(h, 8 * TILE), n_tiles, tile_size)
-        fourth = _four_dots(v, pointer(h, 12 * TILE), n_tiles, tile_size)
+        third = four_dots(v, tile_size, pointer(h, 8 * TILE), PLANE, TILE, n_tiles)
+        fourth = four_dots(v, tile_size, pointer(h, 12 * TILE), PLANE, TILE, n_tiles)
     return fold_sixteen(first, second, third, fourth)
+
+
+@inlined
+def add_logits(
+    net: Layout, column: np.void, weights: Pointer, h: Pointer, n_lanes: int, z: Pointer
+) -> None:
+    for k in range(column["first_output"], column["first_output"] + column["n_outputs"]):
+        v = pointer(weights, net.output_row[k] * TILE)
+        store(z, k * LANES, load(z, k * LANES) + dots(v, h, n_lanes, 1, 0))
 
 
 @subroutine
@@ -142,9 +142,7 @@ def hidden_tile(
         column = net.columns[order[position]]
         if net.rescale:
             activate_plane(a, h, parameters[net.alpha_start + position], block.n_lanes, net.relu)
-        for k in range(column["first_output"], column["first_output"] + column["n_outputs"]):
-            v = pointer(weights, net.output_row[k] * TILE)
-            store(z, k * LANES, load(z, k * LANES) + dots(v, h, block.n_lanes, 1, 0))
+        add_logits(net, column, weights, h, block.n_lanes, z)
         first, stop = block.starts[position], block.starts[position + 1]
         if net.rescale:
             add_events(block, first, stop, weights, a)

@@ -6,7 +6,8 @@ from nadekit._kernels.compiling import compile_small, kernel
 from nadekit._kernels.forward import direct_tile, hidden_tile
 from nadekit._kernels.heads import score_block, scratch_size
 from nadekit._kernels.inputs import block_at, block_storage, read_block
-from nadekit._kernels.layout import PLANE, Layout
+from nadekit._kernels.layout import PLANE, TILE, Layout
+from nadekit._kernels.products import NO_FACTORS, mark_unsafe, product_tile
 from nadekit._kernels.simd import LANES, aligned_zeros, pointer, store
 from nadekit._typing import Array, Float32, Float64
 
@@ -14,6 +15,7 @@ from nadekit._typing import Array, Float32, Float64
 def score_rows(
     net: Layout,
     parameters: Float32,
+    factors: Float32,
     order: Array,
     codes: Array,
     values: Float64,
@@ -25,15 +27,23 @@ def score_rows(
     totals = np.zeros(len(codes))
     terms = np.zeros((len(codes) if itemise else 0, codes.shape[1]))
     storage = block_storage(1, codes.shape[1], values.shape[1])
-    work = aligned_zeros(2 * PLANE + len(net.output_row) * LANES + scratch_size(net.columns))
-    _score(net, parameters, order, codes, values, first_position, storage, work, totals, terms)
-    return terms if itemise else totals
+    work = aligned_zeros(3 * PLANE + len(net.output_row) * LANES + scratch_size(net.columns))
+    work[2 * PLANE : 3 * PLANE] = 1
+    _score(net, parameters, factors, order, codes, values, first_position, storage, work, totals, terms)
+    scores = terms if itemise else totals
+    if len(factors) and (unsafe := np.isnan(totals)).any():
+        rows = (codes[unsafe], values[unsafe])
+        scores[unsafe] = score_rows(
+            net, parameters, NO_FACTORS, order, *rows, first_position=first_position, itemise=itemise
+        )
+    return scores
 
 
 @kernel
 def _score(
     net: Layout,
     parameters: Float32,
+    factors: Float32,
     order: Array,
     codes: Array,
     values: Float64,
@@ -46,7 +56,8 @@ def _score(
     compile_small()
     n_rows, n_columns = codes.shape
     weights, positions = pointer(parameters, 0), pointer(order, 0)
-    a, h, z = pointer(work, 0), pointer(work, PLANE), pointer(work, 2 * PLANE)
+    a, h = pointer(work, 0), pointer(work, PLANE)
+    margins, z = pointer(work, 2 * PLANE), pointer(work, 3 * PLANE)
     scratch = pointer(z, len(net.output_row) * LANES)
     learn, itemise = np.bool_(False), len(terms) > 0
     for row in range(0, n_rows, LANES):
@@ -55,10 +66,16 @@ def _score(
         for k in range(len(net.output_row)):
             store(z, k * LANES, weights[net.bias_start + k])
         for tile in range(net.n_hidden_tiles):
-            hidden_tile(net, weights, tile, positions, block, first_position, a, h, z)
+            if len(factors) == 0:
+                hidden_tile(net, weights, tile, positions, block, first_position, a, h, z)
+                continue
+            own = pointer(weights, tile * net.tile_size)
+            table = pointer(factors, tile * factors.shape[1] * TILE)
+            product_tile(net, own, table, positions, block, first_position, a, margins, z)
         for tile in range(net.n_direct_tiles):
             direct_tile(net, weights, tile, positions, block, a, z)
         total, items = pointer(totals, row), pointer(terms, row * n_columns)
         score_block(
             net, positions, block, first_position, z, scratch, learn, scratch, total, items, itemise
         )
+        mark_unsafe(margins, block.n_lanes, total)

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from nadekit._kernels.layout import UNOBSERVED
+from nadekit._kernels.layout import BERNOULLI, REAL, UNOBSERVED
 from nadekit._kernels.sample import complete_rows
+from nadekit._kernels.sample_bits import draw_bits
 from nadekit._kernels.score import score_rows
 from nadekit._kernels.simd import LANES, padded
 from nadekit._kernels.threads import for_each_slice
@@ -30,13 +31,23 @@ class Chain:
 
     def score(self, codes: Array, values: Float64, **options: Any) -> Float64:
         """See `score_rows`. An unobserved cell is skipped, which is not summing it out."""
-        network = self.network
-        return score_rows(network.layout, network.parameters, self.order, codes, values, **options)
+        net, weights = self.network.layout, (self.network.parameters, self.network.factors)
+        return score_rows(net, *weights, self.order, codes, values, **options)
 
     def complete(self, codes: Array, values: Float64, *draws: Any, **options: Any) -> Float64:
         """See `complete_rows`."""
         net, parameters = self.network.layout, self.network.parameters
         return complete_rows(net, parameters, self.order, codes, values, *draws, **options)
+
+    def draw(self, seeds: Array, drawable: Array) -> tuple[Array, Float64]:
+        """The codes and values of a whole row for each seed."""
+        network, heads = self.network, self.network.layout.columns["head"]
+        values = np.full((len(seeds), np.count_nonzero(heads >= REAL)), np.nan)
+        if len(network.factors) and (heads == BERNOULLI).all() and not network.architecture.sees_zeros:
+            return draw_bits(network.layout, network.parameters, network.factors, self.order, seeds), values
+        codes = np.full((len(seeds), len(heads)), UNOBSERVED, np.int16)
+        self.complete(codes, values, seeds, drawable)
+        return codes, values
 
 
 def chains_of(network: Network, orders: Any) -> list[Chain]:
@@ -69,7 +80,7 @@ class ChainMixture:
         """Share out rows that each cost about `repeats` scorings."""
         cost = repeats * sum(len(chain.network.parameters) for chain in self.chains)
         most = min(_MOST_WORK / cost, _MOST_CELLS / (repeats * len(self.columns)))
-        size = int(min(max(n_rows / (4 * n_threads), _LEAST_WORK / cost), most)) + 1
+        size = int(min(max(n_rows / (8 * n_threads), _LEAST_WORK / cost), most)) + 1
         for_each_slice(work, n_rows, padded(size) if repeats < LANES else size, n_threads)
 
     def joint(self, codes: Array, values: Float64) -> Float64:
@@ -108,10 +119,7 @@ class ChainMixture:
         def work(part: slice) -> None:
             for index, chain in enumerate(self.chains):
                 rows = part.start + np.flatnonzero(choices[part] == index)
-                new_codes = np.full((len(rows), codes.shape[1]), UNOBSERVED, np.int16)
-                new_values = np.full((len(rows), values.shape[1]), np.nan)
-                chain.complete(new_codes, new_values, seeds[rows], drawable)
-                codes[rows], values[rows] = new_codes, new_values
+                codes[rows], values[rows] = chain.draw(seeds[rows], drawable)
 
         self.in_slices(work, n, n_threads, 1 / len(self.chains))
         return Rows.of(codes, values)

@@ -48,7 +48,7 @@ class Likelihood(Objective):
         return -float((mixture.score(self.valid, self.n_threads) * self.valid.weights).mean())
 
     def keep(self, parameters: Float32) -> None:
-        self.network.parameters[:] = parameters
+        self.network.set_parameters(parameters)
 
 
 def gradient_of(chain: Chain, rows: Rows, n_threads: int = 1) -> Float32:

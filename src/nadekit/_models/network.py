@@ -1,6 +1,7 @@
 """One network's weights: their place in the kernels' layout, their start, and their file form."""
 
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from nadekit._kernels.layout import (
     WHOLE,
     Layout,
 )
+from nadekit._kernels.products import factors_of
 from nadekit._kernels.simd import aligned_zeros, padded
 from nadekit._tables.columns import Column
 from nadekit._tables.rows import Rows
@@ -61,7 +63,17 @@ class Network:
         """The same network over another vector, which is not copied."""
         other = object.__new__(Network)
         vars(other).update(vars(self), parameters=parameters)
+        vars(other).pop("factors", None)
         return other
+
+    @cached_property
+    def factors(self) -> Float32:
+        """See `_kernels.products`."""
+        return factors_of(self.layout, self.parameters)
+
+    def set_parameters(self, parameters: Float32) -> None:
+        self.parameters[:] = parameters
+        vars(self).pop("factors", None)
 
     def to_tree(self) -> dict[str, Any]:
         return {"architecture": asdict(self.architecture), "weights": self.weights()}
@@ -102,6 +114,7 @@ class Network:
                 wide = np.zeros(views[name].shape, np.float32)
                 wide.reshape(*array.shape[:-1], -1)[..., : array.shape[-1]] = array
                 views[name][:] = wide
+        vars(self).pop("factors", None)
 
     def initialise(
         self, counts: Float64, rng: np.random.Generator, reach: tuple[float, float]

@@ -10,7 +10,7 @@ from nadekit._training.optimizer import Optimizer
 from nadekit._training.parameters import Penalty
 from nadekit._typing import Array
 
-T = dict(knots=6, w=1.0, v=1.0, dl1=3.0, vl1=1.0, warm=300, cool=1, tol=1e-4, dspeed=1.0, ddecay=1.0, vdecay=1.0)
+T = dict(knots=6, w=1.0, v=1.0, dl1=3.0, vl1=1.0, warm=300, cool=1, tol=1e-4, dspeed=0.1, ddecay=1.0, vdecay=1.0)
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def resolve(settings: Any, schema: Schema, n_rows: int) -> Recipe:
         n_components=int(settings.n_components),
         n_knots=T["knots"],
     )
-    schedule = Schedule(int(setting("batch_size", 128, 1)), settings.max_epochs, setting("patience", 4, 10), 0 if plain else T["tol"], 0 if plain else T["cool"])
+    schedule = Schedule(int(setting("batch_size", 32 if n_rows < 10000 else 64, 1)), settings.max_epochs, setting("patience", 4, 10), 0 if plain else T["tol"], 0 if plain else T["cool"])
     reach = (1 / n_columns,) * 2 if plain else (T["w"] / n_columns**0.5, T["v"] / max(n_hidden, 1) ** 0.5)
     l1 = setting("l1", 0.5, 0.0)
-    return Recipe(architecture, reach, schedule, n_rows, settings.solver, setting("learning_rate", 0.005), settings.decrease_constant, setting("weight_decay", 0.02, 0.0), l1, T["dl1"] if l1 else 0.0)
+    return Recipe(architecture, reach, schedule, n_rows, settings.solver, setting("learning_rate", 0.01, 0.005), settings.decrease_constant, setting("weight_decay", 0.02, 0.0), l1, T["dl1"] if l1 else 0.0)

@@ -1,0 +1,100 @@
+"""The sigmoid recurrence without its exponential, for scoring and sampling.
+
+With e = exp(-a), adding a row of W is multiplying by a stored row of exp(-W), and
+h = 1 / (1 + e). That is nearly three times as fast as the sigmoid, and as accurate, while e stays
+within float32. `margins` (LANES, LANES) tracks how near each lane came to leaving it, and a row
+that did is done again by sums.
+
+`factors` is (n_hidden_tiles, I + 1, TILE): exp(-W), then exp(-c).
+"""
+
+import numpy as np
+
+from nadekit._kernels.compiling import compile_small, inlined, subroutine
+from nadekit._kernels.forward import add_logits
+from nadekit._kernels.inputs import Block
+from nadekit._kernels.layout import PLANE, REAL, TILE, Layout
+from nadekit._kernels.simd import LANES, Pointer, Vector, aligned_zeros, load, minimum, pointer, store, total, where_less
+from nadekit._typing import Float32
+
+NO_FACTORS = np.zeros((0, 0, 0), np.float32)
+_LEAST_SAFE = 1e-36
+_LARGEST_WEIGHT = 40
+
+
+def factors_of(net: Layout, parameters: Float32) -> Float32:
+    """The table, or NO_FACTORS for a network whose sums cannot be turned into products."""
+    if net.relu or net.rescale or (net.columns["head"] >= REAL).any() or not net.n_hidden_tiles:
+        return NO_FACTORS
+    tiles = parameters[: net.direct_start].reshape(net.n_hidden_tiles, -1, TILE)
+    factors = aligned_zeros(net.n_hidden_tiles, net.n_inputs + 1, TILE)
+    np.negative(tiles[:, : net.n_inputs + 1], out=factors)
+    if max(factors.max(), -factors.min()) > _LARGEST_WEIGHT:
+        return NO_FACTORS
+    return np.exp(factors, out=factors)
+
+
+@subroutine
+def _activate_all(e: Pointer, h: Pointer) -> None:
+    compile_small()
+    for at in range(0, PLANE, LANES):
+        store(h, at, 1.0 / (load(e, at) + 1.0))
+
+
+@inlined
+def multiply(factors: Pointer, e: Pointer, h: Pointer, least: Vector, activate: bool) -> Vector:
+    """One event in one tile. Returns the lane's new margin."""
+    for unit in range(0, TILE, LANES):
+        product = load(e, unit) * load(factors, unit)
+        least = minimum(least, product)
+        store(e, unit, product)
+        if activate:
+            store(h, unit, 1.0 / (product + 1.0))
+    return least
+
+
+@inlined
+def is_unsafe(margin: Vector) -> bool:
+    return bool(total(where_less(margin, _LEAST_SAFE, 1.0, 0.0)) > 0)
+
+
+@subroutine
+def mark_unsafe(margins: Pointer, n_lanes: int, out: Pointer) -> None:
+    """Put NaN in `out` for each lane that left the safe range, and reset the margins."""
+    compile_small()
+    for lane in range(n_lanes):
+        if is_unsafe(load(margins, lane * LANES)):
+            out[lane] = np.nan
+        store(margins, lane * LANES, 1.0)
+
+
+@subroutine
+def product_tile(
+    net: Layout,
+    weights: Pointer,
+    factors: Pointer,
+    order: Pointer,
+    block: Block,
+    first_position: int,
+    planes: Pointer,
+    margins: Pointer,
+    z: Pointer,
+) -> None:
+    """As `hidden_tile`, given the tile's own weights and factors."""
+    e, h = planes, pointer(planes, PLANE)
+    for at in range(0, PLANE, LANES):
+        store(e, at, load(factors, net.n_inputs * TILE + at % TILE))
+    for position in range(len(net.columns)):
+        if position == first_position:
+            _activate_all(e, h)
+        scored = position >= first_position
+        if scored:
+            add_logits(net, net.columns[order[position]], weights, h, block.n_lanes, z)
+        for event in range(block.starts[position], block.starts[position + 1]):
+            lane, row = block.lanes[event], pointer(factors, block.rows[event])
+            margin = pointer(margins, lane // (TILE // LANES))
+            store(margin, 0, multiply(row, pointer(e, lane), pointer(h, lane), load(margin, 0), scored))
+    # An e that overflowed has stayed infinite, so its last h is 0.
+    for at in range(0, PLANE, LANES):
+        place = at // TILE * LANES
+        store(margins, place, minimum(load(margins, place), load(h, at)))
