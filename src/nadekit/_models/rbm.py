@@ -40,7 +40,7 @@ class RBM(BoltzmannModel):
     patience : int or None, default=3
         Validations without progress before a cut or the end. None never stops early, and keeps
         the last parameters. A validation that enumerates may come only every few epochs.
-        One that cannot uses the pseudo-likelihood.
+        Where that is out of reach, or slow and `patience` is None, it uses the pseudo-likelihood.
     n_chains, n_temperatures : int, default=128 and 10000
         The effort of AIS. An approximate sample passes through `n_temperatures` too.
     validation_fraction, random_state, verbose : as for `FVSBN`

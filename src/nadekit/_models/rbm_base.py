@@ -20,9 +20,6 @@ from nadekit._training.optimizer import Optimizer
 from nadekit._training.parameters import Penalty
 from nadekit._typing import Float32, Float64, Seed, TableLike
 
-# Early stopping needs a few validations to choose between, however much they cost.
-_FEWEST_VALIDATIONS = 6
-
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class BoltzmannModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GradientModel):  # type: ignore[misc]
@@ -120,7 +117,7 @@ class BoltzmannModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Gradient
         objective = ContrastiveDivergence(
             hidden, train, valid, self.n_gibbs_steps, self.persistent, self._n_threads, rng
         )
-        n_rounds = objective.pace(self.max_epochs, _FEWEST_VALIDATIONS if self.patience else 1)
+        n_rounds = objective.pace(self.max_epochs, stops_early=self.patience is not None)
         seed = int(rng.integers(2**32))
         annealing = Annealing(objective.start_bias, self.n_chains, self.n_temperatures, seed)
         optimizer = Optimizer(

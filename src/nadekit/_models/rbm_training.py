@@ -17,6 +17,8 @@ from nadekit._typing import Float32, Float64, Indices
 _INITIAL_SPREAD = 0.01
 # A Gibbs step costs about this many units of enumeration work for each column of each row.
 _WORK_PER_DRAW = 10
+# Early stopping needs a few validations to choose between, however much they cost.
+_FEWEST_VALIDATIONS = 6
 
 
 class ContrastiveDivergence(BatchObjective):
@@ -57,7 +59,7 @@ class ContrastiveDivergence(BatchObjective):
         views["weights"][:] = rng.normal(0, _INITIAL_SPREAD, views["weights"].shape)
         views["visible"][:] = self.start_bias
 
-    def pace(self, max_epochs: int, fewest: int) -> int:
+    def pace(self, max_epochs: int, *, stops_early: bool) -> int:
         """Space out costly validations, so that most time goes on training.
 
         The loop's "epoch" becomes a round of several passes over the rows. Returns their number.
@@ -66,7 +68,9 @@ class ContrastiveDivergence(BatchObjective):
         if self._is_exact:
             draws = len(self._train) * len(self._mean) * (self._n_gibbs_steps + 2)
             passes = math.ceil(self._work / (draws * _WORK_PER_DRAW))
-            passes = max(min(passes, max_epochs // fewest), 1)
+            # A validation that decides nothing is not worth a long enumeration.
+            self._is_exact = stops_early or passes == 1
+            passes = max(min(passes, max_epochs // _FEWEST_VALIDATIONS), 1) if stops_early else 1
         n_rounds = max_epochs // passes
         self.n_rows = len(self._train) * (max_epochs // n_rounds)
         return n_rounds
