@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from nadekit._models.mixture import BernoulliMixture
     from nadekit._models.nade import NADE
     from nadekit._models.rbm import RBM, MultinomialRBM, RBForest
+    from nadekit._tasks.classifier import NADEClassifier
+    from nadekit._tasks.features import ReweightedFeatures
 
 # Names load on first use, so that `nadekit --help` does not wait for scikit-learn.
 _HOMES = {
@@ -23,6 +25,8 @@ _HOMES = {
     "MultinomialRBM": "_models.rbm",
     "RBForest": "_models.rbm",
     "RBM": "_models.rbm",
+    "NADEClassifier": "_tasks.classifier",
+    "ReweightedFeatures": "_tasks.features",
     "load": "_loading",
     "read_table": "_files",
 }
@@ -35,7 +39,9 @@ __all__ = [
     "BengioNet",
     "BernoulliMixture",
     "MultinomialRBM",
+    "NADEClassifier",
     "RBForest",
+    "ReweightedFeatures",
     "__version__",
     "load",
     "read_table",

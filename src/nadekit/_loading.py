@@ -17,6 +17,8 @@ _HOMES = {
     "MultinomialRBM": "_models.rbm",
     "RBForest": "_models.rbm",
     "RBM": "_models.rbm",
+    "NADEClassifier": "_tasks.classifier",
+    "ReweightedFeatures": "_tasks.features",
 }
 # The choices of `--model`.
 DENSITY_MODELS = {

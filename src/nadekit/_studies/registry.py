@@ -18,4 +18,12 @@ STUDIES = {
     "saturation": Study("saturation:run", "Hidden units along the order, with and without alpha"),
     "pruning": Study("variants:pruning", "The 2000 network and NADE, pruned and unpruned"),
     "capacity": Study("benchmarks:capacity", "NADE at the small RBMs' parameter count"),
+    "features": Study("wang:features", "Wang and Wu's Table 2: a network on reweighted features"),
+    "other-classifiers": Study("wang:other_classifiers", "Their Tables 3 to 5: SVM and trees"),
+    "initialisation": Study("wang:initialisation", "Their Table 8: a reweighted first layer"),
+    "sweeps": Study("wang:sweeps", "Their Tables 6, 7, 9 and 10, and Figures 1 and 2"),
+    "schemes": Study("wang:schemes", "Reweighting by hidden unit, by input, and exactly"),
+    "reweighting-uncapped": Study("wang:uncapped", "Those five without their cost caps; very slow"),
+    "classifier": Study("classification:run", "NADEClassifier beside two baselines"),
+    "few-labels": Study("classification:few_labels", "NADEClassifier with 100 to 1,000 labels"),
 }

@@ -1,0 +1,209 @@
+"""Wang and Wu's reweighted features, as a transformer."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from nadekit._errors import InputError
+from nadekit._models.nade import NADE
+from nadekit._models.saving import SavedEstimator, from_tree, to_tree
+from nadekit._models.settings import check_choice, check_number, generator
+from nadekit._tables.table import Table
+from nadekit._tasks import reweighting
+from nadekit._tasks.labels import checked_labels, class_codes, held_out
+from nadekit._tasks.perceptron import Examples, Layer, Trainer
+from nadekit._tasks.pretraining import adopt_columns, fit_pretrainer
+from nadekit._tasks.reweighting import NO_REWEIGHTING, Reweighting
+from nadekit._typing import Float64, TableLike
+
+Choices = float | Sequence[float]
+Settings = dict[str, float]
+
+# The classifier that judges each candidate's features, as in the paper's Table 2.
+_JUDGE = Trainer(relu=False, learning_rate=0.01, max_epochs=50, patience=3)
+_JUDGE_HIDDEN, _JUDGE_HELD_OUT = 200, 0.2
+
+
+@dataclass(eq=False, repr=False)
+class ReweightedFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedEstimator):  # type: ignore[misc]
+    """A NADE's hidden features, with its weights rescaled for each row.
+
+    Features are exact, and the NADE is left as it is. Give any setting as a list, and `fit`
+    chooses by the validation error of a small neural network on the features, with "no
+    reweighting" among the candidates and one NADE for them all. docs/reweighting.md measures
+    how much the method helps.
+
+    Parameters
+    ----------
+    nade : NADE, or a fitted NADE in a FrozenEstimator
+        It must have one order. For an unfitted NADE, order="auto" means "natural" here. Its
+        `random_state` seeds the choice of settings too, and its `n_jobs` sets the threads.
+    scheme : "hidden", "input" or "exact"
+        "hidden" is the paper's Algorithm 1, which weighs each hidden unit. "input" weighs each
+        column by how sure the NADE is of it, given the columns before it. "exact" does so given
+        all other columns, and costs what `NADE.score_cells` does. Both need binary data.
+    eps_upper, eps_lower : float or list of floats
+        For "hidden": the relative weights of the units whose mean activation along the order is
+        above `tau_upper`, and below `tau_lower`. The other units have a weight of 1.
+    tau_upper, tau_lower : float or list of floats
+    tau : float or list of floats
+        For "input" and "exact": the cap on a column's weight, abs(2 p - 1).
+
+    Attributes
+    ----------
+    nade_ : NADE
+    settings_ : dict
+        The scheme's settings in use. It is empty if "no reweighting" was chosen.
+    selection_ : list of dict
+        Each candidate's `settings` and `validation_error`; empty if there was no choice to make.
+    n_features_in_ : int
+    feature_names_in_ : array of str
+        Only if the columns had names.
+
+    References
+    ----------
+    Wang and Wu, "A Reweighted Scheme to Improve the Representation of the Neural Autoregressive
+    Distribution Estimator", 2018.
+
+    Examples
+    --------
+    >>> from nadekit import NADE, ReweightedFeatures
+    >>> rows = [[0, 1, 1], [1, 0, 0]] * 50
+    >>> ReweightedFeatures(NADE(n_hidden=8, random_state=0)).fit_transform(rows).shape
+    (100, 8)
+    """
+
+    nade: Any
+    _: KW_ONLY
+    scheme: str = "hidden"
+    eps_upper: Choices = 0.6
+    eps_lower: Choices = 1.4
+    tau_upper: Choices = 0.67
+    tau_lower: Choices = 0.33
+    tau: Choices = 0.8
+
+    def fit(
+        self, X: TableLike, y: Any = None, *, X_val: TableLike | None = None, y_val: Any = None
+    ) -> Self:
+        """Fit the NADE, unless it is frozen, and choose among any settings given as lists.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_rows, n_columns)
+        y : array of shape (n_rows,), optional
+            Class labels, needed only to choose settings.
+        X_val, y_val : like X and y, optional
+            Validation rows. Without them, a fifth of each class is held out from the choice.
+        """
+        self._forget()
+        try:
+            candidates = self._candidates()
+            if len(candidates) > 1:
+                y = checked_labels(y, Table(X).n_rows)
+                if (X_val is None) != (y_val is None):
+                    raise InputError("X_val and y_val choose the settings. Give both or neither.")
+            self._adopt(self._fitted_nade(X, X_val), candidates[0], [])
+            if len(candidates) > 1:
+                self._select(candidates, X, y, X_val, y_val)
+        except BaseException:
+            self._forget()
+            raise
+        return self
+
+    def transform(self, X: TableLike) -> Float64:
+        """The reweighted features, as an array of shape (n_rows, n_hidden)."""
+        check_is_fitted(self)
+        return self._features_of(X)(self.settings_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = tags.input_tags.string = self.scheme == "hidden"
+        return tags
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.nade_._n_features_out
+
+    def _candidates(self) -> list[Settings]:
+        check_choice("scheme", self.scheme, "hidden", "input", "exact")
+        if self.scheme == "hidden":
+            given = {name: getattr(self, name) for name in Reweighting._fields}
+            grid = reweighting.expand_grid(given)
+            if not any(np.ndim(value) for value in given.values()):
+                return [grid[0]._asdict()]
+            return [{}, *(it._asdict() for it in reweighting.with_no_reweighting(grid)[1:])]
+        taus: list[Any] = np.array(self.tau, object).ravel().tolist()
+        for tau in taus or [self.tau]:
+            check_number("tau", tau, 0, 1)
+        candidates = [{"tau": float(tau)} for tau in taus]
+        return [{}, *candidates] if np.ndim(self.tau) else candidates
+
+    def _fitted_nade(self, X: TableLike, X_val: TableLike | None) -> NADE:
+        frozen = isinstance(self.nade, FrozenEstimator)
+        if not isinstance(self.nade.estimator if frozen else self.nade, NADE):
+            raise InputError(f"nade must be a NADE or a frozen NADE, not {self.nade!r}.")
+        nade: NADE = fit_pretrainer(clone(self.nade), X, X_val, None)
+        reweighting.only_chain(nade)
+        if self.scheme != "hidden":
+            reweighting.binary_weights(nade)
+        return nade
+
+    def _adopt(self, nade: NADE, settings: Settings, selection: list[dict[str, Any]]) -> None:
+        self.nade_, self.settings_, self.selection_ = nade, settings, selection
+        adopt_columns(self, nade._schema)
+
+    def _features_of(self, X: TableLike) -> Callable[[Settings], Float64]:
+        """From settings to features. What does not depend on the settings is done once."""
+        nade, cells = self.nade_, list[Float64]()
+        rows = nade._schema.encode(Table(X), type(self).__name__)
+
+        def features(settings: Settings) -> Float64:
+            if "tau" not in settings:
+                units = Reweighting(**settings) if settings else NO_REWEIGHTING
+                return reweighting.features_by_unit(nade, rows, units)
+            if self.scheme == "exact" and not cells:
+                cells.append(nade.score_cells(X)[:, nade._schema.places])
+            return reweighting.features_by_input(nade, rows, settings["tau"], *cells)
+
+        return features
+
+    def _select(self, candidates: list[Settings], X: Any, y: Any, X_val: Any, y_val: Any) -> None:
+        classes, codes = np.unique(y, return_inverse=True)
+        seed = int(generator(self.nade_.random_state).integers(2**32))
+        of_train = of_valid = self._features_of(X)
+        if X_val is None:
+            valid_codes, held = codes, held_out(codes, _JUDGE_HELD_OUT, 0, seed)
+            kept, held = ~held, held if held.any() else ~held
+        else:
+            valid_codes = class_codes(checked_labels(y_val, Table(X_val).n_rows, "y_val"), classes)
+            kept, held, of_valid = codes >= 0, valid_codes >= 0, self._features_of(X_val)
+        for settings in candidates:
+            train, valid = (
+                Examples.of(features(settings).astype(np.float32), labels).subset(chosen)
+                for features, labels, chosen in (
+                    (of_train, codes, kept),
+                    (of_valid, valid_codes, held),
+                )
+            )
+            rng = np.random.default_rng(seed)
+            start = Layer.random(self._n_features_out, _JUDGE_HIDDEN, rng)
+            error = _JUDGE.train(start, len(classes), train, valid, rng)[0].assess(valid)[0]
+            self.selection_.append({"settings": settings, "validation_error": error})
+        self.settings_ = min(self.selection_, key=lambda it: it["validation_error"])["settings"]
+
+    def _export(self) -> dict[str, Any]:
+        # A frozen NADE is in the file already, as a setting.
+        is_frozen = getattr(self.nade, "estimator", None) is self.nade_
+        nade = None if is_frozen else to_tree(self.nade_)
+        return {"nade": nade, "settings": self.settings_, "selection": self.selection_}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        nade = self.nade.estimator if state["nade"] is None else from_tree(state["nade"])
+        self._adopt(nade, state["settings"], state["selection"])

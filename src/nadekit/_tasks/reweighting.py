@@ -1,0 +1,134 @@
+"""Wang and Wu's (2018) reweighting, applied to a fitted NADE, which it never changes."""
+
+import itertools
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nadekit._errors import InputError
+from nadekit._kernels.hidden import hidden_summary
+from nadekit._kernels.layout import UNOBSERVED
+from nadekit._kernels.reweight import reweight_inputs, reweight_units
+from nadekit._kernels.threads import for_each_slice
+from nadekit._models.chains import Chain
+from nadekit._models.nade import NADE
+from nadekit._models.settings import check_number
+from nadekit._tables.rows import Rows
+from nadekit._typing import Array, Float32, Float64
+
+# A slice's arrays should stay in the cache between one kernel and the next.
+_CELLS_OF_A_SLICE = 1 << 16
+
+
+class Reweighting(NamedTuple):
+    """The four settings of equation 14. The defaults are the paper's best for features."""
+
+    eps_upper: float = 0.6
+    eps_lower: float = 1.4
+    tau_upper: float = 0.67
+    tau_lower: float = 0.33
+
+
+NO_REWEIGHTING = Reweighting(1.0, 1.0)
+# The paper's best for features, its best for initialisation, and a milder one from its Table 6.
+PAPER_SETTINGS = (Reweighting(), Reweighting(0.3, 1.7), Reweighting(0.8, 1.2, 0.73, 0.27))
+
+
+def expand_grid(grid: Mapping[str, Any]) -> list[Reweighting]:
+    """Every combination of the settings, each of which is a number or a list of them."""
+    for name in grid.keys() - set(Reweighting._fields):
+        raise InputError(f"{name!r} is no setting. Use {', '.join(Reweighting._fields)}.")
+    choices = []
+    for name, given in (Reweighting()._asdict() | dict(grid)).items():
+        values = list(given) if np.ndim(given) else [given]
+        if not values:
+            raise InputError(f"{name} is an empty list. Give at least one number.")
+        for value in values:
+            if name.startswith("eps"):
+                check_number(name, value, 1e-6, 1e6)
+            else:
+                check_number(name, value, 0, 1)
+        choices.append(list(map(float, values)))
+    combinations = [Reweighting(*values) for values in itertools.product(*choices)]
+    if not (usable := [it for it in combinations if it.tau_lower <= it.tau_upper]):
+        raise InputError("tau_lower is above tau_upper. Swap them.")
+    return usable
+
+
+def with_no_reweighting(candidates: Any) -> list[Reweighting]:
+    """It comes first, so that it wins a tie."""
+    return [NO_REWEIGHTING, *(it for it in candidates if it[:2] != NO_REWEIGHTING[:2])]
+
+
+def only_chain(nade: NADE) -> Chain:
+    if nade._any_order:
+        raise InputError(
+            "reweighting follows one order of the columns, and this NADE was trained in any "
+            "order. Fit it with order='natural'."
+        )
+    if not nade._network.layout.n_hidden:
+        raise InputError("this NADE has no hidden units to reweight. Fit it with n_hidden=64.")
+    return nade._mixture.chains[0]
+
+
+def features_by_unit(nade: NADE, rows: Rows, settings: Reweighting) -> Float64:
+    """Algorithm 1."""
+    features = np.empty((len(rows), nade._n_features_out))
+    _in_slices(nade, rows, lambda part: _reweight(nade, rows, part, settings, features[part]))
+    return features
+
+
+def mean_unit_weights(nade: NADE, rows: Rows, settings: Reweighting) -> Float64:
+    """Equation 20: each hidden unit's weight, averaged over the rows."""
+    sums = {}
+
+    def work(part: slice) -> None:
+        unwanted = np.empty((part.stop - part.start, nade._n_features_out))
+        sums[part.start] = rows.weights[part] @ _reweight(nade, rows, part, settings, unwanted)
+
+    _in_slices(nade, rows, work)
+    return np.asarray(sum(sums[start] for start in sorted(sums)) / rows.weights.sum())
+
+
+def features_by_input(nade: NADE, rows: Rows, tau: float, cells: Float64 | None = None) -> Float64:
+    """Equations 8 to 12, from the log conditionals `cells`, or else from the chain rule's."""
+    chain, weights = only_chain(nade), binary_weights(nade)
+    features = np.empty((len(rows), nade._n_features_out))
+
+    def work(part: slice) -> None:
+        codes, values = rows.take(part)
+        _refuse_blanks(codes)
+        log_p = chain.score(codes, values, itemise=True) if cells is None else cells[part]
+        relu = chain.network.layout.relu
+        reweight_inputs(codes, log_p, tau, weights["W"], weights["c"], relu, features[part])
+
+    _in_slices(nade, rows, work)
+    return features
+
+
+def binary_weights(nade: NADE) -> dict[str, Float32]:
+    try:
+        return nade._binary_weights()
+    except AttributeError:
+        raise InputError(
+            "the schemes 'input' and 'exact' need a NADE of complete binary data. "
+            "Use scheme='hidden'."
+        ) from None
+
+
+def _refuse_blanks(codes: Array) -> None:
+    if codes.min() == UNOBSERVED:
+        raise InputError("the schemes 'input' and 'exact' take no blanks. Use scheme='hidden'.")
+
+
+def _reweight(nade: NADE, rows: Rows, part: slice, settings: Reweighting, out: Float64) -> Float32:
+    chain = only_chain(nade)
+    net, parameters = chain.network.layout, chain.network.parameters
+    summary = hidden_summary(net, parameters, chain.order, *rows.take(part), mean=True)
+    return reweight_units(summary, settings, net.relu, out)
+
+
+def _in_slices(nade: NADE, rows: Rows, work: Callable[[slice], object]) -> None:
+    size = 16 * max(_CELLS_OF_A_SLICE // (16 * max(nade._n_features_out, rows.n_columns)), 8)
+    for_each_slice(work, len(rows), size, nade._n_threads)
