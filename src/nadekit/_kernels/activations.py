@@ -5,6 +5,7 @@ from nadekit._kernels.simd import (
     ROUNDER,
     Vector,
     absolute,
+    exponent_of,
     fma,
     maximum,
     minimum,
@@ -13,7 +14,7 @@ from nadekit._kernels.simd import (
     where_less,
 )
 
-_LOG2_E = 1.4426950408889634
+_LOG2_E, _LOG_2, _ROOT_2 = 1.4426950408889634, 0.6931471805599453, 2**0.5
 # log 2 in two parts, the first short enough for its multiples to be exact.
 _LOG_2_HIGH, _LOG_2_LOW = 0.693359375, -2.12194440e-4
 # Past this, a sigmoid is within 1e-13 of its limit, and its products stay clear of denormals.
@@ -36,7 +37,7 @@ def sigmoid(x: Vector) -> Vector:
     """1 / (1 + e**-x), for x clamped to [-30, 30]."""
     x = minimum(_SATURATION, maximum(-_SATURATION, x))
     biased = fma(x, _LOG2_E, ROUNDER)
-    r = fma(biased - ROUNDER, -0.6931471805599453, x)
+    r = fma(biased - ROUNDER, -_LOG_2, x)
     # e**r is about (q + r) / (q - r), a minimax fit; the sigmoid's one division serves both.
     q = fma(r * r, 0.166250436, 2.000012510)
     odds = scale_by_power_of_two(q + r, biased)
@@ -44,10 +45,17 @@ def sigmoid(x: Vector) -> Vector:
 
 
 @inlined
+def log(x: Vector) -> Vector:
+    """log x, for x above 1e-37."""
+    n = exponent_of(x * _ROOT_2)
+    return fma(n, _LOG_2, log1p(scale_by_power_of_two(x, ROUNDER - n) - 1.0))
+
+
+@inlined
 def log1p(x: Vector) -> Vector:
-    """log(1 + x) for x in [0, 1], as 2 atanh(x / (2 + x))."""
+    """log(1 + x) for x in [-1/2, 1], as 2 atanh(x / (2 + x))."""
     s = x / (x + 2.0)
-    square = where_less(s, 1e-9, 0.0, s)  # Squaring a tiny s would give a slow denormal.
+    square = where_less(absolute(s), 1e-9, 0.0, s)  # Squaring a tiny s would give a slow denormal.
     square = square * square
     series = fma(fma(fma(square, 2 / 13, 2 / 11), square, 2 / 9), square, 2 / 7)
     return s * fma(fma(fma(series, square, 2 / 5), square, 2 / 3), square, 2.0)

@@ -1,20 +1,16 @@
-"""One cell's share of a mixture of Gaussians, in float64."""
+"""The Gaussian components of a numeric column, for 16 cells at once."""
 
 import math
 
 import numpy as np
 
+from nadekit._kernels.activations import exp
 from nadekit._kernels.compiling import inlined, subroutine
 from nadekit._kernels.inputs import warp
-from nadekit._kernels.layout import MAX_LOG_SCALE, WHOLE
+from nadekit._kernels.layout import WHOLE
+from nadekit._kernels.simd import Vector, absolute, fma, maximum, where_less
 
-_LOG_ROOT_TAU = 0.5 * math.log(2 * math.pi)
-_ROOT_HALF = math.sqrt(0.5)
-
-
-@inlined
-def component_scale(column: np.void, log_scale: float) -> float:
-    return float(column["floor"] + math.exp(min(float(log_scale), MAX_LOG_SCALE)))
+_PEAK = 1 / math.sqrt(2 * math.pi)
 
 
 @subroutine
@@ -24,42 +20,60 @@ def locate(column: np.void, x: float) -> tuple[float, float, float]:
     A whole number owns [x - 1/2, x + 1/2]. A real has no width; nor has an interval too
     narrow to subtract its ends, whose mass is then its density.
     """
-    slope = 1 / (column["spread"] * math.hypot(column["width"], x - column["shift"]))
-    if column["head"] == WHOLE and slope > 1e-7:
+    if column["head"] == WHOLE:
         low, high = warp(column, x - 0.5), warp(column, x + 0.5)
-        return (low + high) / 2, (high - low) / 2, 0.0
-    return warp(column, x), 0.0, math.log(slope)
+        if high - low > 1e-7:
+            return (low + high) / 2, (high - low) / 2, 0.0
+    run = column["spread"] * math.hypot(column["width"], x - column["shift"])
+    return warp(column, x), 0.0, -math.log(run)
 
 
-@subroutine
-def _log_mills_ratio(t: float) -> float:
-    """log(Phi(t) / phi(t)), by a continued fraction that is exact to 1e-12 below -15."""
-    tail = 0.0
-    for depth in range(6, 0, -1):
-        tail = depth / (tail - t)
-    return -math.log(tail - t)
+@inlined
+def faint_exp(x: Vector) -> Vector:
+    """e**x, but 0 below e**-50, so that its products stay clear of slow denormals."""
+    return where_less(x, -50.0, 0.0, exp(x))
 
 
-@subroutine
-def gaussian(offset: float, half_width: float, scale: float) -> tuple[float, float, float]:
-    """Log density at `offset` from the mean, or log mass within `half_width` of there.
+@inlined
+def _mills_ratio(x: Vector) -> Vector:
+    """Phi(-x) / phi(x) for x >= 0: a least-squares fit, within 4e-8, relative."""
+    t = 4.0 / (x + 4.0)
+    s = fma(t, 2.0, -1.0)
+    fit = fma(fma(fma(s, 9.82223012e-05, 8.08634664e-05), s, -9.791843e-04), s, -2.17801423e-03)
+    fit = fma(fma(fma(fit, s, 4.70705612e-03), s, 0.0378469265), s, 0.116888415)
+    return t * fma(fma(fma(fit, s, 0.242602531), s, 0.38094257), s, 0.473304763)
 
-    Also its derivatives by the mean and by the scale.
+
+@inlined
+def gaussian(t: Vector, w: Vector, scale: Vector) -> tuple[Vector, Vector, Vector, Vector]:
+    """The mass within `w` scales of a point that is `t` scales from the mean.
+
+    Where `w` is 0 it is the density. It comes as an exponent and a factor of e**exponent, since
+    it may underflow; then the like factors of its derivatives by t's negative and by log scale.
     """
-    t, w = offset / scale, half_width / scale
-    if w * (1 + abs(t)) < 1e-4:
-        size = (2 * half_width if half_width > 0 else 1.0) / scale
-        return math.log(size) - _LOG_ROOT_TAU - t * t / 2, t / scale, (t * t - 1) / scale
+    # A wide interval is a difference of two tails, each taken from its own edge.
+    distance = absolute(t)
+    near, far = distance - w, distance + w
+    fall = faint_exp(-2.0 * distance * w)  # phi(far) / phi(near)
+    edge = where_less(0.0, near, _PEAK, _PEAK * faint_exp(-0.5 * near * near))
+    inner, outer = _mills_ratio(absolute(near)), fall * _mills_ratio(far)
+    wide = where_less(0.0, near, edge * (inner - outer), 1.0 - edge * (inner + outer))
+    wide_by_mean = where_less(t, 0.0, 0.0 - edge, edge) * (1.0 - fall)
+    wide_by_scale = edge * (near - far * fall)
 
-    # By symmetry, work in the lower tail, where erfc loses nothing.
-    low, high = -abs(t) - w, -abs(t) + w
-    log_peak = -_LOG_ROOT_TAU - high * high / 2
-    fall = math.exp(-2 * abs(t) * w)  # phi(low) / phi(high)
-    if high > -15:
-        mass = (math.erfc(-high * _ROOT_HALF) - math.erfc(-low * _ROOT_HALF)) / 2
-        log_mass, hazard = math.log(mass), math.exp(log_peak) / mass
-    else:
-        ratio = math.exp(_log_mills_ratio(high)) - fall * math.exp(_log_mills_ratio(low))
-        log_mass, hazard = log_peak + math.log(ratio), 1 / ratio
-    by_mean = math.copysign(hazard * (1 - fall), t)
-    return log_mass, by_mean / scale, hazard * (low * fall - high) / scale
+    # In a narrow one that difference would cancel, so it is a series in w.
+    size = where_less(0.0, w, 2.0 * w, 1.0 / scale) * _PEAK
+    tt, ww = t * t, w * w
+    q = tt * ww
+    narrow = 1.0 + (q - ww) * (1 / 6) + (q * (q - 6.0 * ww) + 3.0 * ww * ww) * (1 / 120)
+    by_mean = 1.0 + (q - 3.0 * ww) * (1 / 6) + (q * (q - 10.0 * ww) + 15.0 * ww * ww) * (1 / 120)
+    by_scale = tt - 1.0 + (tt * (q - 6.0 * ww) + 3.0 * ww) * (1 / 6)
+    by_scale += (tt * (q * (q - 15.0 * ww) + 45.0 * ww * ww) - 15.0 * ww * ww) * (1 / 120)
+
+    span, nearest = fma(w, distance, w), maximum(0.0, near)
+    return (
+        -0.5 * where_less(span, 0.25, tt, nearest * nearest),
+        where_less(span, 0.25, size * narrow, wide),
+        where_less(span, 0.25, size * t * by_mean, wide_by_mean),
+        where_less(span, 0.25, size * by_scale, wide_by_scale),
+    )

@@ -8,20 +8,24 @@ import math
 
 import numpy as np
 
-from nadekit._kernels.activations import exp, sigmoid, softplus
+from nadekit._kernels.activations import exp, log, sigmoid, softplus
 from nadekit._kernels.compiling import compile_small, inlined, subroutine
-from nadekit._kernels.gaussians import component_scale, gaussian, locate
+from nadekit._kernels.gaussians import faint_exp, gaussian, locate
 from nadekit._kernels.inputs import Block, warp
 from nadekit._kernels.layout import BERNOULLI, MAX_LOG_SCALE, REAL, WHOLE, Layout
-from nadekit._kernels.simd import LANES, Pointer, as_doubles, load, maximum, pointer, splat, store, where_less
+from nadekit._kernels.simd import LANES, Pointer, as_doubles, fma, load, maximum, minimum, pointer, splat, store, where_equal, where_less
 from nadekit._typing import Array
 
 MAX_COMPONENTS = 32
 
-# Places in the scratch space. SUMS and EXACT hold float64. From SHARES on, a vector an output:
-# e**(z - max z), or a gradient.
-TERMS, PEAK, SUM, SUMS, EXACT = (LANES * row for row in (0, 1, 2, 3, 5))
-SHARES = EXACT + 8 * MAX_COMPONENTS
+# Places in the scratch space, each a vector, but for SUMS (16 float64), PARTS (four vectors for
+# each component) and SHARES (e**(z - max z), a vector for each output).
+TERMS, PEAK, SUM, CHOSEN, LIKELIHOOD, POINT, MIDDLE, HALF_WIDTH, LOG_SLOPE, SUMS = range(
+    0, 10 * LANES, LANES
+)
+PARTS = SUMS + 2 * LANES
+SHARES = PARTS + 4 * MAX_COMPONENTS * LANES
+_NEVER = -1e30  # The logit of what cannot be; infinity would turn to NaN.
 
 
 def scratch_size(columns: Array) -> int:
@@ -43,43 +47,57 @@ def softmax_parts(z: Pointer, count: int, scratch: Pointer) -> None:
 
 
 @subroutine
-def _mixture(
-    column: np.void, z: Pointer, code: int, block: Block, weight: float, scratch: Pointer, lane: int
-) -> tuple[float, float]:
-    """One lane's unnormalised log probability, and the share of it that is its point mass."""
-    compile_small()
-    n_discrete, n_components = column["n_discrete"], column["n_components"]
-    x = block.values[lane * block.n_numeric + column["slot"]]
-    if code > n_discrete:
-        middle, log_slope = warp(column, x), 0.0
-        half_width = block.values[(lane + 1) * block.n_numeric - 1]
-    else:
-        middle, half_width, log_slope = locate(column, x)
-    joint = as_doubles(pointer(scratch, EXACT))  # (n_components, 4)
-    point = float(z[code * LANES + lane]) if code < n_discrete else -math.inf
-    peak, step = point, n_components * LANES
-    for component in range(n_components):
-        at = (n_discrete + component) * LANES + lane
-        scale = component_scale(column, z[at + 2 * step])
-        log_p, by_mean, by_scale = gaussian(middle - z[at + step], half_width, scale)
-        joint[4 * component] = z[at] + log_p + log_slope
-        joint[4 * component + 1] = by_mean
-        clipped = z[at + 2 * step] > MAX_LOG_SCALE
-        joint[4 * component + 2] = 0.0 if clipped else by_scale * (scale - column["floor"])
-        peak = max(peak, joint[4 * component])
+def _mixture(column: np.void, z: Pointer, block: Block, targets: Pointer, scratch: Pointer) -> None:
+    """Join each lane's CHOSEN logit with the components' mass at its number, if it has one.
 
-    total = point_share = math.exp(point - peak)
-    for component in range(n_components):
-        joint[4 * component + 3] = math.exp(joint[4 * component] - peak)
-        total += joint[4 * component + 3]
-    for component in range(n_components):
-        at = SHARES + (n_discrete + component) * LANES + lane
-        pull = weight * joint[4 * component + 3] / total
-        pull = pull if pull > 1e-20 else 0.0
-        scratch[at] -= pull
-        scratch[at + step] = -pull * joint[4 * component + 1]
-        scratch[at + 2 * step] = -pull * joint[4 * component + 2]
-    return peak + math.log(total), point_share / total
+    CHOSEN becomes an exponent, and LIKELIHOOD its factor. PARTS and POINT get the posterior
+    shares, with PARTS also holding the derivatives by each mean and log scale.
+    """
+    compile_small()
+    n_discrete, step = column["n_discrete"], column["n_components"] * LANES
+    store(scratch, MIDDLE, 0.0)
+    store(scratch, HALF_WIDTH, 0.0)
+    store(scratch, LOG_SLOPE, _NEVER)
+    for lane in range(block.n_lanes):
+        place = lane * block.n_numeric + column["slot"]
+        x = block.values[place]
+        if targets[lane] > n_discrete:
+            found = warp(column, x), block.values[place + block.n_numeric // 2], 0.0
+        # A whole number with a point mass has the components' mass as well.
+        elif targets[lane] == n_discrete or (column["head"] == WHOLE and not math.isnan(x)):
+            found = locate(column, x)
+        else:
+            continue
+        scratch[MIDDLE + lane], scratch[HALF_WIDTH + lane], scratch[LOG_SLOPE + lane] = found
+
+    logits, parts = pointer(z, n_discrete * LANES), pointer(scratch, PARTS)
+    peak = load(scratch, CHOSEN)
+    for at in range(0, step, LANES):
+        log_scale = load(logits, at + 2 * step)
+        growth = faint_exp(minimum(MAX_LOG_SCALE, log_scale))
+        scale = growth + column["floor"]
+        t = (load(scratch, MIDDLE) - load(logits, at + step)) / scale
+        exponent, mass, by_mean, by_scale = gaussian(t, load(scratch, HALF_WIDTH) / scale, scale)
+        exponent += load(logits, at) + load(scratch, LOG_SLOPE)
+        peak = maximum(peak, exponent)
+        store(parts, at, mass)
+        store(parts, at + step, by_mean / scale)
+        by_log_scale = where_less(MAX_LOG_SCALE, log_scale, 0.0, by_scale * growth / scale)
+        store(parts, at + 2 * step, by_log_scale)
+        store(parts, at + 3 * step, exponent)
+
+    likelihood = point = faint_exp(load(scratch, CHOSEN) - peak)
+    for at in range(0, step, LANES):
+        gain = faint_exp(load(parts, at + 3 * step) - peak)
+        likelihood = fma(gain, load(parts, at), likelihood)
+        store(parts, at + 3 * step, gain)
+    for at in range(0, step, LANES):
+        gain = load(parts, at + 3 * step) / likelihood
+        for part in range(at, 3 * step, step):
+            store(parts, part, load(parts, part) * gain)
+    store(scratch, CHOSEN, peak)
+    store(scratch, LIKELIHOOD, likelihood)
+    store(scratch, POINT, point / likelihood)
 
 
 @subroutine
@@ -94,32 +112,29 @@ def _choice(
 ) -> None:
     """A softmax over discrete outcomes and, in a numeric column, Gaussian components."""
     compile_small()
-    n_choices = column["n_discrete"] + column["n_components"]
+    n_discrete, n_choices = column["n_discrete"], column["n_discrete"] + column["n_components"]
     softmax_parts(z, n_choices, scratch)
+    target, chosen = load(targets, 0), splat(_NEVER)
+    for k in range(n_discrete):
+        chosen = where_equal(target, k, load(z, k * LANES), chosen)
+    store(scratch, CHOSEN, chosen)
+    store(scratch, LIKELIHOOD, 1.0)
+    store(scratch, POINT, 1.0)
+    if column["head"] >= REAL:
+        _mixture(column, z, block, targets, scratch)
+    factor = load(scratch, LIKELIHOOD) / load(scratch, SUM)
+    log_p = load(scratch, CHOSEN) - load(scratch, PEAK) + log(factor)
+    store(scratch, TERMS, where_less(target, 0.0, 0.0, log_p))
+
     if learn:
-        gain = where_less(load(targets, 0), 0.0, 0.0, load(weights, 0)) / load(scratch, SUM)
+        weight, normaliser = load(weights, 0), 1.0 / load(scratch, SUM)
         for k in range(column["n_outputs"]):
-            at = SHARES + k * LANES
-            store(scratch, at, load(scratch, at) * gain if k < n_choices else splat(0.0))
-
-    store(scratch, TERMS, 0.0)
-    for lane in range(block.n_lanes):
-        code = int(targets[lane])
-        if code < 0:
-            continue
-        weight = float(weights[lane]) if learn else 0.0
-        x = block.values[lane * block.n_numeric + column["slot"]] if column["head"] >= REAL else 0.0
-        # A whole number with a point mass has the components' mass as well.
-        if code >= column["n_discrete"] or (column["head"] == WHOLE and not math.isnan(x)):
-            log_p, point_share = _mixture(column, z, code, block, weight, scratch, lane)
-        else:
-            log_p, point_share = float(z[code * LANES + lane]), 1.0
-        scratch[TERMS + lane] = log_p - scratch[PEAK + lane] - math.log(scratch[SUM + lane])
-        scratch[SHARES + code * LANES + lane] -= weight * point_share
-
-    if learn:
-        for at in range(0, column["n_outputs"] * LANES, LANES):
-            store(z, at, load(scratch, SHARES + at))
+            prior = load(scratch, SHARES + k * LANES) * normaliser if k < n_choices else splat(0.0)
+            if k < n_discrete:
+                posterior = where_equal(target, k, load(scratch, POINT), 0.0)
+            else:
+                posterior = load(scratch, PARTS + (k - n_discrete) * LANES)
+            store(z, k * LANES, where_less(target, 0.0, 0.0, (prior - posterior) * weight))
 
 
 @inlined

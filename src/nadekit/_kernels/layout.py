@@ -6,8 +6,8 @@
     values  float64 (n, N)   the numeric cells in their own units, NaN where blank
     order   int32   (D,)     the column at each position
 
-For quadrature, the code `n_discrete + 1` makes one cell of a row stand for an interval about its
-value. `values` then has one more column, which holds that interval's half-width in u.
+For quadrature, the code `n_discrete + 1` makes a cell stand for an interval about its value.
+`values` is then (n, 2N), and its second half holds the intervals' half-widths in u.
 
 Rows are processed in blocks of LANES, one to a lane, so a head is vector arithmetic on
 logits of shape (K, LANES).

@@ -4,13 +4,12 @@ import math
 
 import numpy as np
 
-from nadekit._kernels.activations import sigmoid
+from nadekit._kernels.activations import log, sigmoid
 from nadekit._kernels.compiling import compile_small, kernel, subroutine
 from nadekit._kernels.draws import DRAWS_OF_A_CELL, uniform
-from nadekit._kernels.gaussians import component_scale
-from nadekit._kernels.heads import SHARES, SUM, TERMS, score_column, scratch_size, softmax_parts
+from nadekit._kernels.heads import PEAK, SHARES, SUM, TERMS, score_column, scratch_size, softmax_parts
 from nadekit._kernels.inputs import Block, block_at, block_storage, read_block, read_column
-from nadekit._kernels.layout import BERNOULLI, PLANE, REAL, TILE, UNOBSERVED, WHOLE, Layout
+from nadekit._kernels.layout import BERNOULLI, MAX_LOG_SCALE, PLANE, REAL, TILE, UNOBSERVED, WHOLE, Layout
 from nadekit._kernels.simd import LANES, Pointer, aligned_zeros, load, pointer, store
 from nadekit._kernels.stepwise import advance, column_logits, start_network
 from nadekit._typing import Array, Float32, Float64
@@ -29,7 +28,7 @@ def complete_rows(
     weigh: bool = False,
     observed_first: bool = False,
 ) -> Float64:
-    """Draw the unobserved cells in place. With `weigh`, return the log probability of the others.
+    """Draw the unobserved cells in place. With `weigh`, return the log importance weights.
 
     `drawable`, indexed as `input_row`, says which outcomes may be drawn, and numbers then stay
     within their bounds. With None, draws come from the model as it is scored. `observed_first`
@@ -72,7 +71,8 @@ def _draw_cell(
 
         radius = math.sqrt(-2 * math.log(uniform(seed, draw + 1)))
         normal = radius * math.cos(2 * math.pi * uniform(seed, draw + 2))
-        scale = component_scale(column, z[(choice + 2 * n_components) * LANES])
+        log_scale = min(float(z[(choice + 2 * n_components) * LANES]), MAX_LOG_SCALE)
+        scale = column["floor"] + math.exp(log_scale)
         u = z[(choice + n_components) * LANES] + scale * normal
         angle = min(max(u * column["spread"] + column["centre"], -200.0), 200.0)
         x = column["shift"] + column["width"] * math.sinh(angle)
@@ -98,17 +98,25 @@ def _draw_choices(
     seeds: Pointer,
     drawable: Array,
     scratch: Pointer,
+    log_weights: Float64,
 ) -> None:
     compile_small()
     column, bounded = net.columns[index], len(drawable) > 0
+    n_choices = column["n_discrete"] + column["n_components"]
+    if len(log_weights) > 0 or not bounded:
+        softmax_parts(z, n_choices, scratch)
+    # An importance weight also pays for the outcomes that may not be drawn.
+    log_total = load(scratch, PEAK) + log(load(scratch, SUM))
     if bounded:
         for code in range(column["n_discrete"]):
             if not drawable[column["first_code"] + code]:
                 store(z, code * LANES, -np.inf)
-    n_choices = column["n_discrete"] + column["n_components"]
-    softmax_parts(z, n_choices, scratch)
+        softmax_parts(z, n_choices, scratch)
+    store(scratch, TERMS, load(scratch, PEAK) + log(load(scratch, SUM)) - log_total)
     for lane in range(block.n_lanes):
         if codes[lane * len(net.columns)] == UNOBSERVED:
+            if len(log_weights) > 0:
+                log_weights[lane] += scratch[TERMS + lane]
             shares, total = pointer(scratch, SHARES + lane), scratch[SUM + lane]
             for choice in range(n_choices):
                 if z[choice * LANES + lane] == -np.inf:
@@ -185,7 +193,8 @@ def _complete(
                         draw = uniform(seeds[row + lane], index * DRAWS_OF_A_CELL)
                         cells[lane * n_columns] = draw < scratch[lane]
             elif to_draw:
-                _draw_choices(net, index, z, block, cells, pointer(seeds, row), drawable, scratch)
+                keys, sums = pointer(seeds, row), log_weights[row:]
+                _draw_choices(net, index, z, block, cells, keys, drawable, scratch, sums)
 
             count = read_column(net, column, cells, block, start, start)
             if observed_first:

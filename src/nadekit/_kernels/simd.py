@@ -98,6 +98,11 @@ def _scale_by_power_of_two(builder: Any, value: Any, biased: Any) -> Any:
     return builder.bitcast(builder.add(builder.bitcast(value, _INTS), exponent), _FLOATS)
 
 
+def _exponent_of(builder: Any, value: Any) -> Any:
+    bits = builder.lshr(builder.bitcast(value, _INTS), ir.Constant(_INTS, [23] * LANES))
+    return builder.sitofp(builder.sub(bits, ir.Constant(_INTS, [127] * LANES)), _FLOATS)
+
+
 def _fold(builder: Any, left: Any, right: Any, picks: Sequence[int], gap: int) -> Any:
     partners = [pick + gap for pick in picks]
     return builder.fadd(*(_shuffle(builder, left, right, each) for each in (picks, partners)))
@@ -131,6 +136,7 @@ where_equal = _lanewise(4, _select("=="))
 # (value, n + ROUNDER) gives value * 2**n, by adding n to the exponent's bits.
 scale_by_power_of_two = _lanewise(2, _scale_by_power_of_two)
 ROUNDER = 1.5 * 2**23
+exponent_of = _lanewise(1, _exponent_of)  # floor(log2(value)), for a positive value
 # fold_sixteen of four fold_fours holds, in lane i, the total of the i-th of the 16 vectors.
 fold_four = _lanewise(4, _fold_four)
 fold_sixteen = _lanewise(4, _fold_sixteen)

@@ -15,7 +15,7 @@ from nadekit._kernels.threads import for_each_slice
 from nadekit._models.network import Network
 from nadekit._tables.columns import Column
 from nadekit._tables.rows import Rows
-from nadekit._typing import Array, Float64
+from nadekit._typing import Array, Float64, Indices
 
 # Bounds on a slice of work, in weights applied: worth a thread, yet quick to interrupt.
 _LEAST_WORK, _MOST_WORK = 4e6, 1e9
@@ -87,6 +87,25 @@ class ChainMixture:
         """log(weight_k * p_k(row)), as (n_chains, n_rows)."""
         scores = np.array([chain.score(codes, values) for chain in self.chains])
         return scores + self.log_weights[:, None]
+
+    def complete(
+        self,
+        codes: Array,
+        values: Float64,
+        choices: Indices,
+        seeds: Array,
+        drawable: Array | None,
+        **options: bool,
+    ) -> Float64:
+        """`Chain.complete`, with each row along the chain of its choice."""
+        log_weights = np.zeros(len(codes))
+        for index in np.unique(choices):
+            rows = np.flatnonzero(choices == index)
+            cells = (codes[rows], values[rows])
+            found = self.chains[index].complete(*cells, seeds[rows], drawable, **options)
+            codes[rows], values[rows] = cells
+            log_weights[rows[: len(found)]] = found
+        return log_weights
 
     def score(self, rows: Rows, n_threads: int) -> Float64:
         """log p of each row, skipping unobserved cells as training does."""

@@ -189,7 +189,8 @@ class NADE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AutoregressiveMode
             self._check_settings()
             rows = self._encode(X)
             rows = rows.weighted(checked_weights(sample_weight, len(rows)))
-            self._drawable = self._drawable | (self._network.count_codes(rows) > 0)
+            counts = self._drawable + self._network.count_codes(rows)
+            self._install(self._mixture, counts, any_order=self._any_order)
         recipe = self._recipe(len(rows))
         if getattr(self, "_progress", None) is None:
             rng = rng if first else generator(self.random_state)

@@ -10,7 +10,7 @@ from nadekit._training.optimizer import Optimizer
 from nadekit._training.parameters import Penalty
 from nadekit._typing import Array
 
-T = dict(knots=6, w=1.0, v=1.0, dl1=3.0, vl1=1.0, warm=300, cool=1, tol=1e-4, dspeed=0.1, ddecay=1.0, vdecay=1.0)
+T = dict(c0=0.0, wspeed=1.0, vspeed=1.0, knots=6, w=1.0, v=1.0, dl1=3.0, vl1=1.0, warm=300, cool=1, tol=1e-4, dspeed=0.1, ddecay=1.0, vdecay=1.0)
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Recipe:
 
     def segments(self, network: Network, n_rows: int) -> Array:
         d, l1 = self.weight_decay, self.l1 / n_rows
-        return network.segments(Penalty(d, l1), Penalty(d * T["vdecay"], l1 * T["vl1"]), Penalty(d * T["ddecay"], self.direct_l1 / n_rows, speed=T["dspeed"]))
+        return network.segments(Penalty(d/T["wspeed"], l1, speed=T["wspeed"]), Penalty(d * T["vdecay"], l1 * T["vl1"], speed=T["vspeed"]), Penalty(d * T["ddecay"], self.direct_l1 / n_rows, speed=T["dspeed"]))
 
     def optimizer(self, network: Network, links: Array | None) -> Optimizer:
         return Optimizer(

@@ -13,12 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from nadekit._errors import DataWarning, InputError
+from nadekit._errors import CellError, DataWarning, InputError
 from nadekit._kernels.layout import UNOBSERVED
 from nadekit._tables import numbers
-from nadekit._tables.cells import TEMPORAL, Cells, Name, declaration, label_key
+from nadekit._tables.cells import TEMPORAL, Cells, Name, cells_from_list, declaration, label_key
 from nadekit._tables.frames import plain_label
-from nadekit._tables.kinds import Declaration, listing
+from nadekit._tables.kinds import Declaration, listing, near_matches
 from nadekit._typing import Array, Float64
 
 MAX_CATEGORIES = 10_000
@@ -102,6 +102,23 @@ class Column:
         codes[blank] = self.blank_code
         return codes, x
 
+    def encode_given(self, value: Any) -> tuple[Array, Float64 | None]:
+        """As `encode`, for one value of a condition, where no policy may stand in for an error."""
+        cells, place = cells_from_list(self.name, [value]), f"given: column {self.name!r}"
+        if cells.family == "other":
+            raise InputError(f"{place} needs one value, not {value!r}.")
+        if cells.blank[0] and not self.has_blank:
+            raise InputError(f"{place} is never blank in this model. Leave it out of the condition.")
+        if self.kind == "categorical" and not cells.blank[0]:
+            label = cells.factorize()[0][0]
+            if label_key(label) not in self.code_of:
+                hint = near_matches(label, self.labels)
+                raise InputError(f"{place} has no category {label!r}. {hint}")
+        try:
+            return self.encode(cells)
+        except CellError as error:
+            raise InputError(f"{place}: {error.problem}") from None
+
     def number_codes(self, x: Float64, *, single: bool = False) -> Array:
         if not self.labels:
             return np.full(len(x), self.n_discrete, np.int16)
@@ -128,6 +145,10 @@ class Column:
         return Cells(
             self.name, family, data, blank, None, self.dtype if family == self.family else {}
         )
+
+    def nearest_value(self, x: Float64) -> Float64:
+        """The nearest numbers that a sample could have."""
+        return (np.rint(x) if self.is_counted else x).clip(self.shape["low"], self.shape["high"])
 
     def decode_numbers(self, x: Array) -> Array:
         """Numbers in the column's own dtype and precision."""
@@ -224,10 +245,9 @@ def _fit_numbers(column: Column, cells: Cells, weights: Float64) -> None:
         column.labels = spikes.tolist()
         if (rest := ~np.isin(values, spikes)).sum() > 1:
             values, counts, masses = values[rest], counts[rest], masses[rest]
-    column.shape |= (warp := numbers.fit_warp(values, masses, whole=column.is_counted))
+    column.shape |= numbers.fit_warp(values, masses, whole=column.is_counted)
     if not column.is_counted:
-        u = np.arcsinh((values - warp["shift"]) / warp["width"]) / warp["spread"]
-        column.shape["floor"] = numbers.scale_floor(u, counts)
+        column.shape["floor"] = numbers.scale_floor(numbers.warp(column.shape, values), counts)
     column.shape = {name: float(value) for name, value in column.shape.items()}
 
 

@@ -52,6 +52,12 @@ def plain_values(cells: Cells) -> Array:
     return np.where(cells.blank, np.array(None), cells.data)
 
 
+def python_values(cells: Cells) -> Array:
+    """The cells as Python objects, with None for a blank."""
+    labels, index = cells.factorize()
+    return np.array([*labels, None], object)[index]
+
+
 def _stacked(columns: list[Cells], dtype: np.dtype[Any]) -> Array:
     has_blanks = any(cells.blank.any() for cells in columns)
     has_fractions = any(cells.family == "float" for cells in columns)

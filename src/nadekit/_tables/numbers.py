@@ -1,5 +1,7 @@
 """What a numeric column's training values say about how to model it."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from nadekit._typing import Float64
@@ -61,6 +63,15 @@ def fit_warp(values: Float64, counts: Float64, *, whole: bool) -> dict[str, floa
     u = np.arcsinh((x - best[0]) / best[1])
     spread = u.std() if np.ptp(x) > 0 else 0.05
     return {"shift": best[0], "width": best[1], "centre": u.mean(), "spread": spread}
+
+
+def warp(shape: Mapping[str, float], x: Float64) -> Float64:
+    """From a column's own units to u: see `fit_warp`."""
+    return (np.arcsinh((x - shape["shift"]) / shape["width"]) - shape["centre"]) / shape["spread"]
+
+
+def unwarp(shape: Mapping[str, float], u: Float64) -> Float64:
+    return shape["shift"] + shape["width"] * np.sinh(u * shape["spread"] + shape["centre"])
 
 
 def scale_floor(u: Float64, counts: Float64) -> float:

@@ -65,9 +65,9 @@ class Rows:
         """Some binary rows, as a dense matrix for BLAS."""
         return self._dense(index).astype(np.float32, order="C")
 
-    def slices(self) -> Iterator[slice]:
-        """Slices that are small enough to make dense."""
-        size = max(_CELLS_OF_A_SLICE // self.codes.shape[1], 16)
+    def slices(self, copies: int = 1) -> Iterator[slice]:
+        """Slices that are small enough to make dense, that many times over."""
+        size = max(_CELLS_OF_A_SLICE // (copies * self.codes.shape[1]), 16)
         return (slice(start, start + size) for start in range(0, len(self), size))
 
     def _dense(self, index: Array | slice) -> Array:

@@ -1,7 +1,8 @@
 """A fitted table: its columns and its container. Tables become `Rows` here, and back."""
 
 import warnings
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +13,7 @@ from nadekit._kernels.layout import UNOBSERVED
 from nadekit._tables import containers
 from nadekit._tables.cells import Cells, Name, declaration
 from nadekit._tables.columns import Column, fit_column
-from nadekit._tables.kinds import Kinds, declared_kinds, infer_kind, listing, near_matches
+from nadekit._tables.kinds import Kinds, declared_kinds, infer_kind, listing, near_matches, position_of
 from nadekit._tables.rows import Rows
 from nadekit._tables.table import Table
 from nadekit._typing import Array, Float64, TableLike
@@ -83,11 +84,13 @@ class Schema:
     def is_named(self) -> bool:
         return self.container["library"] in containers.FRAME_LIBRARIES
 
-    def locate(self, table: Table, owner: str = "the model") -> list[int]:
+    def locate(self, table: Table, owner: str = "the model", without: int | None = None) -> list[int]:
         """Where each modelled column is in `table`: by name if both have names."""
         if self.is_named and table.frame is not None:
             found = {str(name): position for position, name in enumerate(table.names)}
             wanted = [column.name for column in self.modelled]
+            if without is not None:
+                found.setdefault(str(wanted[without]), -1)
             if absent := [name for name in wanted if str(name) not in found]:
                 spare = [name for name in table.names if name not in set(self.names)]
                 hint = near_matches(absent[0], spare) if spare else "Add it, blank if unknown."
@@ -100,14 +103,49 @@ class Schema:
             )
         return self.places
 
-    def encode(self, table: Table, owner: str = "the model", *, filling: bool = False) -> Rows:
-        """With `filling`, blanks are expected anywhere, and draw no warning."""
-        positions = self.locate(table, owner)
+    def index_of(self, column: object, setting: str) -> int:
+        """Where a column that the user names is among the modelled ones."""
+        place = position_of(column, self.names, setting)
+        if place not in self.places:
+            raise InputError(
+                f"{setting}: column {self.names[place]!r} is left out of the model. To use it, "
+                f"fit with {declaration(self.names[place], 'categorical')}."
+            )
+        return self.places.index(place)
+
+    def encode_condition(self, given: Mapping[Any, Any]) -> tuple[Array, Float64]:
+        """One row, unobserved but for the given cells."""
+        if not isinstance(given, Mapping):
+            raise InputError(f"given must be a dict from column to value, not {given!r}.")
+        codes = np.full((1, len(self.modelled)), UNOBSERVED, np.int16)
+        values = np.full((1, len(self.slots)), np.nan)
+        for name, value in given.items():
+            index = self.index_of(name, "given")
+            codes[:, index], x = self.modelled[index].encode_given(value)
+            if x is not None:
+                values[:, self.slots[index]] = x
+        return codes, values
+
+    def keeping(self, codes: Array, values: Float64) -> "Schema":
+        """A schema that decodes the numbers of this one row without rounding them."""
+        columns = list(self.columns)
+        for index, slot in self.slots.items():
+            column, x = self.modelled[index], values[0, slot]
+            if codes[0, index] == column.n_discrete and not column.is_counted:
+                column = replace(column, decimals=None)
+                if x % 1 and column.family != "float":
+                    column = replace(column, family="float", dtype={})
+                columns[self.places[index]] = column
+        return replace(self, columns=columns)
+
+    def encode(self, table: Table, owner: str = "the model", *, filling: bool = False, without: int | None = None) -> Rows:
+        """With `filling`, blanks are expected anywhere. The column `without` need not be read."""
+        positions = self.locate(table, owner, without)
         if self.is_binary and len(positions) == len(table.names) and table.bits is not None:
             return Rows.of(table.bits)
         if table.is_sparse:
-            return self._encode_sparse(table)
-        rows = Rows.of(*self._encode_columns(table, positions))
+            return self._encode_sparse(table, filling)
+        rows = Rows.of(*self._encode_columns(table, positions, without))
         if self.missing == "unobserved" or filling or rows.codes.min() != UNOBSERVED:
             return rows
         blank = rows.codes == UNOBSERVED
@@ -157,10 +195,12 @@ class Schema:
     def from_tree(cls, tree: dict[str, Any]) -> "Schema":
         return cls([Column(**each) for each in tree["columns"]], tree["container"], tree["missing"])
 
-    def _encode_columns(self, table: Table, positions: list[int]) -> tuple[Array, Float64]:
-        codes = np.empty((len(positions), table.n_rows), np.int16)
-        values = np.empty((table.n_rows, len(self.slots)))
+    def _encode_columns(self, table: Table, positions: list[int], without: int | None = None) -> tuple[Array, Float64]:
+        codes = np.zeros((len(positions), table.n_rows), np.int16)
+        values = np.zeros((table.n_rows, len(self.slots)))
         for index, (column, position) in enumerate(zip(self.modelled, positions, strict=True)):
+            if index == without:
+                continue
             codes[index], x = column.encode(table.column(position))
             if x is not None:
                 values[:, self.slots[index]] = x
@@ -169,12 +209,12 @@ class Schema:
     def _encode_slice(self, dense: Array) -> tuple[Array, Float64]:
         return self._encode_columns(Table(dense), self.places)
 
-    def _encode_sparse(self, table: Table) -> Rows:
+    def _encode_sparse(self, table: Table, filling: bool) -> Rows:
         """Check every cell now, but keep the matrix, and encode each slice as it is needed."""
         for column, position in zip(self.modelled, self.places, strict=True):
             cells = table.column(position)
             column.encode(cells)
-            if self.missing == "refuse" and cells.blank.any():
+            if self.missing == "refuse" and cells.blank.any() and not filling:
                 raise cells.error(cells.blank, "is a blank (NaN). Fill it, or use NADE.")
         n_rows = table.n_rows
         return Rows(table.matrix, np.empty((n_rows, 0)), np.ones(n_rows), self._encode_slice)

@@ -1,0 +1,102 @@
+"""Write new values into a copy of the user's table, leaving all else as it is."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nadekit._tables import containers
+from nadekit._tables.cells import Cells
+from nadekit._tables.table import Table
+from nadekit._typing import Array, Indices, TableLike
+
+# For a column's position: the rows, in rising order, and their new cells.
+Patches = Mapping[int, tuple[Indices, Cells]]
+
+
+def patched(X: TableLike, table: Table, patches: Patches) -> TableLike:
+    """A column changes dtype only if it cannot hold its new values, as an empty one may not."""
+    library = table.container["library"]
+    if table.frame is None:
+        matrix = _patched_matrix(table.matrix, patches)
+        return matrix.asformat(X.format) if sparse.issparse(X) else matrix
+    frame = table.frame.to_native()
+    if library == "pandas":
+        frame = frame.copy()
+        for position, patch in patches.items():
+            frame.isetitem(position, _patched_pandas(frame.iloc[:, position], *patch))
+    elif library == "pyarrow":
+        for position, patch in patches.items():
+            column = _patched_arrow(frame.column(position), *patch)
+            frame = frame.set_column(position, frame.field(position).with_type(column.type), column)
+    else:
+        frame = frame.clone()
+        for position, patch in patches.items():
+            frame.replace_column(position, _patched_polars(frame.to_series(position), *patch))
+    return frame
+
+
+def _patched_matrix(matrix: Any, patches: Patches) -> Any:
+    matrix = matrix.copy()
+    if matrix.dtype != object and any(cells.index is not None for _, cells in patches.values()):
+        matrix = matrix.astype(object)
+    for position, (rows, cells) in patches.items():
+        is_object = matrix.dtype == object
+        new = containers.python_values(cells) if is_object else containers.plain_values(cells)
+        matrix[rows, np.full(len(rows), position)] = new
+    return matrix
+
+
+def _patched_pandas(series: Any, rows: Indices, cells: Cells) -> Any:
+    import pandas as pd
+
+    is_plain = cells.family not in ("date", "datetime")
+    new = containers.plain_values(cells) if is_plain else containers.pandas_series(cells).array
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        series = series.cat.add_categories(pd.Index(new).unique().difference(series.cat.categories))
+    elif len(rows) == len(series) and series.dtype.kind in "fM":
+        # A column of nothing but blanks is float or datetime, whatever it was meant to be.
+        if new.dtype.kind not in {"f": "fiu", "M": "M"}[series.dtype.kind]:
+            return containers.pandas_series(cells).set_axis(series.index)
+    with suppress(TypeError, ValueError):
+        array = series.array.copy()
+        array[rows] = pd.array(new, dtype=series.dtype)
+        return pd.Series(array, series.index, series.dtype, copy=False)
+    objects = series.to_numpy(object, copy=True)
+    objects[rows] = containers.python_values(cells)
+    return pd.Series(objects, series.index, object)
+
+
+def _patched_polars(series: Any, rows: Indices, cells: Cells) -> Any:
+    import polars as pl
+
+    new = containers.polars_series(cells).alias(series.name)
+    if len(rows) == len(series) and not (series.dtype.is_numeric() and new.dtype.is_numeric()):
+        return new
+    if series.dtype.is_integer() and new.dtype.is_float() and (new != new.floor()).any():
+        series = series.cast(new.dtype)
+    try:
+        new = new.cast(series.dtype)
+    except pl.exceptions.PolarsError:
+        both = pl.Float64 if series.dtype.is_numeric() and new.dtype.is_numeric() else pl.String
+        series, new = series.cast(both), new.cast(both)
+    return pl.concat([series, new]).gather(_sources(len(series), rows))
+
+
+def _patched_arrow(column: Any, rows: Indices, cells: Cells) -> Any:
+    import polars as pl
+    import pyarrow as pa
+
+    array = _patched_polars(pl.Series(column), rows, cells).to_arrow()
+    with suppress(pa.ArrowException):
+        return array.cast(column.type)
+    return array
+
+
+def _sources(n_rows: int, rows: Indices) -> Array:
+    """Where each row is in a column that is followed by its new cells."""
+    sources = np.arange(n_rows)
+    sources[rows] = n_rows + np.arange(len(rows))
+    return sources
