@@ -21,19 +21,20 @@ from nadekit._studies.workspace import Workspace
 from nadekit._tasks.classifier import NADEClassifier
 from nadekit._typing import Array
 
-_STRENGTHS = (0.01, 0.1, 1.0, 10.0, 100.0)
+_STRENGTHS = (0.01, 0.1, 1.0, 10.0)
 # Boosting gets at most this many rounds, and this many cells times trees.
 _MOST_ROUNDS, _BOOSTING_WORK = 500, 4e10
 _LABEL_COUNTS, _N_DRAWS = (100, 300, 1000), 3
 
 
 def run(work: Workspace) -> None:
-    rows: list[Row] = []
+    rows, details = list[Row](), list[Row]()
     for data in _labelled(work, datasets.names("wang_wu")):
         model = _classifier(work, random_state=0)
         ours = _measure(work, data, model, _with_validation)
         logistic = _measure(work, data, LogisticRegression(max_iter=200), _best_logistic)
-        boosted = _measure(work, data, _boosting(work, data), _with_validation)
+        booster = _boosting(work, data)
+        boosted = _measure(work, data, booster, _with_validation)
         published = [min(table[data.name]) for table in ERRORS.values() if data.name in table]
         rows.append(
             {
@@ -42,10 +43,20 @@ def run(work: Workspace) -> None:
                 "paper's best": 100 * min(published) if published else None,
                 "logistic regression": 100 * float(logistic["wrong"].mean()),
                 "HistGradientBoosting": 100 * float(boosted["wrong"].mean()),
-                "CPU seconds, ours / boosting": f"{ours['seconds']:.0f} / {boosted['seconds']:.0f}",
+            }
+        )
+        details.append(
+            {
+                "data": data.name,
+                "input dropout": ours["input_dropout_"],
+                "generative share": ours["generative_share_"],
+                "CPU seconds": round(ours["seconds"]),
+                "boosting rounds": f"{boosted['n_iter_']} of {booster.max_iter}",
+                "boosting CPU seconds": round(boosted["seconds"]),
             }
         )
     work.table("errors", "Test error (%), with a 95% margin over test rows", rows)
+    work.table("details", "What validation chose, and what the fits cost", details)
 
 
 def few_labels(work: Workspace) -> None:
@@ -70,14 +81,13 @@ def few_labels(work: Workspace) -> None:
 def _curves(work: Workspace, data: Bunch) -> dict[str, Array]:
     """Each model's errors, as (label counts, draws). No model sees the validation labels."""
     # The labelled and unlabelled rows are the training split in every draw, so one NADE serves.
-    pretrainer = NADEClassifier()._pretrainer(len(data.train), np.random.default_rng(0))
+    pretrainer = NADEClassifier()._pretrainer(*data.train.shape, np.random.default_rng(0))
     nade = FrozenEstimator(work.fit(pretrainer, data)[0])
     curves: dict[str, Array] = {}
     for index, count in enumerate(_LABEL_COUNTS):
         for draw in range(_N_DRAWS):
             chosen = np.random.default_rng(draw).permutation(len(data.train))[:count]
-            few = Bunch(**data)
-            few.update(train=data.train[chosen], train_y=data.train_y[chosen])
+            few = Bunch(**data | {"train": data.train[chosen], "train_y": data.train_y[chosen]})
             few.fingerprint = [data.fingerprint, count, draw]
             for label, model in {
                 "pretrained": _classifier(work, init=nade, random_state=draw),
@@ -129,7 +139,9 @@ def _measure(
         work.say(
             f"{data.name}: {type(model).__name__} on {len(data.train):,} rows ({seconds:.1f} s)"
         )
-        return {"wrong": fitted.predict(data.test) != data.test_y, "seconds": seconds}
+        facts = {it: getattr(fitted, it, None) for it in ("input_dropout_", "generative_share_")}
+        facts |= {"n_iter_": int(np.max(fitted.n_iter_)), "seconds": seconds}
+        return {"wrong": fitted.predict(data.test) != data.test_y, **facts}
 
     return work.remember(["classify", model, data], compute)
 

@@ -1,4 +1,4 @@
-"""The protocol of the reweighting studies: cost caps, pretraining, and choice on validation rows."""
+"""The protocol of the reweighting studies: cost caps, pretraining and validated choices."""
 
 import functools
 import math
@@ -40,6 +40,9 @@ REWEIGHTINGS: list[Variant] = [{}, *(settings._asdict() for settings in PAPER_SE
 
 _SPLITS = ("train", "valid", "test")
 _SGD_RATES = (0.05, 0.005, 0.0005)  # The grid of Larochelle and Murray (2011).
+# Plain SGD is slow, so it gets this many times the visits. Where the paper gives its settings, and
+# no rate is searched for, both pretraining caps are multiplied by the second number instead.
+_SGD_ALLOWANCE, _PUBLISHED_ALLOWANCE = 2, 12
 
 
 @dataclass(frozen=True)
@@ -48,8 +51,9 @@ class Caps:
 
     n_hidden: float = 400
     pretraining_visits: float = 300_000  # Rows times epochs ...
-    pretraining_work: float = 2.5e10  # ... and that, times the number of weights in W.
-    sgd_batch: int = 16  # The rate is multiplied by it.
+    pretraining_work: float = 2e10  # ... and that, times the number of weights in W.
+    # The rate is multiplied by it. On ocr_letters, that follows single rows to 0.02 nats.
+    sgd_batch: int = 16
     network_visits: float = 200_000
     choose_once: bool = True  # Whether the first seed chooses the settings for all.
 
@@ -203,17 +207,27 @@ class Protocol:
 
     def _pretrainer(self, source: str, seed: int, rate: float) -> Any:
         caps, (n_rows, n_columns) = self.caps, self.data.train.shape
-        visits = min(caps.pretraining_visits, caps.pretraining_work / (n_columns * self.n_hidden))
+        visits, affordable = (
+            caps.pretraining_visits,
+            caps.pretraining_work / (n_columns * self.n_hidden),
+        )
+        if source == PAPER and self.data.name in NADE_SETTINGS:
+            visits = _PUBLISHED_ALLOWANCE * min(visits, affordable)
+        else:
+            visits = min(visits * (_SGD_ALLOWANCE if source == PAPER else 1), affordable)
         shared: dict[str, Any] = {"n_hidden": self.n_hidden, "random_state": seed}
         shared["max_epochs"] = self._epochs(visits, n_rows)
         if source == BOLTZMANN:
-            return RBM(n_gibbs_steps=1, persistent=False, partition="ais", **shared)
+            return RBM(
+                n_gibbs_steps=1, persistent=False, patience=None, learning_rate=0.005, **shared
+            )
         if source == DEFAULTS:
             return NADE(**shared)
         shared |= {"learning_rate": rate} | NADE_SETTINGS.get(self.data.name, {})
         shared["learning_rate"] *= caps.sgd_batch
         order = np.random.default_rng(0).permutation(n_columns).tolist()
-        return NADE(solver="sgd", batch_size=caps.sgd_batch, order=order, **shared)
+        plain = {"solver": "sgd", "direct": False, "patience": 10, "order": order}
+        return NADE(batch_size=caps.sgd_batch, **plain, **shared)
 
     def _epochs(self, visits: float, n_rows: int) -> int:
         return 2 if self.work.quick else round(min(max(visits / n_rows, 2), 500))

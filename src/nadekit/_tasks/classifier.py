@@ -12,37 +12,48 @@ from sklearn.base import ClassifierMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import threadpool_limits
 
 from nadekit._errors import CellError, InputError
 from nadekit._models.comparison_base import checked_arrays
 from nadekit._models.nade import NADE
 from nadekit._models.network import Architecture
 from nadekit._models.rbm import RBM
-from nadekit._models.saving import SavedEstimator
+from nadekit._models.saving import SavedEstimator, from_tree, to_tree
 from nadekit._models.settings import check_choice, check_number, generator
 from nadekit._tables.kinds import Kinds
 from nadekit._tables.rows import Rows, checked_weights
 from nadekit._tables.schema import Schema
 from nadekit._tables.table import Table
 from nadekit._tasks import reweighting
-from nadekit._tasks.labels import checked_labels, class_codes, held_out
+from nadekit._tasks.committee import Committee, Lessons, train_committee
+from nadekit._tasks.generative import MOST_CLASSES, MOST_COLUMNS, GenerativeVote, joint_nade
+from nadekit._tasks.labels import checked_labels, class_codes
 from nadekit._tasks.perceptron import Examples, Layer, Perceptron, Trainer
-from nadekit._tasks.pretraining import Inputs, adopt_columns, first_layer, fit_pretrainer, stacked
+from nadekit._tasks.pretraining import (
+    Inputs,
+    adopt_columns,
+    budgeted_nade,
+    budgeted_rbm,
+    first_layer,
+    fit_pretrainer,
+    stacked,
+)
 from nadekit._tasks.reweighting import NO_REWEIGHTING, Reweighting
 from nadekit._typing import Array, Float64, Indices, Seed, TableLike
 
-# Pretraining makes about this many row visits, within these numbers of epochs.
-_PRETRAINING_ROWS, _PRETRAINING_EPOCHS = 200_000, (2, 20)
+_INPUT_DROPOUTS = (0.0, 0.2)
 _KNOTS = 6
+
+Labelled = tuple[Rows, Indices]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class NADEClassifier(ClassifierMixin, SavedEstimator):  # type: ignore[misc]
-    """A neural network whose hidden layer starts from a NADE of the inputs.
+    """Neural networks whose hidden layer starts from a NADE of the inputs.
 
+    Their probabilities are averaged, along with those of a NADE that models the label too.
     It takes the tables that `NADE` takes, with no preprocessing, and can learn from unlabelled
-    rows too. docs/classifier.md has measured errors.
+    rows. docs/classifier.md has measured errors.
 
     Parameters
     ----------
@@ -53,12 +64,18 @@ class NADEClassifier(ClassifierMixin, SavedEstimator):  # type: ignore[misc]
         Rescale the NADE's units first, by Wang and Wu's Algorithm 2. The settings are chosen by
         validation error, with "no reweighting" among the candidates. True tries three from the
         paper. A dict gives numbers or lists for the four settings of `ReweightedFeatures`.
+    generative : bool or "auto"
+        Also fit a NADE with the label as its first column, which classifies by Bayes' rule.
+        Validation rows set its share of the vote, from 0 to a half. "auto" fits it for up to
+        500 columns and 50 classes.
     n_hidden : int
     activation : "relu" or "sigmoid"
     n_members : int
         Networks whose probabilities are averaged. They share one pretraining.
-    dropout, input_dropout : float
-        The shares of hidden units, and of inputs, left out of each training step.
+    dropout : float
+        The share of hidden units left out of each training step.
+    input_dropout : float or "auto"
+        Likewise for inputs. "auto" is 0 or 0.2, whichever the first member validates better with.
     learning_rate, weight_decay : float
         As for `NADE` with Adam.
     max_epochs : int
@@ -70,13 +87,16 @@ class NADEClassifier(ClassifierMixin, SavedEstimator):  # type: ignore[misc]
     kinds : str or dict, optional
         As for `NADE`.
     random_state, n_jobs, verbose : as for `NADE`
-        Threads serve the pretraining. Members are trained in turn, on one thread.
+        Threads serve the NADEs. Members are trained in turn, on one thread.
 
     Attributes
     ----------
     classes_ : array of shape (n_classes,)
     validation_error_ : float
-        The members' mean error rate on the rows that stopped them, so it is a little hopeful.
+        The single networks' mean error rate, on the rows that stopped them.
+    input_dropout_ : float
+    generative_share_ : float
+        With a share of 0, that NADE is not kept.
     reweighting_ : dict
         The settings that were chosen. It is empty for "no reweighting".
     selection_ : list of dict
@@ -97,14 +117,15 @@ class NADEClassifier(ClassifierMixin, SavedEstimator):  # type: ignore[misc]
 
     init: Any = "nade"
     reweight: bool | Mapping[str, Any] = False
+    generative: bool | str = "auto"
     n_hidden: int = 512
     activation: str = "relu"
     n_members: int = 3
     dropout: float = 0.3
-    input_dropout: float = 0.1
+    input_dropout: float | str = "auto"
     learning_rate: float = 0.003
-    weight_decay: float = 0.05
-    max_epochs: int = 100
+    weight_decay: float = 0.1
+    max_epochs: int = 60
     patience: int = 4
     validation_fraction: float = 0.15
     kinds: Kinds = None
@@ -112,7 +133,7 @@ class NADEClassifier(ClassifierMixin, SavedEstimator):  # type: ignore[misc]
     n_jobs: int | None = None
     verbose: int = 0
 
-    _private: ClassVar[tuple[str, ...]] = ("_inputs", "_members")
+    _private: ClassVar[tuple[str, ...]] = ("_inputs", "_members", "_vote")
 
     def fit(
         self,
@@ -132,7 +153,7 @@ class NADEClassifier(ClassifierMixin, SavedEstimator):  # type: ignore[misc]
         y : array of shape (n_rows,)
             Text, booleans or whole numbers.
         X_val, y_val : like X and y, optional
-            Rows that decide when to stop, and which reweighting to use.
+            Rows that decide when to stop, and settle every choice.
         X_unlabeled : like X, optional
             More rows for the pretraining, each with the mean weight. A frozen or random `init`
             has no pretraining, and refuses them.
@@ -155,9 +176,7 @@ class NADEClassifier(ClassifierMixin, SavedEstimator):  # type: ignore[misc]
             model, start = self._pretrain(X, X_val, X_unlabeled, weights, rng)
             rows = self._inputs.rows(X, type(self).__name__).weighted(weights)
             valid = None if given is None else self._validation(X_val, given)
-            # These products are too small to share: BLAS threads would mostly wait.
-            with threadpool_limits(1, "blas"):
-                self._train(model, start, rows, classes, valid, rng)
+            self._train(self._starts(model, start, rows), (rows, classes), valid, rng)
         except BaseException:
             self._forget()
             raise
@@ -166,9 +185,9 @@ class NADEClassifier(ClassifierMixin, SavedEstimator):  # type: ignore[misc]
     def predict_log_proba(self, X: TableLike) -> Float64:
         """The natural logarithm of `predict_proba`."""
         check_is_fitted(self)
-        inputs = self._inputs.matrix(self._inputs.rows(X, type(self).__name__))
-        each = [member.log_probabilities(inputs) for member in self._members]
-        return np.asarray(logsumexp(each, axis=0) - math.log(len(each)))
+        rows = self._inputs.rows(X, type(self).__name__)
+        mean = _mean_vote(self._members, self._inputs.matrix(rows))
+        return mean if self._vote is None else self._vote.pooled(mean, rows)
 
     def predict_proba(self, X: TableLike) -> Float64:
         """The probability of each of `classes_`, as an array of shape (n_rows, n_classes)."""
@@ -204,8 +223,11 @@ class NADEClassifier(ClassifierMixin, SavedEstimator):  # type: ignore[misc]
         check_choice("activation", self.activation, "relu", "sigmoid")
         for name in ("n_hidden", "n_members", "max_epochs", "patience"):
             check_number(name, getattr(self, name), 1, whole=True)
-        for name in ("dropout", "input_dropout", "validation_fraction"):
+        for name in ("dropout", "validation_fraction"):
             check_number(name, getattr(self, name), 0, 0.9)
+        check_number("input_dropout", self.input_dropout, 0, 0.9, also=("auto",))
+        check_choice("generative", self.generative, "auto", False, True)
+        check_number("n_jobs", self.n_jobs, whole=True, also=(None,))
         check_number("learning_rate", self.learning_rate, 0, above=True)
         check_number("weight_decay", self.weight_decay, 0)
 
@@ -231,7 +253,7 @@ class NADEClassifier(ClassifierMixin, SavedEstimator):  # type: ignore[misc]
                 unlabelled = Table(X_unlabeled)
             X, weights = stacked(Table(X), unlabelled), np.r_[weights, np.ones(unlabelled.n_rows)]
         try:
-            model = self._pretrainer(np.count_nonzero(weights), rng)
+            model = self._pretrainer(np.count_nonzero(weights), len(Table(X).names), rng)
             model = fit_pretrainer(model, X, X_val, weights)
         except CellError as error:
             if error.row < n_labelled or error.problem.startswith("in X_val"):
@@ -242,76 +264,90 @@ class NADEClassifier(ClassifierMixin, SavedEstimator):  # type: ignore[misc]
         self._adopt(inputs)
         return model, start
 
-    def _pretrainer(self, n_rows: int, rng: np.random.Generator) -> Any:
+    def _pretrainer(self, n_rows: int, n_columns: int, rng: np.random.Generator) -> Any:
         seed = int(rng.integers(2**32))
         if not isinstance(self.init, str):
             model = clone(self.init)
             is_unseeded = not isinstance(model, FrozenEstimator) and model.random_state is None
             return model.set_params(random_state=seed) if is_unseeded else model
-        shared: dict[str, Any] = {
-            "n_hidden": self.n_hidden,
-            "max_epochs": int(np.clip(round(_PRETRAINING_ROWS / n_rows), *_PRETRAINING_EPOCHS)),
-            "random_state": seed,
-            "n_jobs": self.n_jobs,
-            "verbose": self.verbose,
-        }
+        shared = {"random_state": seed, "n_jobs": self.n_jobs, "verbose": self.verbose}
         if self.init == "rbm":
-            return RBM(n_gibbs_steps=1, persistent=False, partition="ais", **shared)
-        # Direct weights and L1 would keep from the hidden layer what the classifier needs there.
-        return NADE(activation=self.activation, direct=False, l1=0.0, kinds=self.kinds, **shared)
+            return budgeted_rbm(n_rows, n_columns, self.n_hidden).set_params(**shared)
+        nade = budgeted_nade(n_rows, n_columns, self.n_hidden, one_order=bool(self._reweightings()))
+        return nade.set_params(activation=self.activation, kinds=self.kinds, **shared)
 
     def _adopt(self, inputs: Inputs) -> None:
         self._inputs = inputs
         adopt_columns(self, inputs.schema)
 
-    def _validation(self, X_val: TableLike, classes: Indices) -> Examples:
+    def _validation(self, X_val: TableLike, classes: Indices) -> Labelled:
         with _naming("X_val"):
-            inputs = self._inputs.matrix(self._inputs.rows(X_val, type(self).__name__))
-        return Examples.of(inputs, classes).subset(np.flatnonzero(classes >= 0))
+            rows = self._inputs.rows(X_val, type(self).__name__)
+        known = np.flatnonzero(classes >= 0)
+        return rows.subset(known), classes[known]
+
+    def _starts(
+        self, model: Any, start: Layer | None, rows: Rows
+    ) -> dict[Reweighting, Layer | int]:
+        """The hidden layer under each candidate reweighting: equations 20 to 22."""
+        if start is None:
+            return {NO_REWEIGHTING: self.n_hidden}
+        return {NO_REWEIGHTING: start} | {
+            settings: start.scaled(reweighting.mean_unit_weights(model, rows, settings))
+            for settings in self._reweightings()[1:]
+        }
 
     def _train(
         self,
-        model: Any,
-        start: Layer | None,
-        rows: Rows,
-        classes: Indices,
-        given: Examples | None,
+        starts: dict[Reweighting, Layer | int],
+        train: Labelled,
+        valid: Labelled | None,
         rng: np.random.Generator,
     ) -> None:
-        examples = Examples(self._inputs.matrix(rows), classes, rows.weights)
-        split_seed, *seeds = rng.integers(2**32, size=1 + self.n_members).tolist()
-        shared = ("learning_rate", "max_epochs", "patience", "dropout", "input_dropout")
-        trainer = Trainer(
-            relu=self._inputs.layout.relu,
-            weight_decay=self.weight_decay,
-            verbose=self.verbose > 0,
-            **{name: getattr(self, name) for name in shared},
+        def examples(rows: Rows, classes: Indices) -> Examples:
+            return Examples(self._inputs.matrix(rows), classes, rows.weights)
+
+        given, seed = None if valid is None else examples(*valid), int(rng.integers(2**32))
+        lessons = Lessons(
+            examples(*train), given, len(self.classes_), self.validation_fraction, seed
         )
+        shared = ("learning_rate", "weight_decay", "max_epochs", "patience", "dropout")
+        settings = {name: getattr(self, name) for name in shared}
+        trainer = Trainer(relu=self._inputs.layout.relu, verbose=self.verbose > 0, **settings)
+        rates = _INPUT_DROPOUTS if self.input_dropout == "auto" else [float(self.input_dropout)]
+        self._keep(train_committee(lessons, trainer, self.n_members, rates, starts))
 
-        def member(index: int, layer: Layer | None) -> tuple[float, int, Perceptron]:
-            own, train, valid = np.random.default_rng(seeds[index]), examples, given or examples
-            held = held_out(classes, self.validation_fraction, index, split_seed)
-            if given is None and held.any():
-                train, valid = (examples.subset(np.flatnonzero(it)) for it in (~held, held))
-            layer = layer or Layer.random(examples.inputs.shape[1], self.n_hidden, own)
-            network, history = trainer.train(layer, len(self.classes_), train, valid, own)
-            return network.assess(valid)[0], len(history), network
+        judges = self._members
+        if valid is None:  # Only the first member has not learned from the rows that it held out.
+            (rows, classes), judges = train, judges[:1]
+            train, valid = ((rows.subset(it), classes[it]) for it in lessons.split(0))
+        self._vote = self._generative_vote(train, valid, judges, rng)
+        self.generative_share_ = self._vote.share if self._vote else 0.0
 
-        # The first member chooses the reweighting, and the others start from its choice.
-        starts = {NO_REWEIGHTING: start}
-        if start is not None and (candidates := self._reweightings()):
-            factors = {it: reweighting.mean_unit_weights(model, rows, it) for it in candidates[1:]}
-            starts |= {settings: start.scaled(each) for settings, each in factors.items()}
-        tried = {settings: member(0, layer) for settings, layer in starts.items()}
-        best = min(tried, key=lambda settings: tried[settings][0])
-        members = [tried[best], *(member(index, starts[best]) for index in range(1, len(seeds)))]
+    def _keep(self, committee: Committee) -> None:
+        self._members = [member.network for member in committee.members]
+        self.validation_error_ = float(np.mean([member.error for member in committee.members]))
+        self.n_iter_ = max(member.n_epochs for member in committee.members)
+        self.input_dropout_ = committee.input_dropout
+        self.reweighting_ = committee.reweighting.as_settings()
+        self.selection_ = [
+            {"settings": settings.as_settings(), "validation_error": error}
+            for settings, error in committee.errors.items()
+            if len(committee.errors) > 1
+        ]
 
-        named = {it: {} if it == NO_REWEIGHTING else it._asdict() for it in tried}
-        selection = [{"settings": named[it], "validation_error": tried[it][0]} for it in tried]
-        self.reweighting_, self.selection_ = named[best], selection if len(tried) > 1 else []
-        errors, epochs, networks = zip(*members, strict=True)
-        self.validation_error_, self.n_iter_ = float(np.mean(errors)), max(epochs)
-        self._members = list(networks)
+    def _generative_vote(
+        self, train: Labelled, valid: Labelled, judges: list[Perceptron], rng: np.random.Generator
+    ) -> GenerativeVote | None:
+        schema, n_classes = self._schema, len(self.classes_)
+        is_small = len(schema.modelled) <= MOST_COLUMNS and n_classes <= MOST_CLASSES
+        if not (is_small if self.generative == "auto" else self.generative):
+            return None
+        nade = joint_nade(len(train[0]), self.n_hidden, self.max_epochs)
+        nade.set_params(n_jobs=self.n_jobs, verbose=self.verbose)
+        vote = GenerativeVote.fit(nade, schema, n_classes, train, valid, rng)
+        vote = vote.weighed_against(_mean_vote(judges, self._inputs.matrix(valid[0])), *valid)
+        return vote if vote.share else None
 
     def _export(self) -> dict[str, Any]:
         return {
@@ -319,6 +355,9 @@ class NADEClassifier(ClassifierMixin, SavedEstimator):  # type: ignore[misc]
             "classes": self.classes_.tolist(),
             "class_dtype": self.classes_.dtype.str,
             "members": [member.weights for member in self._members],
+            "generative": self._vote and to_tree(self._vote.nade),
+            "generative_share": self.generative_share_,
+            "input_dropout": self.input_dropout_,
             "validation_error": self.validation_error_,
             "reweighting": self.reweighting_,
             "selection": self.selection_,
@@ -334,8 +373,16 @@ class NADEClassifier(ClassifierMixin, SavedEstimator):  # type: ignore[misc]
         self._members = [
             Perceptron(checked_arrays(it, shapes, np.float32), net.relu) for it in state["members"]
         ]
+        joint, self.generative_share_ = state["generative"], state["generative_share"]
+        self._vote = joint and GenerativeVote(from_tree(joint), self.generative_share_)
+        self.input_dropout_ = state["input_dropout"]
         self.validation_error_, self.n_iter_ = state["validation_error"], state["n_iter"]
         self.reweighting_, self.selection_ = state["reweighting"], state["selection"]
+
+
+def _mean_vote(networks: list[Perceptron], inputs: Any) -> Float64:
+    each = [network.log_probabilities(inputs) for network in networks]
+    return np.asarray(logsumexp(each, axis=0) - math.log(len(each)))
 
 
 @contextmanager

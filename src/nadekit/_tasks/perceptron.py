@@ -1,5 +1,6 @@
 """A classifier with one hidden layer, on a float32 matrix that is dense or CSR."""
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 from scipy.special import log_softmax
+from threadpoolctl import ThreadpoolController
 
 from nadekit._kernels.sparse_layer import add_product
 from nadekit._training import loop
@@ -17,6 +19,8 @@ from nadekit._typing import Array, Float32, Float64, Indices
 _ROWS_AT_A_TIME = 512
 # A run has stalled only once this many steps, too, have brought nothing.
 _FEWEST_STALLED_STEPS = 100
+
+_thread_pools = functools.cache(ThreadpoolController)
 
 
 class Examples(NamedTuple):
@@ -124,7 +128,9 @@ class Trainer:
         patience = max(self.patience, math.ceil(_FEWEST_STALLED_STEPS / n_steps))
         schedule = loop.Schedule(batch_size, self.max_epochs, patience, tolerance=1e-3)
         history: loop.History = []
-        loop.train(objective, optimizer, schedule, rng, history, verbose=self.verbose)
+        # These products are too small to share: BLAS threads would mostly wait.
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            loop.train(objective, optimizer, schedule, rng, history, verbose=self.verbose)
         return objective.network(objective.best), history
 
 

@@ -29,6 +29,10 @@ class Reweighting(NamedTuple):
     tau_upper: float = 0.67
     tau_lower: float = 0.33
 
+    def as_settings(self) -> dict[str, float]:
+        """As the estimators report it: "no reweighting" is empty."""
+        return {} if self == NO_REWEIGHTING else self._asdict()
+
 
 NO_REWEIGHTING = Reweighting(1.0, 1.0)
 # The paper's best for features, its best for initialisation, and a milder one from its Table 6.
