@@ -5,8 +5,10 @@ from typing import Annotated
 
 import typer
 
+from nadekit._cli.classify import classify
 from nadekit._cli.compare import compare
 from nadekit._cli.demo import demo
+from nadekit._cli.features import features
 from nadekit._cli.fit import fit
 from nadekit._cli.info import info
 from nadekit._cli.messages import reporting
@@ -20,6 +22,8 @@ COMMANDS: list[Callable[..., None]] = [
     fit,
     score,
     sample,
+    features,
+    classify,
     info,
     compare,
     reproduce,
