@@ -71,14 +71,17 @@ def _mixture(column: np.void, z: Pointer, block: Block, targets: Pointer, scratc
         scratch[MIDDLE + lane], scratch[HALF_WIDTH + lane], scratch[LOG_SLOPE + lane] = found
 
     logits, parts = pointer(z, n_discrete * LANES), pointer(scratch, PARTS)
-    peak = load(scratch, CHOSEN)
+    peak, log_slope, afterwards = load(scratch, CHOSEN), load(scratch, LOG_SLOPE), splat(0.0)
+    if column["head"] == REAL:  # Its units stay out of the rounding, so out of the gradient.
+        afterwards = where_equal(log_slope, _NEVER, 0.0, log_slope)
+        log_slope -= afterwards
     for at in range(0, step, LANES):
         log_scale = load(logits, at + 2 * step)
         growth = faint_exp(minimum(MAX_LOG_SCALE, log_scale))
         scale = growth + column["floor"]
         t = (load(scratch, MIDDLE) - load(logits, at + step)) / scale
         exponent, mass, by_mean, by_scale = gaussian(t, load(scratch, HALF_WIDTH) / scale, scale)
-        exponent += load(logits, at) + load(scratch, LOG_SLOPE)
+        exponent += load(logits, at) + log_slope
         peak = maximum(peak, exponent)
         store(parts, at, mass)
         store(parts, at + step, by_mean / scale)
@@ -95,7 +98,7 @@ def _mixture(column: np.void, z: Pointer, block: Block, targets: Pointer, scratc
         gain = load(parts, at + 3 * step) / likelihood
         for part in range(at, 3 * step, step):
             store(parts, part, load(parts, part) * gain)
-    store(scratch, CHOSEN, peak)
+    store(scratch, CHOSEN, peak + afterwards)
     store(scratch, LIKELIHOOD, likelihood)
     store(scratch, POINT, point / likelihood)
 

@@ -20,11 +20,12 @@ from nadekit._typing import Array, Float32
 
 # The rows of an optimiser's state, which is (5, n_parameters).
 PARAMETERS, GRADIENT, MOMENTUM, VARIANCE, AVERAGE = range(5)
-MOMENTUM_DECAY, VARIANCE_DECAY, EPSILON = 0.9, 0.999, 1e-8
+MOMENTUM_DECAY, EPSILON = 0.9, 1e-8
 
 # A run of parameters under the same settings. Its ends are multiples of LANES.
 SEGMENT = np.dtype(
-    [("start", "i8"), ("stop", "i8"), ("speed", "f4"), ("decay", "f4"), ("l1", "f4"), ("l2", "f4")]
+    [("start", "i8"), ("stop", "i8")]
+    + [(name, "f4") for name in ("decay", "l1", "l2", "speed", "fade", "at_once")]
 )
 # What changes from one step to the next.
 STEP = np.dtype(
@@ -33,6 +34,7 @@ STEP = np.dtype(
         ("rate", "f4"),
         ("momentum_gain", "f4"),
         ("variance_gain", "f4"),
+        ("forgetting", "f4"),
         ("l1_share", "f4"),
         ("averaging", "f4"),
     ]
@@ -52,27 +54,28 @@ def update_span(
     average = pointer(state, AVERAGE * size)
     adam, averaging, masked = step["adam"] != 0, step["averaging"], len(mask) > 0
     momentum_gain, variance_gain = step["momentum_gain"], step["variance_gain"]
+    forgetting = step["forgetting"]
 
     for index in range(len(segments)):
         segment = segments[index]
         rate = step["rate"] * segment["speed"]
         kept, l2 = 1 - rate * segment["decay"], segment["l2"]
-        l1 = segment["l1"] * step["l1_share"]
+        l1, fade = segment["l1"] * max(step["l1_share"], segment["at_once"]), segment["fade"]
         for at in range(max(start, segment["start"]), min(stop, segment["stop"]), LANES):
             value = load(parameters, at)
             slope = fma(value, l2, load(gradient, at))
             stride = splat(rate)
             if adam:
                 momentum = fma(load(momenta, at), MOMENTUM_DECAY, slope * (1 - MOMENTUM_DECAY))
-                square = fma(slope, slope, _TINY**1.5) * (1 - VARIANCE_DECAY)
-                variance = fma(load(variances, at), VARIANCE_DECAY, square)
+                square = fma(slope, slope, _TINY**1.5) * forgetting
+                variance = fma(load(variances, at), 1 - forgetting, square)
                 store(momenta, at, where_less(absolute(momentum), _TINY, 0.0, momentum))
                 store(variances, at, variance)
                 stride = stride / fma(sqrt(variance), variance_gain, EPSILON)
                 slope = momentum * momentum_gain
             value = value * kept - stride * slope
             # The proximal step of L1, in the metric of the stride, leaves exact zeros.
-            reach = fma(stride, l1, _TINY)
+            reach = fma(stride, l1 / fma(absolute(value), fade, 1.0), _TINY)
             value = value - minimum(reach, maximum(0.0 - reach, value))
             if masked:
                 value = value * load(mask, at)

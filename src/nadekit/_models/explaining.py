@@ -53,7 +53,9 @@ def oddest_cells(inference: Inference, rows: Rows, top: int, n_threads: int) -> 
             p, cell = np.exp(joint - total[:, None]), np.exp(np.minimum(own - total, 700))
             _judge(columns[index], states, p, cell, found[:, index])
         found["tail"][codes == UNOBSERVED] = np.inf
-        ranked = np.argsort(found["tail"], axis=1, kind="stable")[:, :top]
+        # Every likeliest outcome has a tail of 1, and rounding must not rank those.
+        tails = np.where(np.isclose(found["tail"], 1, atol=0), 1, found["tail"])
+        ranked = np.argsort(tails, axis=1, kind="stable")[:, :top]
         findings[part] = np.take_along_axis(found, ranked, axis=1)
 
     inference.in_parts(rows, work, n_threads)

@@ -10,7 +10,7 @@ from nadekit._training.optimizer import Optimizer
 from nadekit._training.parameters import Penalty
 from nadekit._typing import Array
 
-T = dict(c0=0.0, wspeed=1.0, vspeed=1.0, knots=6, w=1.0, v=1.0, dl1=3.0, vl1=1.0, warm=300, cool=1, tol=1e-4, dspeed=0.1, ddecay=1.0, vdecay=1.0)
+T = dict(fade=3.0, dfade=3.0, c0=0.0, wspeed=1.0, vspeed=1.0, knots=6, w=1.0, v=1.0, dl1=6.0, vl1=1.0, warm=300, cool=1, tol=1e-4, dspeed=0.5, ddecay=1.0, vdecay=1.0)
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Recipe:
 
     def segments(self, network: Network, n_rows: int) -> Array:
         d, l1 = self.weight_decay, self.l1 / n_rows
-        return network.segments(Penalty(d/T["wspeed"], l1, speed=T["wspeed"]), Penalty(d * T["vdecay"], l1 * T["vl1"], speed=T["vspeed"]), Penalty(d * T["ddecay"], self.direct_l1 / n_rows, speed=T["dspeed"]))
+        return network.segments(Penalty(d/T["wspeed"], l1, speed=T["wspeed"], fade=T["fade"]), Penalty(d * T["vdecay"], l1 * T["vl1"], speed=T["vspeed"], fade=T["fade"]), Penalty(d * T["ddecay"], self.direct_l1 / n_rows, speed=T["dspeed"], fade=T["dfade"], at_once=True))
 
     def optimizer(self, network: Network, links: Array | None) -> Optimizer:
         return Optimizer(
@@ -38,6 +38,7 @@ class Recipe:
             learning_rate=self.learning_rate,
             decrease_constant=self.decrease_constant,
             l1_warmup=T["warm"],
+            variance_decay=0.99,
             mask=None if links is None else network.direct_mask(links),
         )
 
@@ -62,7 +63,7 @@ def resolve(settings: Any, schema: Schema, n_rows: int) -> Recipe:
         n_components=int(settings.n_components),
         n_knots=T["knots"],
     )
-    schedule = Schedule(int(setting("batch_size", 32 if n_rows < 10000 else 64, 1)), settings.max_epochs, setting("patience", 4, 10), 0 if plain else T["tol"], 0 if plain else T["cool"])
+    schedule = Schedule(int(setting("batch_size", 32 if n_rows < 10000 else 64, 1)), settings.max_epochs, setting("patience", 4, 10), 0, 0 if plain else T["cool"], 0 if plain else T["tol"] * n_columns**0.5)
     reach = (1 / n_columns,) * 2 if plain else (T["w"] / n_columns**0.5, T["v"] / max(n_hidden, 1) ** 0.5)
-    l1 = setting("l1", 0.5, 0.0)
+    l1 = setting("l1", 1.0, 0.0)
     return Recipe(architecture, reach, schedule, n_rows, settings.solver, setting("learning_rate", 0.01, 0.005), settings.decrease_constant, setting("weight_decay", 0.02, 0.0), l1, T["dl1"] if l1 else 0.0)

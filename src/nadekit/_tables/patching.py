@@ -74,7 +74,7 @@ def _patched_polars(series: Any, rows: Indices, cells: Cells) -> Any:
 
     new = containers.polars_series(cells).alias(series.name)
     if len(rows) == len(series) and not (series.dtype.is_numeric() and new.dtype.is_numeric()):
-        return new
+        return new  # A column of nothing but blanks says little of its dtype.
     if series.dtype.is_integer() and new.dtype.is_float() and (new != new.floor()).any():
         series = series.cast(new.dtype)
     try:
@@ -89,6 +89,8 @@ def _patched_arrow(column: Any, rows: Indices, cells: Cells) -> Any:
     import polars as pl
     import pyarrow as pa
 
+    if len(rows) == len(column) and (pa.types.is_null(column.type) or pa.types.is_floating(column.type)) and cells.family not in ("integer", "float"):
+        return containers.arrow_array(cells)
     array = _patched_polars(pl.Series(column), rows, cells).to_arrow()
     with suppress(pa.ArrowException):
         return array.cast(column.type)

@@ -59,7 +59,7 @@ class Schedule:
     """How long to train.
 
     A run stalls after `patience` epochs that fail to lower the validation loss by the share
-    `tolerance`. It then stops, or first has its rate cut, up to `n_coolings` times. With
+    `tolerance`, and by `least_gain` nats, which suits a loss that has units. It then stops, or first has its rate cut, up to `n_coolings` times. With
     `patience=None` it runs every epoch and keeps the last parameters, not the best.
     """
 
@@ -68,6 +68,7 @@ class Schedule:
     patience: int | None = 10
     tolerance: float = 0.0
     n_coolings: int = 0
+    least_gain: float = 0.0
 
 
 def train(
@@ -119,7 +120,7 @@ def train(
             loss = record(epoch, summed / done)
 
             stalled += 1
-            if loss + schedule.tolerance * abs(loss) < mark:
+            if loss + max(schedule.tolerance * abs(loss), schedule.least_gain) < mark:
                 mark, stalled = loss, 0
             if schedule.patience is not None and stalled >= schedule.patience:
                 if coolings == schedule.n_coolings:

@@ -21,6 +21,7 @@ class Optimizer:
     learning_rate, decrease_constant : step t has the rate learning_rate / (1 + constant * t)
     average : whether `result` is a running average of the steps; by default, for Adam only
     l1_warmup : steps over which L1 is brought in; at once, it can zero a young network
+    variance_decay : Adam's second beta
     mask : zeros where a parameter must stay zero, ones elsewhere
     """
 
@@ -34,6 +35,7 @@ class Optimizer:
         decrease_constant: float = 0.0,
         average: bool | None = None,
         l1_warmup: int = 0,
+        variance_decay: float = 0.999,
         mask: Float32 | None = None,
     ) -> None:
         self.state = aligned_zeros(5, len(initial))
@@ -45,6 +47,7 @@ class Optimizer:
         self.learning_rate = learning_rate
         self.decrease_constant = decrease_constant
         self.l1_warmup = l1_warmup
+        self.variance_decay = variance_decay
         self.n_steps = 0
 
     @property
@@ -70,7 +73,8 @@ class Optimizer:
         steps["adam"] = self.adam
         steps["rate"] = self.learning_rate / (1 + self.decrease_constant * (t - 1))
         steps["momentum_gain"] = 1 / (1 - update.MOMENTUM_DECAY**t)
-        steps["variance_gain"] = (1 - update.VARIANCE_DECAY**t) ** -0.5
+        steps["variance_gain"] = (1 - self.variance_decay**t) ** -0.5
+        steps["forgetting"] = 1 - self.variance_decay
         steps["l1_share"] = np.minimum(t / max(self.l1_warmup, 1), 1)
         steps["averaging"] = (_AVERAGING_POWER + 1) / (t + _AVERAGING_POWER) if self.average else 1
         return steps

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
@@ -21,17 +21,22 @@ class Penalty:
 
     `l1` and `l2` add l1 |w| + l2 w**2 / 2 to the mean loss of a row. `decay` shrinks weights
     outside Adam's scaling, as AdamW does. `speed` multiplies the learning rate.
+
+    With `fade`, L1's pull is l1 / (1 + fade |w|): it clears small weights but spares large ones.
+    With `at_once`, it skips the optimiser's warm-up.
     """
 
     decay: float = 0.0
     l1: float = 0.0
     l2: float = 0.0
     speed: float = 1.0
+    fade: float = 0.0
+    at_once: bool = False
 
 
 def segment_table(runs: list[tuple[int, int, Penalty]]) -> Array:
     """The update kernel's table, from (start, stop, penalty) of each run."""
-    rows = [(start, stop, it.speed, it.decay, it.l1, it.l2) for start, stop, it in runs]
+    rows = [(start, stop, *astuple(it)) for start, stop, it in runs]
     return np.array(rows, SEGMENT)
 
 
