@@ -1,22 +1,34 @@
-"""Wang and Wu's (2018) reweighted features. The numbers in comments are their equations'."""
+"""Wang and Wu's (2018) reweighted features. The numbers in comments are their equations'.
+
+The `bit` functions are for a network of binary columns in which a 0 adds nothing, so that column
+i's input is row i of W. They keep a row's sums in registers, which the general recurrence cannot.
+"""
 
 import numpy as np
 
 from nadekit._kernels.activations import exp
-from nadekit._kernels.compiling import kernel, subroutine
+from nadekit._kernels.compiling import inlined, kernel, subroutine
 from nadekit._kernels.forward import activate
+from nadekit._kernels.layout import TILE, Layout
 from nadekit._kernels.simd import (
     LANES,
     Pointer,
     absolute,
     aligned_zeros,
+    fma,
     load,
     minimum,
     padded,
     pointer,
+    splat,
     store,
+    total,
+    where_less,
 )
 from nadekit._typing import Array, Float32, Float64
+
+_GROUP = 32  # Rows that share each tile of W while it is in the cache.
+_NO_TERMS = np.zeros((0, 0))
 
 
 def reweight_units(
@@ -24,24 +36,46 @@ def reweight_units(
 ) -> Float32:
     """Write the features of Algorithm 1 into `out` (n, H). Return the rows' weights (n, H).
 
-    `summary` is from `hidden_summary`, and its second half is overwritten with those weights.
+    `summary` is from `hidden_summary`, and is overwritten.
     `settings` is (eps_upper, eps_lower, tau_upper, tau_lower).
     """
     a, mean = summary
-    work, stride = aligned_zeros(padded(out.shape[1])), a.strides[0] // a.itemsize
-    _reweight_units(a, mean, stride, np.array(settings, np.float32), relu, work, out)
+    _reweight_rows(a, mean, a.strides[0] // a.itemsize, np.array(settings, np.float32), relu, out)
     return mean  # type: ignore[no-any-return]
 
 
-def reweight_inputs(
-    codes: Array, log_p: Float64, tau: float, W: Float32, c: Float32, relu: bool, out: Float64
+def reweight_bit_units(
+    net: Layout,
+    parameters: Float32,
+    order: Array,
+    codes: Array,
+    settings: tuple[float, ...],
+    out: Float64,
 ) -> None:
-    """Write the per-input scheme's features into `out` (n, H).
+    """As `reweight_units`, straight from the bits (n, D). The network must have no alpha."""
+    _bit_features(
+        net, parameters, order, codes, _NO_TERMS, np.array(settings, np.float32), *_room(net), out
+    )
 
-    `codes` (n, D) holds bits, `log_p` (n, D) their log conditionals, and `W` is (D, H).
-    """
-    omega, a = aligned_zeros(padded(codes.shape[1])), aligned_zeros(padded(len(c)))
-    _reweight_inputs(codes, np.ascontiguousarray(log_p), float(tau), W, c, relu, omega, a, out)
+
+def reweight_bit_inputs(
+    net: Layout,
+    parameters: Float32,
+    order: Array,
+    codes: Array,
+    log_p: Float64,
+    tau: float,
+    out: Float64,
+) -> None:
+    """Write the per-input scheme's features into `out`. `log_p` (n, D) has the conditionals."""
+    log_p, settings = np.ascontiguousarray(log_p), np.array([tau], np.float32)
+    _bit_features(net, parameters, order, codes, log_p, settings, *_room(net), out)
+
+
+def _room(net: Layout) -> tuple[Array, Float32, Float32]:
+    width = padded(len(net.columns) + 1)
+    sums = aligned_zeros(2, _GROUP, net.n_hidden_tiles * TILE)
+    return np.empty((_GROUP, width), np.int32), np.zeros((_GROUP + 1, width), np.float32), sums
 
 
 @subroutine
@@ -52,67 +86,153 @@ def _write_features(a: Pointer, n_hidden: int, relu: bool, out: Pointer) -> None
         out[unit] = a[unit]
 
 
+@subroutine
+def _weigh_units(a: Pointer, mean: Pointer, n_hidden: int, settings: Float32) -> None:
+    """Turn each unit's mean into its weight, and scale its input by that."""
+    eps_upper, eps_lower, tau_upper, tau_lower = settings[0], settings[1], settings[2], settings[3]
+    for unit in range(0, n_hidden, LANES):
+        h = load(mean, unit)
+        store(
+            mean,
+            unit,
+            where_less(tau_upper, h, eps_upper, where_less(h, tau_lower, eps_lower, 1.0)),
+        )  # 14
+    factor = n_hidden / _sum(mean, n_hidden)  # 15
+    for unit in range(0, n_hidden, LANES):
+        omega = load(mean, unit) * factor  # 16
+        store(mean, unit, omega)
+        store(a, unit, omega * load(a, unit))  # 17 and 18
+
+
+@subroutine
+def _sum(values: Pointer, size: int) -> float:
+    """It clears the rest of the last vector."""
+    for spare in range(size, -(-size // LANES) * LANES):
+        values[spare] = 0
+    summed = splat(0.0)
+    for at in range(0, size, LANES):
+        summed += load(values, at)
+    return total(summed)  # type: ignore[no-any-return]
+
+
 @kernel
-def _reweight_units(
-    inputs: Float32,
-    means: Float32,
-    stride: int,
-    settings: Float32,
-    relu: bool,
-    work: Float32,
-    out: Float64,
+def _reweight_rows(
+    inputs: Float32, means: Float32, stride: int, settings: Float32, relu: bool, out: Float64
 ) -> None:
     n_rows, n_hidden = out.shape
-    eps_upper, eps_lower, tau_upper, tau_lower = settings[0], settings[1], settings[2], settings[3]
-    scaled = pointer(work, 0)
     for row in range(n_rows):
-        a, mean = pointer(inputs, row * stride), pointer(means, row * stride)
-        n_upper = n_lower = 0
-        for unit in range(n_hidden):
-            n_upper += mean[unit] > tau_upper
-            n_lower += mean[unit] < tau_lower
-        k = n_hidden - n_upper - n_lower + n_upper * eps_upper + n_lower * eps_lower  # 15
-        middle = np.float32(n_hidden / k)  # 16
-        upper, lower = middle * eps_upper, middle * eps_lower
-        for unit in range(n_hidden):
-            omega = lower if mean[unit] < tau_lower else middle
-            mean[unit] = upper if mean[unit] > tau_upper else omega  # 14
-        for unit in range(n_hidden):
-            scaled[unit] = mean[unit] * a[unit]  # 17 and 18
-        _write_features(scaled, n_hidden, relu, pointer(out, row * n_hidden))  # 19
+        a = pointer(inputs, row * stride)
+        _weigh_units(a, pointer(means, row * stride), n_hidden, settings)
+        _write_features(a, n_hidden, relu, pointer(out, row * n_hidden))  # 19
+
+
+@subroutine
+def _list_ones(bits: Pointer, order: Array, ones: Pointer) -> int:
+    """Write the position of each 1, and then the last position. Return the number of 1s."""
+    count = 0
+    for position in range(len(order)):
+        ones[count] = position
+        count += bits[order[position]] == 1  # No branch: the data would defeat its prediction.
+    ones[count] = len(order) - 1
+    return count
+
+
+@subroutine
+def _weigh_inputs(log_p: Pointer, n_columns: int, tau: float, omega: Pointer) -> None:
+    for column in range(n_columns):
+        omega[column] = log_p[column]
+    for column in range(0, n_columns, LANES):
+        gap = absolute(exp(load(omega, column)) * 2.0 - 1.0)  # 8
+        store(omega, column, minimum(tau, gap))  # 9
+    k = _sum(omega, n_columns)  # 10
+    for column in range(0, n_columns, LANES):
+        # If every conditional is one half, no input stands out, and 11 would be 0 / 0.
+        store(omega, column, where_less(0.0, k, load(omega, column) / k * n_columns, 1.0))
+
+
+@inlined
+def _add_weighted(
+    c: Pointer, W: Pointer, rows: Pointer, omegas: Pointer, count: int, a: Pointer
+) -> None:
+    """One tile of the sum in equation 12."""
+    first, second = load(c, 0), load(c, LANES)
+    third, fourth = load(c, 2 * LANES), load(c, 3 * LANES)
+    for event in range(count):
+        row, omega = pointer(W, rows[event]), omegas[event]
+        first, second = fma(load(row, 0), omega, first), fma(load(row, LANES), omega, second)
+        third = fma(load(row, 2 * LANES), omega, third)
+        fourth = fma(load(row, 3 * LANES), omega, fourth)
+    store(a, 0, first)
+    store(a, LANES, second)
+    store(a, 2 * LANES, third)
+    store(a, 3 * LANES, fourth)
+
+
+@inlined
+def _add_and_average(
+    c: Pointer,
+    W: Pointer,
+    rows: Pointer,
+    shares: Pointer,
+    count: int,
+    relu: bool,
+    a: Pointer,
+    mean: Pointer,
+) -> None:
+    """One tile of c + Wx and of equation 13, in which each h counts for its run of positions."""
+    for unit in range(0, TILE, LANES):
+        summed, averaged = load(c, unit), splat(0.0)
+        for event in range(count):
+            averaged = fma(activate(summed, relu), shares[event], averaged)
+            summed += load(W, rows[event] + unit)
+        store(a, unit, summed)
+        store(mean, unit, fma(activate(summed, relu), shares[count], averaged))
 
 
 @kernel
-def _reweight_inputs(
+def _bit_features(
+    net: Layout,
+    parameters: Float32,
+    order: Array,
     codes: Array,
     log_p: Float64,
-    tau: float,
-    W: Float32,
-    c: Float32,
-    relu: bool,
-    omegas: Float32,
-    work: Float32,
+    settings: Float32,
+    events: Array,
+    factors: Float32,
+    sums: Float32,
     out: Float64,
 ) -> None:
-    (n_rows, n_columns), n_hidden = codes.shape, len(c)
-    omega, a = pointer(omegas, 0), pointer(work, 0)
-    for row in range(n_rows):
-        bits, terms = pointer(codes, row * n_columns), pointer(log_p, row * n_columns)
-        for column in range(n_columns):
-            omega[column] = terms[column]
-        for column in range(0, n_columns, LANES):
-            gap = absolute(exp(load(omega, column)) * 2.0 - 1.0)  # 8
-            store(omega, column, minimum(tau, gap))  # 9
-        k = 0.0
-        for column in range(n_columns):
-            k += omega[column]  # 10
-        for unit in range(n_hidden):
-            a[unit] = c[unit]
-        for column in range(n_columns):
-            if bits[column] == 1:
-                # If every conditional is one half, no input stands out, and 11 would be 0 / 0.
-                scale = np.float32(n_columns * omega[column] / k if k > 0 else 1.0)
-                weights = pointer(W, column * n_hidden)
-                for unit in range(n_hidden):
-                    a[unit] += scale * weights[unit]
-        _write_features(a, n_hidden, relu, pointer(out, row * n_hidden))  # 12
+    (n_rows, n_columns), by_input = codes.shape, len(log_p) > 0
+    width, stride, n_hidden = events.shape[1], sums.shape[2], net.n_hidden
+    counts, omega = np.empty(_GROUP, np.int64), pointer(factors, _GROUP * width)
+    for first in range(0, n_rows, _GROUP):
+        n_lanes = min(_GROUP, n_rows - first)
+        for lane in range(n_lanes):
+            rows, scales = pointer(events, lane * width), pointer(factors, lane * width)
+            start, previous = (first + lane) * n_columns, -1
+            counts[lane] = _list_ones(pointer(codes, start), order, rows)
+            if by_input:
+                _weigh_inputs(pointer(log_p, start), n_columns, settings[0], omega)
+            for event in range(counts[lane] + 1):
+                position = rows[event]
+                column = order[position]
+                scales[event] = omega[column] if by_input else (position - previous) / n_columns
+                rows[event], previous = column * TILE, position
+
+        for tile in range(net.n_hidden_tiles):
+            W = pointer(parameters, tile * net.tile_size)
+            c = pointer(W, n_columns * TILE)
+            for lane in range(n_lanes):
+                rows, scales = pointer(events, lane * width), pointer(factors, lane * width)
+                a = pointer(sums, lane * stride + tile * TILE)
+                if by_input:
+                    _add_weighted(c, W, rows, scales, counts[lane], a)
+                else:
+                    mean = pointer(a, _GROUP * stride)
+                    _add_and_average(c, W, rows, scales, counts[lane], net.relu, a, mean)
+
+        for lane in range(n_lanes):
+            a = pointer(sums, lane * stride)
+            if not by_input:
+                _weigh_units(a, pointer(a, _GROUP * stride), n_hidden, settings)
+            _write_features(a, n_hidden, net.relu, pointer(out, (first + lane) * n_hidden))

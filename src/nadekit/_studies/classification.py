@@ -81,7 +81,8 @@ def few_labels(work: Workspace) -> None:
 def _curves(work: Workspace, data: Bunch) -> dict[str, Array]:
     """Each model's errors, as (label counts, draws). No model sees the validation labels."""
     # The labelled and unlabelled rows are the training split in every draw, so one NADE serves.
-    pretrainer = NADEClassifier()._pretrainer(*data.train.shape, np.random.default_rng(0))
+    n_rows, n_columns = data.train.shape
+    pretrainer = NADEClassifier()._pretrainer(n_rows, n_columns, np.random.default_rng(0))
     nade = FrozenEstimator(work.fit(pretrainer, data)[0])
     curves: dict[str, Array] = {}
     for index, count in enumerate(_LABEL_COUNTS):
@@ -109,7 +110,9 @@ def _labelled(work: Workspace, names: list[str]) -> list[Bunch]:
 
 
 def _classifier(work: Workspace, **settings: Any) -> NADEClassifier:
-    return NADEClassifier(**settings | ({"max_epochs": 2, "n_members": 1} if work.quick else {}))
+    if work.quick:
+        settings |= {"max_epochs": 2, "n_members": 1}
+    return NADEClassifier(**settings)
 
 
 def _boosting(work: Workspace, data: Bunch) -> Any:

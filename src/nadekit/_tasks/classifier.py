@@ -247,13 +247,13 @@ class NADEClassifier(ClassifierMixin, SavedEstimator):  # type: ignore[misc]
                 Inputs(schema, Architecture(self.n_hidden, self.activation, n_knots=_KNOTS))
             )
             return None, None
-        n_labelled = len(weights)
+        table, n_labelled = Table(X), len(weights)
         if X_unlabeled is not None:
             with _naming("X_unlabeled"):
                 unlabelled = Table(X_unlabeled)
-            X, weights = stacked(Table(X), unlabelled), np.r_[weights, np.ones(unlabelled.n_rows)]
+            X, weights = stacked(table, unlabelled), np.r_[weights, np.ones(unlabelled.n_rows)]
         try:
-            model = self._pretrainer(np.count_nonzero(weights), len(Table(X).names), rng)
+            model = self._pretrainer(int(np.count_nonzero(weights)), len(table.names), rng)
             model = fit_pretrainer(model, X, X_val, weights)
         except CellError as error:
             if error.row < n_labelled or error.problem.startswith("in X_val"):
@@ -292,10 +292,10 @@ class NADEClassifier(ClassifierMixin, SavedEstimator):  # type: ignore[misc]
         """The hidden layer under each candidate reweighting: equations 20 to 22."""
         if start is None:
             return {NO_REWEIGHTING: self.n_hidden}
-        return {NO_REWEIGHTING: start} | {
-            settings: start.scaled(reweighting.mean_unit_weights(model, rows, settings))
-            for settings in self._reweightings()[1:]
-        }
+        starts: dict[Reweighting, Layer | int] = {NO_REWEIGHTING: start}
+        for settings in self._reweightings()[1:]:
+            starts[settings] = start.scaled(reweighting.mean_unit_weights(model, rows, settings))
+        return starts
 
     def _train(
         self,

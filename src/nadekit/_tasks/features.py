@@ -152,7 +152,7 @@ class ReweightedFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Save
         nade: NADE = fit_pretrainer(clone(self.nade), X, X_val, None)
         reweighting.only_chain(nade)
         if self.scheme != "hidden":
-            reweighting.binary_weights(nade)
+            reweighting.check_bits(nade)
         return nade
 
     def _adopt(self, nade: NADE, settings: Settings, selection: list[dict[str, Any]]) -> None:

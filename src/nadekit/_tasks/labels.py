@@ -20,7 +20,8 @@ def checked_labels(y: Any, n_rows: int, name: str = "y") -> Array:
         raise InputError(f"fit requires {name} to be passed, but the target {name} is None.")
     labels = np.asarray(y)
     if labels.dtype.kind == "U" and isinstance(y, list | tuple):
-        _refuse_blanks(np.array(y, object).ravel(), name)  # NumPy has turned NaN into "nan".
+        given = np.array(y, object)  # NumPy has turned any NaN or number into text.
+        labels = labels if all(isinstance(label, str) for label in given.flat) else given
     if labels.shape == (n_rows, 1):
         message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
         warnings.warn(message, DataConversionWarning, stacklevel=3)

@@ -171,7 +171,7 @@ class CrossEntropy(loop.BatchObjective):
             cells = inputs.data if is_sparse else inputs
             cells *= self._dropout(cells.shape, self.trainer.input_dropout)
         hidden = network.hidden(inputs)
-        gate = (hidden > 0).astype(np.float32) if network.relu else hidden * (1 - hidden)
+        gate: Array = (hidden > 0).astype(np.float32) if network.relu else hidden * (1 - hidden)
         if self.trainer.dropout:
             mask = self._dropout(hidden.shape, self.trainer.dropout)
             hidden *= mask

@@ -9,16 +9,13 @@ import numpy as np
 from nadekit._errors import InputError
 from nadekit._kernels.hidden import hidden_summary
 from nadekit._kernels.layout import UNOBSERVED
-from nadekit._kernels.reweight import reweight_inputs, reweight_units
+from nadekit._kernels.reweight import reweight_bit_inputs, reweight_bit_units, reweight_units
 from nadekit._kernels.threads import for_each_slice
 from nadekit._models.chains import Chain
 from nadekit._models.nade import NADE
 from nadekit._models.settings import check_number
 from nadekit._tables.rows import Rows
 from nadekit._typing import Array, Float32, Float64
-
-# A slice's arrays should stay in the cache between one kernel and the next.
-_CELLS_OF_A_SLICE = 1 << 16
 
 
 class Reweighting(NamedTuple):
@@ -79,7 +76,17 @@ def only_chain(nade: NADE) -> Chain:
 def features_by_unit(nade: NADE, rows: Rows, settings: Reweighting) -> Float64:
     """Algorithm 1."""
     features = np.empty((len(rows), nade._n_features_out))
-    _in_slices(nade, rows, lambda part: _reweight(nade, rows, part, settings, features[part]))
+    chain = only_chain(nade)
+    net, is_quick = chain.network.layout, _is_of_bits(nade) and not chain.network.layout.rescale
+
+    def work(part: slice) -> None:
+        if is_quick:
+            weights, bits = chain.network.parameters, rows.take(part)[0]
+            reweight_bit_units(net, weights, chain.order, bits, settings, features[part])
+        else:
+            _reweight(nade, rows, part, settings, features[part])
+
+    _in_slices(nade, rows, work)
     return features
 
 
@@ -91,34 +98,38 @@ def mean_unit_weights(nade: NADE, rows: Rows, settings: Reweighting) -> Float64:
         unwanted = np.empty((part.stop - part.start, nade._n_features_out))
         sums[part.start] = rows.weights[part] @ _reweight(nade, rows, part, settings, unwanted)
 
-    _in_slices(nade, rows, work)
+    # Slices of one size, so that the order of the additions does not depend on the threads.
+    for_each_slice(work, len(rows), 256, nade._n_threads)
     return np.asarray(sum(sums[start] for start in sorted(sums)) / rows.weights.sum())
 
 
 def features_by_input(nade: NADE, rows: Rows, tau: float, cells: Float64 | None = None) -> Float64:
     """Equations 8 to 12, from the log conditionals `cells`, or else from the chain rule's."""
-    chain, weights = only_chain(nade), binary_weights(nade)
+    chain = only_chain(nade)
+    net, weights = chain.network.layout, chain.network.parameters
+    check_bits(nade)
     features = np.empty((len(rows), nade._n_features_out))
 
     def work(part: slice) -> None:
         codes, values = rows.take(part)
         _refuse_blanks(codes)
         log_p = chain.score(codes, values, itemise=True) if cells is None else cells[part]
-        relu = chain.network.layout.relu
-        reweight_inputs(codes, log_p, tau, weights["W"], weights["c"], relu, features[part])
+        reweight_bit_inputs(net, weights, chain.order, codes, log_p, tau, features[part])
 
     _in_slices(nade, rows, work)
     return features
 
 
-def binary_weights(nade: NADE) -> dict[str, Float32]:
-    try:
-        return nade._binary_weights()
-    except AttributeError:
+def check_bits(nade: NADE) -> None:
+    if not _is_of_bits(nade):
         raise InputError(
             "the schemes 'input' and 'exact' need a NADE of complete binary data. "
             "Use scheme='hidden'."
-        ) from None
+        )
+
+
+def _is_of_bits(nade: NADE) -> bool:
+    return nade._schema.is_binary and not nade._network.architecture.sees_zeros
 
 
 def _refuse_blanks(codes: Array) -> None:
@@ -134,5 +145,4 @@ def _reweight(nade: NADE, rows: Rows, part: slice, settings: Reweighting, out: F
 
 
 def _in_slices(nade: NADE, rows: Rows, work: Callable[[slice], object]) -> None:
-    size = 16 * max(_CELLS_OF_A_SLICE // (16 * max(nade._n_features_out, rows.n_columns)), 8)
-    for_each_slice(work, len(rows), size, nade._n_threads)
+    nade._mixture.in_slices(work, len(rows), nade._n_threads)
