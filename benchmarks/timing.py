@@ -3,11 +3,11 @@
 import time
 
 
-def best_seconds(work, repeats=3):
-    """The least of several wall times, after one call to warm up."""
+def best_seconds(work, repeats=3, seconds=1.0):
+    """The least wall time, after a call to warm up, of `repeats` calls or all that fit `seconds`."""
     work()
     times = []
-    for _ in range(repeats):
+    while len(times) < repeats or sum(times) < seconds:
         started = time.perf_counter()
         work()
         times.append(time.perf_counter() - started)

@@ -14,6 +14,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -41,6 +42,12 @@ def subroutine(function: Function, *, inline: bool = False) -> Function:
 def inlined(function: Function) -> Function:
     """A `subroutine` that is always merged into its caller, so vectors stay in registers."""
     return subroutine(function, inline=True)
+
+
+def target_features() -> str:
+    """The processor features that kernels are compiled for, such as "+avx2,-avx512f"."""
+    chosen = numba.config.CPU_FEATURES
+    return str(get_host_cpu_features() if chosen is None else chosen)
 
 
 def _compile_small(context: Any) -> Any:

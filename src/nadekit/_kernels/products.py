@@ -20,6 +20,7 @@ from nadekit._typing import Float32
 NO_FACTORS = np.zeros((0, 0, 0), np.float32)
 _LEAST_SAFE = 1e-36
 _LARGEST_WEIGHT = 40
+_SATURATED = 2e9  # Its fourth power fits float32, and a smaller h is as good as 0.
 
 
 def factors_of(net: Layout, parameters: Float32) -> Float32:
@@ -42,14 +43,29 @@ def _activate_all(e: Pointer, h: Pointer) -> None:
 
 
 @inlined
+def _multiplied(factors: Pointer, e: Pointer, unit: int) -> Vector:
+    product = load(e, unit) * load(factors, unit)
+    store(e, unit, product)
+    return product
+
+
+@inlined
 def multiply(factors: Pointer, e: Pointer, h: Pointer, least: Vector, activate: bool) -> Vector:
-    """One event in one tile. Returns the lane's new margin."""
-    for unit in range(0, TILE, LANES):
-        product = load(e, unit) * load(factors, unit)
-        least = minimum(least, product)
-        store(e, unit, product)
-        if activate:
-            store(h, unit, 1.0 / (product + 1.0))
+    """One event in one tile, which is four vectors. Returns the lane's new margin."""
+    p, q = _multiplied(factors, e, 0), _multiplied(factors, e, LANES)
+    r, s = _multiplied(factors, e, 2 * LANES), _multiplied(factors, e, 3 * LANES)
+    least = minimum(least, minimum(minimum(p, q), minimum(r, s)))
+    if activate:
+        # Division is the slowest step, so four reciprocals share one.
+        p, q = minimum(p, _SATURATED) + 1.0, minimum(q, _SATURATED) + 1.0
+        r, s = minimum(r, _SATURATED) + 1.0, minimum(s, _SATURATED) + 1.0
+        pq, rs = p * q, r * s
+        shared = 1.0 / (pq * rs)
+        over_pq, over_rs = shared * rs, shared * pq
+        store(h, 0, over_pq * q)
+        store(h, LANES, over_pq * p)
+        store(h, 2 * LANES, over_rs * s)
+        store(h, 3 * LANES, over_rs * r)
     return least
 
 
@@ -94,7 +110,7 @@ def product_tile(
             lane, row = block.lanes[event], pointer(factors, block.rows[event])
             margin = pointer(margins, lane // (TILE // LANES))
             store(margin, 0, multiply(row, pointer(e, lane), pointer(h, lane), load(margin, 0), scored))
-    # An e that overflowed has stayed infinite, so its last h is 0.
+    # An e that overflowed has stayed infinite, so its reciprocal is 0.
     for at in range(0, PLANE, LANES):
         place = at // TILE * LANES
-        store(margins, place, minimum(load(margins, place), load(h, at)))
+        store(margins, place, minimum(load(margins, place), 1.0 / load(e, at)))
