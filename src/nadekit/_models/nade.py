@@ -44,7 +44,8 @@ class NADE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AutoregressiveMode
     ----------
     n_hidden : int or "auto"
         Hidden units. Multiples of 64 waste no time.
-    activation : "sigmoid" or "relu"
+    activation : "auto", "sigmoid" or "relu"
+        "auto" is the sigmoid for binary data, else ReLU.
     tied : bool
         Use the input weights W as the output weights V, in binary and categorical columns.
     rescale : False, True or "1/i"
@@ -71,6 +72,7 @@ class NADE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AutoregressiveMode
         Each step shrinks the weights by this share of the learning rate.
     l1 : float or "auto"
         Penalty on the weights' absolute values, in nats against the sum over all rows.
+        It fades for large weights, and is up to ten times as strong on direct ones.
     batch_size : int or "auto"
     max_epochs : int
     patience : int, "auto" or None
@@ -124,7 +126,7 @@ class NADE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AutoregressiveMode
         self,
         *,
         n_hidden: int | str = "auto",
-        activation: str = "sigmoid",
+        activation: str = "auto",
         tied: bool = False,
         rescale: bool | str = False,
         direct: bool | str = "auto",
@@ -194,7 +196,7 @@ class NADE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AutoregressiveMode
         recipe = self._recipe(len(rows))
         if getattr(self, "_progress", None) is None:
             rng = rng if first else generator(self.random_state)
-            self._progress: Any = (recipe.optimizer(self._network, self._links), rng, 0)
+            self._progress: Any = (recipe.optimizer(self._network, len(rows), self._links), rng, 0)
         optimizer, rng, n_seen = self._progress
         optimizer.segments = recipe.segments(self._network, n_seen + len(rows))
         self._progress = None  # A pass that diverges must not poison the next one.
@@ -258,7 +260,7 @@ class NADE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AutoregressiveMode
 
     def _check_settings(self) -> None:
         check_number("n_hidden", self.n_hidden, 0, whole=True, also=("auto",))
-        check_choice("activation", self.activation, "sigmoid", "relu")
+        check_choice("activation", self.activation, "auto", "sigmoid", "relu")
         check_choice("tied", self.tied, False, True)
         check_choice("rescale", self.rescale, False, True, "1/i")
         check_choice("direct", self.direct, "auto", False, True)
@@ -284,7 +286,7 @@ class NADE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AutoregressiveMode
     def _fit(self, train: Rows, valid: Rows, rng: np.random.Generator) -> None:
         self._build(train, rng)
         recipe = self._recipe(len(train))
-        optimizer = recipe.optimizer(self._network, self._links)
+        optimizer = recipe.optimizer(self._network, len(train), self._links)
         self._train(train, valid, optimizer, recipe.schedule, rng)
 
     def _recipe(self, n_rows: int) -> Recipe:

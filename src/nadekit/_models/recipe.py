@@ -1,6 +1,7 @@
 """What NADE's "auto" settings come to for a given table. All were chosen on validation rows."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Any
 
 from nadekit._models.network import Architecture, Network
@@ -10,60 +11,95 @@ from nadekit._training.optimizer import Optimizer
 from nadekit._training.parameters import Penalty
 from nadekit._typing import Array
 
-T = dict(fade=3.0, dfade=3.0, c0=0.0, wspeed=1.0, vspeed=1.0, knots=6, w=1.0, v=1.0, dl1=6.0, vl1=1.0, warm=300, cool=1, tol=1e-4, dspeed=0.5, ddecay=1.0, vdecay=1.0)
+_N_KNOTS = 6
+_L1_FADE, _L1_WARMUP = 3.0, 300
+# Shorter than Adam's usual memory, so that the logit of a rule without exceptions keeps growing.
+_VARIANCE_DECAY = 0.99
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """Penalties are in nats against the sum over all rows."""
+
     architecture: Architecture
     reach: tuple[float, float]  # Of the first weights in W and in V.
     schedule: Schedule
-    n_rows: int
     solver: str
     learning_rate: float
     decrease_constant: float
-    weight_decay: float
-    l1: float
-    direct_l1: float
+    hidden: Penalty
+    direct: Penalty
 
     def segments(self, network: Network, n_rows: int) -> Array:
-        d, l1 = self.weight_decay, self.l1 / n_rows
-        return network.segments(Penalty(d/T["wspeed"], l1, speed=T["wspeed"], fade=T["fade"]), Penalty(d * T["vdecay"], l1 * T["vl1"], speed=T["vspeed"], fade=T["fade"]), Penalty(d * T["ddecay"], self.direct_l1 / n_rows, speed=T["dspeed"], fade=T["dfade"], at_once=True))
+        hidden, direct = (replace(it, l1=it.l1 / n_rows) for it in (self.hidden, self.direct))
+        return network.segments(hidden, hidden, direct)
 
-    def optimizer(self, network: Network, links: Array | None) -> Optimizer:
+    def optimizer(self, network: Network, n_rows: int, links: Array | None = None) -> Optimizer:
         return Optimizer(
             network.parameters,
-            self.segments(network, self.n_rows),
+            self.segments(network, n_rows),
             solver=self.solver,
             learning_rate=self.learning_rate,
             decrease_constant=self.decrease_constant,
-            l1_warmup=T["warm"],
-            variance_decay=0.99,
+            l1_warmup=_L1_WARMUP,
+            variance_decay=_VARIANCE_DECAY,
             mask=None if links is None else network.direct_mask(links),
         )
 
 
 def resolve(settings: Any, schema: Schema, n_rows: int) -> Recipe:
-    """`settings` is a NADE."""
+    """`settings` is a NADE. docs/nade.md lists these rules."""
 
-    def setting(name: str, automatic: Any, for_sgd: Any = None) -> Any:
+    def setting(name: str, for_adam: Any, for_sgd: Any = None) -> Any:
         value = getattr(settings, name)
-        if not isinstance(value, str):
+        if not (isinstance(value, str) and value == "auto"):
             return value
-        return for_sgd if plain and for_sgd is not None else automatic
+        return for_adam if is_adam or for_sgd is None else for_sgd
 
-    plain, n_columns = settings.solver == "sgd", len(schema.modelled)
-    n_hidden = int(setting("n_hidden", 256))
+    is_adam, is_binary = settings.solver == "adam", schema.is_binary
+    n_columns = len(schema.modelled)
+    n_labels = sum(column.n_discrete - column.is_bit for column in schema.modelled)
+    n_inputs = n_labels + len(schema.slots) * (1 + _N_KNOTS)
+    if is_binary:
+        width, direct = (512 if 32 <= n_inputs <= 20_000 else 128), n_inputs <= 2000
+    else:
+        width, direct = (256 if 400 <= n_inputs <= 20_000 else 128), n_inputs <= 100
+    # The papers' variants are the papers' models, which have no direct weights.
+    direct = settings.prune is not None or (direct and is_adam and not settings.tied)
     architecture = Architecture(
-        n_hidden,
-        settings.activation,
+        int(setting("n_hidden", width, 500)),
+        setting("activation", "sigmoid" if is_binary else "relu"),
         bool(settings.tied),
         bool(settings.rescale),
-        bool(setting("direct", n_columns <= 2000, False if settings.prune is None else True)),
+        bool(setting("direct", direct)),
         n_components=int(settings.n_components),
-        n_knots=T["knots"],
+        n_knots=_N_KNOTS,
     )
-    schedule = Schedule(int(setting("batch_size", 32 if n_rows < 10000 else 64, 1)), settings.max_epochs, setting("patience", 4, 10), 0, 0 if plain else T["cool"], 0 if plain else T["tol"] * n_columns**0.5)
-    reach = (1 / n_columns,) * 2 if plain else (T["w"] / n_columns**0.5, T["v"] / max(n_hidden, 1) ** 0.5)
-    l1 = setting("l1", 1.0, 0.0)
-    return Recipe(architecture, reach, schedule, n_rows, settings.solver, setting("learning_rate", 0.01, 0.005), settings.decrease_constant, setting("weight_decay", 0.02, 0.0), l1, T["dl1"] if l1 else 0.0)
+
+    batch_size = int(setting("batch_size", 2 ** int(math.log2(_within(32, n_rows / 100, 256))), 1))
+    patience = setting("patience", math.ceil(_within(3, 400 * batch_size / n_rows, 15)), 10)
+    schedule = Schedule(batch_size, settings.max_epochs, patience)
+    reach = (1 / n_columns,) * 2
+    if is_adam:
+        schedule = replace(schedule, n_coolings=1, least_gain=2e-4 * n_columns**0.5)
+        reach = (n_columns**-0.5, max(architecture.n_hidden, 1) ** -0.5)
+
+    # More labels offer more chance links, so they get a stronger penalty and slower direct weights.
+    l1 = setting("l1", _within(0.05, n_labels / 100, 0.7 if is_binary else 1.5), 0.0)
+    hidden = Penalty(setting("weight_decay", 0.02, 0.0), l1, fade=_L1_FADE)
+    speed = _within(0.5, 100 / n_inputs, 5) if is_adam else 1.0
+    direct_l1 = l1 * _within(1, n_inputs / 15, 10)
+    return Recipe(
+        architecture,
+        reach,
+        schedule,
+        settings.solver,
+        setting("learning_rate", 0.01, 0.005),
+        settings.decrease_constant,
+        hidden,
+        replace(hidden, l1=direct_l1, speed=speed, at_once=True),
+    )
+
+
+def _within(low: float, value: float, high: float) -> float:
+    return min(max(value, low), high)
