@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from nadekit._models.rbm import RBM, MultinomialRBM, RBForest
     from nadekit._tasks.classifier import NADEClassifier
     from nadekit._tasks.features import ReweightedFeatures
+    from nadekit._tasks.imputer import NADEImputer
 
 # Names load on first use, so that `nadekit --help` does not wait for scikit-learn.
 _HOMES = {
@@ -26,6 +27,7 @@ _HOMES = {
     "RBForest": "_models.rbm",
     "RBM": "_models.rbm",
     "NADEClassifier": "_tasks.classifier",
+    "NADEImputer": "_tasks.imputer",
     "ReweightedFeatures": "_tasks.features",
     "load": "_loading",
     "read_table": "_files",
@@ -40,6 +42,7 @@ __all__ = [
     "BernoulliMixture",
     "MultinomialRBM",
     "NADEClassifier",
+    "NADEImputer",
     "RBForest",
     "ReweightedFeatures",
     "__version__",

@@ -18,6 +18,7 @@ _HOMES = {
     "RBForest": "_models.rbm",
     "RBM": "_models.rbm",
     "NADEClassifier": "_tasks.classifier",
+    "NADEImputer": "_tasks.imputer",
     "ReweightedFeatures": "_tasks.features",
 }
 # The choices of `--model`.

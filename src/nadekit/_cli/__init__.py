@@ -10,8 +10,10 @@ from nadekit._cli.compare import compare
 from nadekit._cli.demo import demo
 from nadekit._cli.features import features
 from nadekit._cli.fit import fit
+from nadekit._cli.impute import impute
 from nadekit._cli.info import info
 from nadekit._cli.messages import reporting
+from nadekit._cli.report import report
 from nadekit._cli.reproduce import reproduce
 from nadekit._cli.sample import sample
 from nadekit._cli.score import score
@@ -22,6 +24,8 @@ COMMANDS: list[Callable[..., None]] = [
     fit,
     score,
     sample,
+    impute,
+    report,
     features,
     classify,
     info,

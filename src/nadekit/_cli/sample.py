@@ -11,15 +11,21 @@ def sample(
     model_file: ModelFile,
     n_rows: Annotated[int, Option("--rows", "-n", metavar="N", min=1, help="How many to draw.")],
     output: TableOutput = None,
+    given: Annotated[
+        list[str] | None,
+        Option(metavar="COL=VALUE", help="A value that every row shall have. Repeatable."),
+    ] = None,
     seed: Seed = None,
     formula_guard: FormulaGuard = True,
 ) -> None:
     """Draw new rows from a model."""
-    from nadekit._cli.tables import as_polars, check_table_output
+    from nadekit._cli.conditions import parse_conditions
+    from nadekit._cli.tables import as_polars, check_table_output, known_table, load_for
     from nadekit._files import write_table
-    from nadekit._loading import load
 
     output = check_table_output(output, model_file)
-    model = load(model_file)
-    rows = model.sample(n_rows, random_state=seed)
+    need = ("conditional", "draw rows under --given") if given else ("sample", "draw rows")
+    model = load_for(model_file, *need)
+    condition = {"given": parse_conditions(given, known_table(model))} if given else {}
+    rows = model.sample(n_rows, random_state=seed, **condition)
     write_table(as_polars(rows, model), output, formula_guard=formula_guard)

@@ -1,6 +1,6 @@
 """Tables in and out, for commands that use a fitted model. Import this inside a command."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,21 @@ from nadekit._files.names import column_name, free_name
 from nadekit._files.reading import TEST_ARRAYS
 from nadekit._files.source import split_part
 from nadekit._files.writing import check_table_path, is_parquet
+from nadekit._loading import load
+from nadekit._tasks.wrapping import DensityTask
 from nadekit._typing import Array, TableLike
+
+
+def load_for(path: Path, method: str, job: str) -> Any:
+    """The model in a file, or the one inside an imputer or detector, if it has this method."""
+    model = load(path)
+    model = model.nade_ if isinstance(model, DensityTask) else model
+    if not hasattr(model, method):
+        raise InputError(
+            f"the model in {path} is of the class {type(model).__name__}, which cannot {job}. "
+            "Fit one that can with: nadekit fit DATA -o MODEL --model nade"
+        )
+    return model
 
 
 def known_table(model: Any) -> KnownTable:
@@ -28,10 +42,12 @@ def known_table(model: Any) -> KnownTable:
     return KnownTable(columns, whole="kinds" in model.get_params())
 
 
-def read_for_model(path: str, reading: ReadOptions, model: Any) -> tuple[FileTable, TableLike]:
+def read_for_model(
+    path: str, reading: ReadOptions, model: Any, arrays: Sequence[str] = TEST_ARRAYS
+) -> tuple[FileTable, TableLike]:
     """A file read with the model's columns, and the rows to hand to the model."""
     known = known_table(model)
-    table = read_file(path, reading, known=known, preferred_arrays=TEST_ARRAYS)
+    table = read_file(path, reading, known=known, preferred_arrays=arrays)
     return table, table.for_model(known)
 
 
@@ -66,8 +82,18 @@ def check_table_output(output: Path | None, *inputs: str | Path | None) -> Path 
 def write_beside(
     table: FileTable, added: Mapping[str, Array | pl.Series], output: Path | None, guard: bool
 ) -> None:
-    """Write the file's rows with new columns. CSV gets the user's cells just as they were."""
-    rows = table.frame if table.cells is None or is_parquet(output) else table.cells
+    """Write the file's rows with new columns."""
+    write_rows(outgoing(table, output), added, output, guard)
+
+
+def outgoing(table: FileTable, output: Path | None) -> pl.DataFrame:
+    """CSV gets the user's cells just as they were, and Parquet gets typed values."""
+    return table.frame if table.cells is None or is_parquet(output) else table.cells
+
+
+def write_rows(
+    rows: pl.DataFrame, added: Mapping[str, Array | pl.Series], output: Path | None, guard: bool
+) -> None:
     taken, columns = set(rows.columns), []
     for wanted, values in added.items():
         name = free_name(wanted, taken)
@@ -76,6 +102,15 @@ def write_beside(
         taken.add(name)
         columns.append(pl.Series(name, values))
     write_table(rows.hstack(columns), output, formula_guard=guard)
+
+
+def explained(model: Any, table: FileTable, rows: TableLike, top: int) -> pl.DataFrame:
+    """`explain`, with the file's names for the columns, and values as text."""
+    found = model.explain(rows, top=top)
+    own_names = {str(name): own for own, name in table.matched.items()}
+    names = found["column"].cast(pl.String).replace_strict(own_names, return_dtype=pl.String)
+    text = pl.col("value", "expected").cast(pl.String)
+    return pl.DataFrame(found.with_columns(text, column=names))
 
 
 def as_polars(rows: TableLike, model: Any) -> pl.DataFrame:

@@ -32,7 +32,7 @@ _MOMENT = rf"(?i)^(?<date>{_DATE})(?:(?:t|,? +){_TIME})?$".replace(r"\d", "[0-9]
 _FIELDS = r"^(?<a>[0-9]+|[a-z]+)(?:st|nd|rd|th)?\W*(?<b>[0-9]+|[a-z]+)(?:st|nd|rd|th)?\W*(?<c>\d+)$"
 # Spreadsheets count days from 30 December 1899. This range is 1927 to 2091.
 SERIAL_RANGE = (10_000, 70_000)
-_SERIAL_OF_1970 = 25_569
+SERIAL_OF_1970 = 25_569
 
 
 def looks_like_date(text: pl.Series) -> pl.Series:
@@ -99,7 +99,7 @@ def read_numbered_dates(column: TextColumn) -> pl.Series | None:
     days = without(days, ~days.is_between(*SERIAL_RANGE))
     if days.null_count() > column.text.null_count():
         return None
-    seconds = ((days - _SERIAL_OF_1970) * 86_400).round().cast(pl.Int64)
+    seconds = ((days - SERIAL_OF_1970) * 86_400).round().cast(pl.Int64)
     moments = _date_if_midnight((seconds * 1_000_000).cast(pl.Datetime("us")))
     first = moments.drop_nulls()[0]
     column.tell(days.is_not_null(), f"is read as a spreadsheet's day count: {first}.")

@@ -5,7 +5,7 @@ import polars as pl
 from nadekit._files.cells import TextColumn, is_ascii, without
 
 _MARK_NAMES = {".": "point", ",": "comma"}
-_UNIT = "[$\u20ac\u00a3\u00a5%]"
+UNIT = "[$\u20ac\u00a3\u00a5%]"
 # 1.234 and 1,234 are numbers in both conventions, a thousand times apart.
 _EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _LARGEST_EXACT = 2**53
@@ -104,7 +104,7 @@ def choose_decimal(column: TextColumn, elsewhere: str | None, separator: str | N
 
 def check_units(column: TextColumn) -> None:
     """Say that a currency or per cent sign is dropped, and refuse a mixture of them."""
-    units = column.text.str.extract(f"({_UNIT})")
+    units = column.text.str.extract(f"({UNIT})")
     if units.null_count() == len(units):
         return
     first = units.drop_nulls()[0]
@@ -120,6 +120,6 @@ def _bare(text: pl.Series) -> pl.Series:
         # NFKC would turn 10 with a superscript 2 into 102.
         wide = [chr(0xFEE0 + code) for code in b"0123456789+-.,"]
         text = text.str.replace_many([*wide, "\u2212", "\u2019"], [*"0123456789+-.,", "-", "'"])
-    if text.str.contains(_UNIT).any():
-        text = text.str.replace(rf"^([-+]?){_UNIT} ?| ?{_UNIT}$", "$1")
+    if text.str.contains(UNIT).any():
+        text = text.str.replace(rf"^([-+]?){UNIT} ?| ?{UNIT}$", "$1")
     return text

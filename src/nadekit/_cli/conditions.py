@@ -1,0 +1,54 @@
+"""From `--given COL=VALUE` to a model's condition. Import this inside a command."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nadekit._errors import InputError
+from nadekit._files import KnownColumn, KnownTable, ReadOptions
+from nadekit._files.dtypes import ColumnReader
+from nadekit._files.names import column_name, loose
+from nadekit._files.origin import Origin, shown
+from nadekit._tables.cells import TEMPORAL
+from nadekit._tables.kinds import near_matches
+
+
+def parse_conditions(flags: Sequence[str], known: KnownTable) -> dict[str | int, Any]:
+    condition: dict[str | int, Any] = {}
+    for flag in flags:
+        column, text = _split(flag, known.columns)
+        if column.name in condition:
+            raise InputError(
+                f"--given names {column_name(column.name)!r} twice. Give it one value."
+            )
+        condition[column.name] = _value(text, column)
+    return condition
+
+
+def _split(flag: str, columns: Sequence[KnownColumn]) -> tuple[KnownColumn, str]:
+    """Names and values may both hold "=", so the longest name that is a column's wins."""
+    cuts = [place for place, character in enumerate(flag) if character == "="]
+    if not cuts:
+        raise InputError(f"--given {shown(flag)} has no value. Write COL=VALUE.")
+    names = [column_name(column.name) for column in columns]
+    for spelling in (str, loose):
+        spellings = [spelling(name) for name in names]
+        for cut in reversed(cuts):
+            if spellings.count(wanted := spelling(flag[:cut])) == 1:
+                return columns[spellings.index(wanted)], flag[cut + 1 :]
+    wanted, _, text = flag.partition("=")
+    if wanted.isdecimal() and int(wanted) < len(columns):
+        return columns[int(wanted)], text
+    raise InputError(f"--given: there is no column {shown(wanted)}. {near_matches(wanted, names)}")
+
+
+def _value(text: str, column: KnownColumn) -> Any:
+    """Read as a file's cell would be, but nothing here can settle 1,5 or 01/02/2024."""
+    if column.kind == "date" or column.family in TEMPORAL:
+        return text.strip() or None  # The model takes ISO 8601 alone.
+    name, no_line = column_name(column.name), np.array([None])
+    cells = pl.DataFrame({name: [text]})
+    reader = ColumnReader(cells, no_line, Origin("--given"), ReadOptions(decimal="."))
+    return reader.read(name, None, column)[0]

@@ -1,0 +1,46 @@
+"""A file's table with new values in its blanks, and every other cell as it was."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import polars as pl
+
+from nadekit._files.cells import nameless
+from nadekit._files.spelling import decimal_mark, spelled
+from nadekit._files.table import FileTable
+
+
+def blank_rows(column: pl.Series) -> pl.Series:
+    column = nameless(column)
+    return (column.fill_nan(None) if column.dtype.is_float() else column).is_null().arg_true()
+
+
+def filled(table: FileTable, fills: Mapping[str, pl.Series], decimal: str | None) -> FileTable:
+    """`fills` has, for some columns, a value for each of their `blank_rows`."""
+    frame, cells = table.frame.clone(), None if table.cells is None else table.cells.clone()
+    marks = {it.name: decimal_mark(frame[it.name], it) for it in (() if cells is None else cells)}
+    decimal = decimal or next(filter(None, marks.values()), ".")
+    for name, new in fills.items():
+        old, position = frame[name], frame.get_column_index(name)
+        rows, dtype = blank_rows(old), _common_dtype(old, new)
+        new = new.cast(dtype)
+        frame.replace_column(position, _scattered(old.cast(dtype, strict=False), rows, new))
+        if cells is not None:
+            text = spelled(new, old, cells[name], marks[name] or decimal)
+            cells.replace_column(position, _scattered(cells[name], rows, text))
+    return replace(table, values=frame, cells=cells)
+
+
+def _common_dtype(old: pl.Series, new: pl.Series) -> pl.DataType:
+    """A model of an array gives whole numbers and booleans as floats."""
+    old, new = nameless(old), nameless(new)
+    if new.dtype.is_numeric() and (old.dtype.is_numeric() or old.dtype == pl.Boolean):
+        is_held = new.cast(old.dtype, strict=False).cast(new.dtype).equals(new)
+        return old.dtype if is_held else pl.Float64()
+    return new.dtype
+
+
+def _scattered(old: pl.Series, rows: pl.Series, new: pl.Series) -> pl.Series:
+    """Polars' own `scatter` does not take every dtype."""
+    sources = pl.int_range(len(old), eager=True).scatter(rows, range(len(old), len(old) + len(new)))
+    return pl.concat([nameless(old), nameless(new)]).gather(sources).alias(old.name)

@@ -1,0 +1,55 @@
+"""HTML as a tree. Text only ever enters as text, so none of the user's can become markup."""
+
+import base64
+import io
+import re
+from xml.etree.ElementTree import Element
+
+from matplotlib.figure import Figure
+
+Content = Element | str
+
+_LONGEST_TEXT, _ALWAYS_FITS = 80, 10
+# Controls, marks that turn the direction of text, and halves of surrogate pairs.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def tag(selector: str, *children: Content, **attributes: str) -> Element:
+    """`selector` is a tag's name, and perhaps a class: "td.number"."""
+    name, _, style = selector.partition(".")
+    element = Element(name, attributes | ({"class": style} if style else {}))
+    for child in children:
+        if isinstance(child, Element):
+            element.append(child)
+        elif len(element):
+            element[-1].tail = (element[-1].tail or "") + child
+        else:
+            element.text = (element.text or "") + child
+    return element
+
+
+def users_text(text: str | None) -> Element:
+    """A name or a value. A long one loses its middle, since names often differ at their ends."""
+    if text is None:
+        return tag("i", "blank")
+    text, half = _UNPRINTABLE.sub(lambda it: ascii(it[0])[1:-1], text), _LONGEST_TEXT // 2
+    if len(text) <= _LONGEST_TEXT:
+        return tag("bdi", text, **({"title": text} if len(text) > _ALWAYS_FITS else {}))
+    return tag("bdi", f"{text[:half]}\u2026{text[-half:]}", title=text[:2000])
+
+
+def table(titles: list[str], rows: list[list[Content]], n_text: int = 1) -> Element:
+    """The columns after the first `n_text` hold numbers."""
+
+    def line(name: str, cells: list[Content]) -> Element:
+        kinds = [name if place < n_text else f"{name}.number" for place in range(len(cells))]
+        return tag("tr", *map(tag, kinds, cells))
+
+    return tag("table", line("th", [*titles]), *(line("td", cells) for cells in rows))
+
+
+def picture(figure: Figure, description: str) -> Element:
+    image = io.BytesIO()
+    figure.savefig(image, format="png", dpi=160, metadata={"Software": None})
+    source = "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
+    return tag("img", src=source, alt=description, width=f"{figure.get_figwidth() * 100:.0f}")

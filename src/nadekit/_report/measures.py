@@ -1,0 +1,134 @@
+"""The report's figures: each column's shares, the dependence of pairs, and copied rows."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nadekit._kernels.layout import UNOBSERVED
+from nadekit._tables.cells import label_key
+from nadekit._tables.columns import Column
+from nadekit._tables.containers import python_values
+from nadekit._tables.rows import Rows
+from nadekit._tables.schema import Schema
+from nadekit._typing import Array, Float64
+
+_MOST_GROUPS = 8
+_ROWS_AT_A_TIME = 2048
+
+
+@dataclass(frozen=True)
+class Grouped:
+    """One column's real and sampled cells, in a few groups. An unobserved cell is in group -1."""
+
+    name: str | int
+    labels: list[str | None]  # None is blank.
+    real: Array
+    sampled: Array
+
+    @property
+    def shares(self) -> Float64:
+        """(2, n_groups): of the real cells that are observed, then of the sampled ones."""
+        sides = (self.real, self.sampled)
+        counts = np.array([np.bincount(it + 1, minlength=len(self.labels) + 1)[1:] for it in sides])
+        return counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)  # type: ignore[no-any-return]
+
+    @property
+    def total_variation(self) -> float:
+        return float(np.abs(np.diff(self.shares, axis=0)).sum() / 2)
+
+
+def grouped_columns(schema: Schema, real: Rows, sampled: Rows) -> list[Grouped]:
+    codes, values = map(np.vstack, zip(real.take(), sampled.take(), strict=True))
+    found = []
+    for index, column in enumerate(schema.modelled):
+        own = codes[:, index]
+        is_filled = (own != UNOBSERVED) & (own != column.blank_code)
+        groups, labels = np.full(len(own), -1, np.int8), list[str | None]()
+        if column.is_numeric:
+            x = values[is_filled, schema.slots[index]]
+            groups[is_filled], labels[:] = _ranges(column, x, is_filled[: len(real)].sum())
+        else:
+            groups[is_filled], labels[:] = _commonest(column, own[is_filled])
+        if column.has_blank:
+            groups[own == column.blank_code] = len(labels)
+            labels.append(None)
+        found.append(Grouped(column.name, labels, groups[: len(real)], groups[len(real) :]))
+    return found
+
+
+def dependence(columns: Sequence[Array]) -> Float64:
+    """Cramér's V of each pair of grouped columns, over the rows in which both are observed."""
+    sizes = np.array([max(int(groups.max()) + 1, 1) for groups in columns])
+    starts, owner = sizes.cumsum() - sizes, np.arange(len(sizes)).repeat(sizes)
+    groups, place = np.column_stack(columns), np.arange(len(owner)) - starts[owner]
+    counts = np.zeros((len(owner), len(owner)))
+    for start in range(0, len(groups), _ROWS_AT_A_TIME):
+        one_hot = (groups[start : start + _ROWS_AT_A_TIME, owner] == place).astype(np.float32)
+        counts += one_hot.T @ one_hot
+    # (group, column): the group's count among the rows in which that column is observed.
+    margins = np.add.reduceat(counts, starts, axis=1)
+    terms = counts**2 / np.maximum(margins[:, owner] * margins[:, owner].T, 1)
+    phi_squared = np.add.reduceat(np.add.reduceat(terms, starts, axis=0), starts, axis=1) - 1
+    n_used = np.add.reduceat(margins > 0, starts, axis=0, dtype=int)
+    freedom = np.maximum(np.minimum(n_used, n_used.T) - 1, 1)
+    return np.sqrt(phi_squared.clip(min=0) / freedom)  # type: ignore[no-any-return]
+
+
+def copies(schema: Schema, train: Rows, others: Sequence[Rows]) -> list[tuple[int, int]]:
+    """How many rows equal a training row, and of how many; only complete rows count.
+
+    First for the training rows, each against all the others; then for each of `others`.
+    """
+    known = _complete_rows(schema, train)
+    found = [(sum(count for count in known.values() if count > 1), known.total())]
+    for rows in (_complete_rows(schema, each) for each in others):
+        found.append((sum(count for row, count in rows.items() if row in known), rows.total()))
+    return found
+
+
+def _complete_rows(schema: Schema, rows: Rows) -> Counter[bytes]:
+    found: Counter[bytes] = Counter()
+    for part in rows.slices():
+        codes, values = rows.take(part)
+        for index, slot in schema.slots.items():
+            if schema.modelled[index].dtype.get("numpy") == "float32":
+                values[:, slot] = values[:, slot].astype(np.float32)
+        values = np.ascontiguousarray(np.nan_to_num(values) + 0.0)  # Adding zero mends -0.0.
+        cells = np.hstack([codes.view(np.uint8), values.view(np.uint8)])
+        found.update(map(bytes, cells[codes.min(axis=1) != UNOBSERVED]))
+    return found
+
+
+def _commonest(column: Column, codes: Array) -> tuple[Array, list[str]]:
+    counts = np.bincount(codes, minlength=len(column.labels))[: len(column.labels)]
+    kept = np.argsort(-counts, kind="stable")[:_MOST_GROUPS]
+    kept = np.sort(kept) if len(kept) == len(counts) else kept
+    group_of = np.full(column.n_discrete, len(kept))
+    group_of[kept] = np.arange(len(kept))
+    labels = [label_key(it) for it in python_values(column.decode(kept, None))]
+    groups = group_of[codes]
+    return groups, labels + ["(all others)"] * bool((groups == len(kept)).any())
+
+
+def _ranges(column: Column, x: Float64, n_real: int) -> tuple[Array, list[str]]:
+    """Ranges with like shares of the real cells, which come first. A common value stands alone."""
+    real = x[:n_real] if n_real else x
+    values, counts = np.unique(real, return_counts=True)
+    alone = values[(counts >= len(real) / _MOST_GROUPS) | (len(values) <= _MOST_GROUPS)]
+    rest, shares = real[~np.isin(real, alone)], np.linspace(0, 1, max(_MOST_GROUPS - len(alone), 1))
+    cuts = np.quantile(rest, shares[1:-1], method="lower") if len(rest) else []
+    tops = np.unique(np.concatenate([cuts, alone, np.nextafter(alone, -np.inf)]))
+    groups = np.unique(np.searchsorted(tops, x), return_inverse=True)[1]
+    labels = []
+    for group in range(groups.max(initial=-1) + 1):
+        ends = np.unique([x[groups == group].min(), x[groups == group].max()])
+        labels.append(" to ".join(_number(column, end) for end in ends))
+    return groups, labels
+
+
+def _number(column: Column, x: float) -> str:
+    if column.kind == "date":
+        return label_key(column.decode_numbers(np.array([x])).tolist()[0])
+    return f"{x:,.0f}" if column.is_counted or 1e4 <= abs(x) < 1e15 else f"{x:.5g}"

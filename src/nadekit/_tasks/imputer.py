@@ -1,0 +1,73 @@
+"""Fill blanks, as a pipeline step."""
+
+from typing import Any, Self
+
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from nadekit._errors import InputError
+from nadekit._models.nade import NADE
+from nadekit._tables.kinds import listing
+from nadekit._tables.table import Table
+from nadekit._tasks.wrapping import DensityTask
+from nadekit._typing import Seed, TableLike
+
+
+class NADEImputer(OneToOneFeatureMixin, TransformerMixin, DensityTask):  # type: ignore[misc]
+    """Fill each blank with its likeliest label or median number, given the rest of its row.
+
+    It learns from incomplete rows, of any mixture of labels, numbers and dates. Fills are exact
+    or estimated as `NADE.impute` says. For random draws, use ``nade_.impute(X, n_draws=5)``.
+
+    Parameters
+    ----------
+    nade : NADE or NADEEnsemble, optional
+        The model and its settings, such as ``NADE(kinds={"zip": "categorical"})``. A copy is
+        fitted, with missing="unobserved". One in a FrozenEstimator is used as it is.
+    random_state : int, Generator or RandomState, optional
+        Seeds the fit, in place of the model's own seed. `transform` is always repeatable.
+
+    Attributes
+    ----------
+    nade_ : NADE or NADEEnsemble
+    n_features_in_ : int
+    feature_names_in_ : array of str
+        Only if the columns had names.
+
+    Examples
+    --------
+    >>> from nadekit import NADEImputer
+    >>> rows = [["FR", "Paris"], ["DE", "Berlin"], ["FR", None]] * 100
+    >>> NADEImputer(random_state=0).fit(rows).transform([["DE", None]]).tolist()
+    [['DE', 'Berlin']]
+    """
+
+    def __init__(self, nade: Any = None, *, random_state: Seed = None) -> None:
+        self.nade = nade
+        self.random_state = random_state
+
+    def fit(self, X: TableLike, y: object = None) -> Self:
+        """Learn the distribution of X's rows, taking each blank to hide a value. y is ignored."""
+        self._forget()
+        self._adopt(self._fitted_nade(X, NADE(), missing="unobserved"))
+        return self
+
+    def transform(self, X: TableLike) -> TableLike:
+        """A copy of X, in its own container, with the blanks filled.
+
+        A column that the model leaves out, such as an ID, passes through with its blanks.
+        """
+        check_is_fitted(self)
+        self._check_columns(Table(X))
+        return self.nade_.impute(X)
+
+    def _check_columns(self, table: Table) -> None:
+        """Later steps, and `set_output`, know the columns by their positions alone."""
+        schema = self.nade_._schema
+        if not schema.is_named or table.frame is None:
+            schema.locate(table, type(self).__name__)
+        elif table.names != schema.names:
+            raise InputError(
+                f"X has the columns {listing(table.names, 20)}, and the imputer was fitted on "
+                f"{listing(schema.names, 20)}. Give it those, in that order."
+            )
