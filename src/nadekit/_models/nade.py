@@ -1,7 +1,6 @@
 """The Neural Autoregressive Distribution Estimator."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -299,11 +298,7 @@ class NADE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AutoregressiveMode
             order = "natural" if schema.is_binary and not rows.has_unobserved() else "any"
         any_order = isinstance(order, str) and order == "any"
         orders = choose_orders(order, schema, self.n_orders, rng)
-        recipe = self._recipe(len(rows))
-        sees_zeros = any_order or rows.has_unobserved()
-        network = Network(schema.modelled, replace(recipe.architecture, sees_zeros=sees_zeros))
-        counts = network.count_codes(rows)
-        network.initialise(counts, rng, recipe.reach)
+        network, counts = self._recipe(len(rows)).untrained(schema.modelled, rows, any_order, rng)
         if self.rescale == "1/i":
             network.set_weights(alpha=1 / np.arange(1, len(schema.modelled) + 1))
 

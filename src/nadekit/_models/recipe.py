@@ -4,12 +4,16 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from nadekit._models.network import Architecture, Network
+from nadekit._tables.columns import Column
+from nadekit._tables.rows import Rows
 from nadekit._tables.schema import Schema
 from nadekit._training.loop import Schedule
 from nadekit._training.optimizer import Optimizer
 from nadekit._training.parameters import Penalty
-from nadekit._typing import Array
+from nadekit._typing import Array, Float64
 
 _N_KNOTS = 6
 _L1_FADE, _L1_WARMUP = 3.0, 300
@@ -22,13 +26,23 @@ class Recipe:
     """Penalties are in nats against the sum over all rows."""
 
     architecture: Architecture
-    reach: tuple[float, float]  # Of the first weights in W and in V.
     schedule: Schedule
     solver: str
     learning_rate: float
     decrease_constant: float
     hidden: Penalty
     direct: Penalty
+
+    def untrained(
+        self, columns: list[Column], rows: Rows, any_order: bool, rng: np.random.Generator
+    ) -> tuple[Network, Float64]:
+        """A network at its first weights, and the rows' `count_codes`."""
+        sees_zeros = any_order or rows.has_unobserved()
+        network = Network(columns, replace(self.architecture, sees_zeros=sees_zeros))
+        counts = network.count_codes(rows)
+        reach = (len(columns) ** -0.5, max(self.architecture.n_hidden, 1) ** -0.5)
+        network.initialise(counts, rng, reach if self.solver == "adam" else (1 / len(columns),) * 2)
+        return network, counts
 
     def segments(self, network: Network, n_rows: int) -> Array:
         hidden, direct = (replace(it, l1=it.l1 / n_rows) for it in (self.hidden, self.direct))
@@ -79,10 +93,9 @@ def resolve(settings: Any, schema: Schema, n_rows: int) -> Recipe:
     batch_size = int(setting("batch_size", 2 ** int(math.log2(_within(32, n_rows / 100, 256))), 1))
     patience = setting("patience", math.ceil(_within(3, 400 * batch_size / n_rows, 15)), 10)
     schedule = Schedule(batch_size, settings.max_epochs, patience)
-    reach = (1 / n_columns,) * 2
     if is_adam:
-        schedule = replace(schedule, n_coolings=1, least_gain=2e-4 * n_columns**0.5)
-        reach = (n_columns**-0.5, max(architecture.n_hidden, 1) ** -0.5)
+        least_gain = (2e-4 if is_binary else 5e-4) * n_columns**0.5
+        schedule = replace(schedule, n_coolings=1, least_gain=least_gain)
 
     # More labels offer more chance links, so they get a stronger penalty and slower direct weights.
     l1 = setting("l1", _within(0.05, n_labels / 100, 0.7 if is_binary else 1.5), 0.0)
@@ -91,7 +104,6 @@ def resolve(settings: Any, schema: Schema, n_rows: int) -> Recipe:
     direct_l1 = l1 * _within(1, n_inputs / 15, 10)
     return Recipe(
         architecture,
-        reach,
         schedule,
         settings.solver,
         setting("learning_rate", 0.01, 0.005),

@@ -3,6 +3,7 @@
 import math
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -79,10 +80,12 @@ def train(
     history: History,
     *,
     verbose: bool = False,
+    give_up: Callable[[History], bool] = lambda history: False,
 ) -> None:
     """Train until the schedule ends, adding a record to `history` for each epoch.
 
     The objective is handed each improvement as it comes, so after Ctrl-C it has the best so far.
+    `give_up` may end the run after any epoch.
     """
     best = mark = math.inf
     stalled = coolings = 0
@@ -119,6 +122,8 @@ def train(
                 raise
             loss = record(epoch, summed / done)
 
+            if give_up(history):
+                return
             stalled += 1
             if loss + max(schedule.tolerance * abs(loss), schedule.least_gain) < mark:
                 mark, stalled = loss, 0
