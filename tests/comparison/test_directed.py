@@ -35,12 +35,13 @@ def test_fvsbn_is_a_penalised_logistic_regression_for_each_column(l1, l2):
     model.fit(rows, X_val=rows)
     assert not np.triu(model.coef_).any()
     for column in (1, 2, 3):
+        # liblinear penalises the intercept too, but the scaling makes that negligible.
         peer = LogisticRegression(
-            C=1 / 20, l1_ratio=l1 / 20, solver="saga", tol=1e-7, max_iter=9999
-        )
+            C=1 / 20, l1_ratio=l1 / 20, solver="liblinear", intercept_scaling=1000, tol=1e-7
+        ).set_params(random_state=0)
         peer.fit(rows[:, :column].astype(float), rows[:, column])
-        np.testing.assert_allclose(model.coef_[column, :column], peer.coef_[0], atol=0.02)
-        assert model.intercept_[column] == pytest.approx(peer.intercept_[0], abs=0.02)
+        np.testing.assert_allclose(model.coef_[column, :column], peer.coef_[0], atol=0.005)
+        assert model.intercept_[column] == pytest.approx(peer.intercept_[0], abs=0.005)
 
 
 def test_mixture_recovers_its_components_and_never_loses_training_likelihood():

@@ -1,25 +1,9 @@
 import numpy as np
 import pytest
 
-from nadekit._cli import main
 from nadekit.datasets import _fetching
 from nadekit.datasets._catalogue import CATALOGUE, Entry
 from nadekit.datasets._parsing import Shape
-
-
-@pytest.fixture
-def command(capsys, tmp_path, monkeypatch):
-    """Run nadekit in a scratch folder, check its status, and return its output and messages."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, status=0):
-        with pytest.raises(SystemExit) as stop:
-            main(line.split())
-        captured = capsys.readouterr()
-        assert (stop.value.code or 0) == status, captured.err
-        return captured
-
-    return run
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from nadekit._studies.saturation import saturated_share
 from nadekit._studies.workspace import Workspace
 
 FIRST_TABLE = {
-    "benchmarks": ("details", 6),
+    "benchmarks": ("details", 7),
     "mnist": ("toy", 3),
     "orders": ("orders", 1),
     "tying": ("tying", 2),
@@ -41,7 +41,7 @@ def test_a_stopped_study_resumes_without_refitting(command, toy, monkeypatch):
     line = "reproduce orders --dataset toy --quick --no-download"
     command(line, status=130)
     assert command(line).out == command(line).out
-    assert fits == [0, 1, 1]
+    assert fits == [0, 1, 1, 0, 1]  # Two random orders, then two seeds of the natural one.
 
 
 def test_the_cache_notices_new_settings_new_data_and_damage(toy, tmp_path):

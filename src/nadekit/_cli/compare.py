@@ -63,12 +63,12 @@ def compare(
     """
     from nadekit._cli.tables import check_table_output
     from nadekit._files import write_table
-    from nadekit._studies.comparison import check_models, compare_models, comparison_rows
+    from nadekit._studies import comparison
     from nadekit._studies.tables import as_frame, markdown
     from nadekit._studies.tuning import MODELS
 
     output = check_table_output(output, data, valid, test)
-    check_models(model or [])
+    comparison.check_models(model or [])
     if plot is not None:
         if plot.suffix.lower() not in _PLOT_SUFFIXES:
             raise InputError(f"cannot draw {plot}. End the name in {', '.join(_PLOT_SUFFIXES)}.")
@@ -81,12 +81,12 @@ def compare(
         names.remove("bengio-net")
         say("note: bengio-net is left out, as it is slow on so many columns. --model can name it.")
 
-    searches = compare_models(names, splits, seed=seed or 0, tune=tune, say=say)
-    rows = comparison_rows(searches)
+    searches = comparison.compare_models(names, splits, seed=seed or 0, tune=tune, say=say)
+    rows = comparison.comparison_rows(searches)
     if output is not None or not sys.stdout.isatty():
         write_table(as_frame(rows), output)
     if output is not None or sys.stdout.isatty():
-        print(markdown(rows))
+        print(markdown(comparison.for_reading(rows)))
     if plot is not None:
         _draw({str(row["model"]): searches[str(row["model"])] for row in rows}, plot)
 

@@ -30,9 +30,10 @@ class RBM(BoltzmannModel):
     persistent : bool, default=True
         Whether the Gibbs chains carry on from batch to batch (PCD), or restart at the data (CD).
     solver : "adam" or "sgd", default="adam"
-        With either, the model is a running average of the steps.
+        With either, the model is a running average of the steps. With hundreds of hidden units
+        and persistent chains, SGD can reach a far better likelihood.
     learning_rate : float, default=0.005
-        It is cut twice when progress stalls. SGD needs about 0.1.
+        It is cut twice when progress stalls. SGD needs about 0.2.
     l2 : float, default=0.0
         Adds l2 w**2 / 2 for each weight to the summed loss of the training rows.
     batch_size : int, default=64

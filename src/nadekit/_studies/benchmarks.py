@@ -15,6 +15,7 @@ from nadekit._studies.workspace import Workspace
 
 _SMALL_RBMS = ("rbm", "multinomial-rbm", "rbforest")
 _MODELS = ("mixture", *_SMALL_RBMS, "fvsbn", "nade")
+_PAPERS_NADE = "nade, no direct weights"
 
 
 def tuned(work: Workspace, name: str, data: Bunch, **fixed: Any) -> Search:
@@ -26,58 +27,72 @@ def tuned(work: Workspace, name: str, data: Bunch, **fixed: Any) -> Search:
 def run(work: Workspace) -> None:
     sets = work.datasets(datasets.names("nade"))
     searches = {data.name: {model: tuned(work, model, data) for model in _MODELS} for data in sets}
+    for data in sets:
+        searches[data.name][_PAPERS_NADE] = tuned(work, "nade", data, direct=False)
     summary: list[Row] = [
-        {"model": model, **{name: _beside(name, it[model]) for name, it in searches.items()}}
-        for model in _MODELS
+        {"model": model, **{name: _beside(name, model, it[model]) for name, it in searches.items()}}
+        for model in (*_MODELS, _PAPERS_NADE)
     ]
     work.table("summary", "Test NLL in nats, with the published figure in brackets", summary)
     details = [
-        {"data": name, **row, "published": BENCHMARKS.get(name, {}).get(str(row["model"]))}
+        {"data": name, **row, "published": _published(name).get(str(row["model"]))}
         for name, models in searches.items()
         for row in comparison_rows(models)
     ]
     work.table("details", "Each model's best trial, paired with the best model", details)
-    with work.figure("benchmarks", len(sets), size=(3.6, 2.6)) as axes:
+    with work.figure("benchmarks", len(sets), size=(4.4, 2.6)) as axes:
         for ax, (name, models) in zip(axes, searches.items(), strict=True):
             plots.comparison(
                 {model: search.best.test_scores for model, search in models.items()},
-                published=BENCHMARKS.get(name),
+                published=_published(name),
                 estimated=[model for model, search in models.items() if not search.best.is_exact],
                 ax=ax,
             ).set_title(name)
 
 
 def capacity(work: Workspace) -> None:
-    """A tied NADE with an RBM's number of hidden units has exactly its number of parameters."""
+    """A tied NADE with an RBM's number of hidden units has exactly its number of parameters.
+
+    An untied one with half the units has no more. Validation rows choose between the two.
+    """
     sets, rows, scores = work.datasets(datasets.names("nade")), list[Row](), []
     for data in sets:
         n_columns, drawn = data.train.shape[1], dict[str, Any]()
         for model in _SMALL_RBMS:
             rbm = tuned(work, model, data).best
             n_hidden = (rbm.n_parameters - n_columns) // (n_columns + 1)
-            small = NADE(n_hidden=n_hidden, tied=True, direct=False, random_state=0)
-            nade = work.trial(small, data)
-            drawn |= {model: rbm.test_scores, f"nade, {n_hidden} units": nade.test_scores}
+            tied, untied = (
+                work.trial(NADE(direct=False, random_state=0, **shape), data)
+                for shape in ({"n_hidden": n_hidden, "tied": True}, {"n_hidden": n_hidden // 2})
+            )
+            nade = min(tied, untied, key=lambda trial: trial.valid_nll)
+            drawn |= {model: rbm.test_scores, f"nade at {model}'s size": nade.test_scores}
             rows.append(
                 {
                     "data": data.name,
                     "model": model,
-                    "hidden units": n_hidden,
                     "its parameters": rbm.n_parameters,
-                    "NADE's parameters": nade.n_parameters,
                     "its NLL": rbm.nll_text,
                     "published": BENCHMARKS.get(data.name, {}).get(model),
-                    "NADE's NLL": nade.test_nll,
-                    "NADE minus it": with_margin(rbm.test_scores - nade.test_scores, signed=True),
+                    "tied NADE": tied.test_nll,
+                    "untied NADE, half the units": untied.test_nll,
+                    "chosen": "tied" if nade is tied else "untied",
+                    "chosen minus it": with_margin(rbm.test_scores - nade.test_scores, signed=True),
                 }
             )
         scores.append(drawn)
-    work.table("capacity", "A tied NADE without direct weights, at each RBM's size", rows)
-    with work.figure("capacity", len(sets), size=(3.6, 2.6)) as axes:
+    work.table("capacity", "NADE without direct weights, at each RBM's size", rows)
+    with work.figure("capacity", len(sets), size=(4.6, 2.6)) as axes:
         for ax, data, drawn in zip(axes, sets, scores, strict=True):
             plots.comparison(drawn, ax=ax).set_title(data.name)
 
 
-def _beside(name: str, search: Search) -> str:
-    published = BENCHMARKS.get(name, {}).get(search.name)
+def _published(name: str) -> dict[str, float]:
+    """The paper's NADE has no direct weights, so its figure goes beside that row."""
+    figures = BENCHMARKS.get(name, {})
+    return {_PAPERS_NADE if model == "nade" else model: nll for model, nll in figures.items()}
+
+
+def _beside(name: str, model: str, search: Search) -> str:
+    published = _published(name).get(model)
     return search.best.nll_text + (f" ({published:.2f})" if published else "")

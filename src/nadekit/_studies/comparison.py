@@ -80,14 +80,14 @@ def compare_models(
 
 def comparison_rows(searches: Mapping[str, Search]) -> list[Row]:
     """One row a model, best first by validation. Differences are paired with the first row."""
-    ranked = sorted(searches.values(), key=lambda search: search.best.valid_nll)
+    ranked = sorted(searches, key=lambda name: searches[name].best.valid_nll)
     rows: list[Row] = []
-    for search in ranked:
-        trial = search.best
-        gap, gap_margin = mean_and_margin(ranked[0].best.test_scores - trial.test_scores)
+    for name in ranked:
+        trial, leader = searches[name].best, searches[ranked[0]].best
+        gap, gap_margin = mean_and_margin(leader.test_scores - trial.test_scores)
         rows.append(
             {
-                "model": search.name,
+                "model": name,
                 "score": "exact" if trial.is_exact else "AIS estimate",
                 "test_nll": trial.test_nll,
                 "margin_95": mean_and_margin(trial.test_scores)[1],
@@ -96,8 +96,26 @@ def comparison_rows(searches: Mapping[str, Search]) -> list[Row]:
                 "valid_nll": trial.valid_nll,
                 "parameters": trial.n_parameters,
                 "fit_seconds": trial.seconds,
-                "trials": len(search.trials),
+                "trials": len(searches[name].trials),
                 "settings": trial.settings_text,
             }
         )
     return rows
+
+
+def for_reading(rows: Sequence[Row]) -> list[Row]:
+    """`comparison_rows` with each figure beside its margin, to fit a terminal."""
+    return [
+        {
+            "model": row["model"],
+            "test NLL": f"{row['test_nll']:.2f} ± {row['margin_95']:.2f}"
+            + ("" if row["score"] == "exact" else f" ({row['score']})"),
+            "difference": f"{row['difference']:+.2f} ± {row['difference_margin_95']:.2f}"
+            if rank
+            else None,
+            "parameters": row["parameters"],
+            "fit CPU s": f"{row['fit_seconds']:.1f}",
+            "settings": row["settings"],
+        }
+        for rank, row in enumerate(rows)
+    ]

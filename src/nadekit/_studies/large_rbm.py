@@ -23,11 +23,12 @@ def estimators(quick: bool) -> dict[str, Any]:
     n_hidden = 40 if quick else 500
     rbm = RBM(
         n_hidden=n_hidden,
-        n_gibbs_steps=2,
-        learning_rate=0.003,
+        n_gibbs_steps=3,
+        solver="sgd",
+        learning_rate=0.2,
         batch_size=128,
-        max_epochs=40,
-        patience=None,
+        max_epochs=45,
+        patience=2,
         n_temperatures=20 if quick else 10_000,
         random_state=0,
     )
@@ -50,10 +51,11 @@ def run(work: Workspace) -> None:
                 {
                     "model": name,
                     "score": "exact" if result["is_exact"] else "AIS estimate",
+                    "validation NLL": result["valid_nll"],
                     "test NLL": with_margin(-result["scores"]),
                     "minus NADE's": None if name == "nade" else with_margin(gaps, signed=True),
                     "published": published.get(name),
-                    "fit seconds": result["seconds"],
+                    "fit CPU seconds": result["seconds"],
                 }
             )
         work.table(data.name, f"Test NLL on {data.name}", rows)
@@ -80,6 +82,7 @@ def outcome(work: Workspace, estimator: Any, data: Bunch) -> dict[str, Any]:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", EstimateWarning)  # The table says it.
             return {
+                "valid_nll": -model.score(data.valid),
                 "scores": model.score_samples(data.test),
                 "samples": np.asarray(model.sample(_N_SAMPLES, random_state=0)),
                 "is_exact": model.score_is_exact_,

@@ -18,7 +18,7 @@ _MOST_ROWS = 500
 def run(work: Workspace) -> None:
     sets = work.datasets(("adult", "dna", "mushrooms", "nips"))
     models = {
-        label: NADE(rescale=rescale, direct=False, random_state=0)
+        label: NADE(activation="sigmoid", rescale=rescale, direct=False, random_state=0)
         for label, rescale in _VARIANTS.items()
     }
     arms = [{label: work.trial(model, data) for label, model in models.items()} for data in sets]
@@ -33,7 +33,7 @@ def run(work: Workspace) -> None:
                 curves[label] = saturated_share(fitted, data.test[:_MOST_ROWS])
                 quarters = np.array_split(100 * curves[label], 4)
                 shares = {f"quarter {k}": f"{it.mean():.1f}%" for k, it in enumerate(quarters, 1)}
-                effort = {"epochs": len(fitted.history_), "fit seconds": seconds}
+                effort = {"epochs": len(fitted.history_), "fit CPU seconds": seconds}
                 rows.append({"data": data.name, "model": label, **shares, **effort})
             plots.along_order(curves, label="share of units saturated", ax=ax).set_title(data.name)
     work.table("saturation", f"Hidden units within {_EDGE} of 0 or 1, along the order", rows)

@@ -17,6 +17,7 @@ Settings = Mapping[str, Any]
 
 # An RBM's search trains on about this many rows a trial. Its winner then gets a longer run.
 _SEARCH_ROWS, _SEARCH_EPOCHS, _LONGER = 250_000, (3, 100), 4
+_MOST_WEIGHTS_FOR_LONG_CHAINS = 20_000
 
 
 class Search:
@@ -67,13 +68,13 @@ def _values(name: str, *values: Any) -> list[Settings]:
 
 def _nade(search: Search) -> None:
     search.each([{}, {"direct": False}])
-    search.each([{"weight_decay": 0.1}, {"l1": 0.0}])
+    search.each([{"weight_decay": 0.1}])
 
 
 def _fvsbn(search: Search) -> None:
     search.each(
         [
-            *({"l1": l1, "l2": 0.01} for l1 in (0.01, 0.1, 0.5, 2.0, 5.0)),
+            *({"l1": l1, "l2": 0.01} for l1 in (0.01, 0.1, 0.5, 2.0, 5.0, 10.0)),
             *({"l1": 0.0, "l2": l2} for l2 in (0.3, 3.0, 30.0, 100.0)),
         ]
     )
@@ -82,7 +83,9 @@ def _fvsbn(search: Search) -> None:
 def _bengio_net(search: Search) -> None:
     search.each([{"prune": None, "l2": 0.03}, {"prune": 0.2, "l2": 0.03}])
     if not search.climb(_values("l2", 0.1, 0.3, 1.0)):
-        search.climb(_values("l2", 0.01, 0.003))
+        search.climb(_values("l2", 0.01, 0.003, 0.001))
+    if not search.climb(_values("n_hidden", 8, 16)):
+        search.climb(_values("n_hidden", 2))
 
 
 def _mixture(search: Search) -> None:
@@ -90,7 +93,7 @@ def _mixture(search: Search) -> None:
     if search.best.settings.get("n_components") == 512:
         search.climb(_values("n_components", 1024))
     if not search.climb(_values("smoothing", 3.0, 10.0, 30.0)):
-        search.climb(_values("smoothing", 0.3))
+        search.climb(_values("smoothing", 0.3, 0.1))
 
 
 def _boltzmann(smaller: list[Settings], larger: list[Settings]) -> Callable[[Search], None]:
@@ -106,6 +109,9 @@ def _boltzmann(smaller: list[Settings], larger: list[Settings]) -> Callable[[Sea
         search.each({**method, "max_epochs": epochs} for method in methods)
         if not search.climb(larger):
             search.climb(smaller)
+        # Short chains seldom cross between modes, and so misjudge the modes' weights.
+        if search.best.n_parameters <= _MOST_WEIGHTS_FOR_LONG_CHAINS:
+            search.each([{"n_gibbs_steps": 25, "learning_rate": 0.02}])
         search.each([{"max_epochs": _LONGER * epochs}])
 
     return search_with
@@ -123,7 +129,7 @@ _SEARCHES = {
     ),
     "rbforest": _boltzmann(
         [{"n_trees": 11, "n_levels": 2}],
-        [{"n_trees": 4, "n_levels": 5}, {"n_trees": 3, "n_levels": 7}],
+        [{"n_trees": trees, "n_levels": levels} for trees, levels in ((4, 5), (4, 6), (3, 7))],
     ),
 }
 MODELS = tuple(_SEARCHES)

@@ -17,7 +17,7 @@ from nadekit._studies.tables import Row, with_margin
 from nadekit._studies.trials import Trial
 from nadekit._studies.workspace import Workspace
 
-_N_ORDERS = 12
+_N_SEEDS = {"random": 12, "natural": 4}
 _P_VALUES = (0.2, 0.05)  # The ends of the range that Bengio and Bengio (2000) tried.
 
 
@@ -25,15 +25,17 @@ def orders(work: Workspace) -> None:
     sets, rows = work.datasets(tuple(ORDER_SPREAD)), list[Row]()
     with work.figure("orders", len(sets)) as axes:
         for ax, data in zip(axes, sets, strict=True):
-            trials = {
-                f"order {seed + 1}": work.trial(
-                    NADE(order="random", direct=False, random_state=seed), data
-                )
-                for seed in range(2 if work.quick else _N_ORDERS)
-            }
-            nlls = [trial.test_nll for trial in trials.values()]
+            # A new order comes with a new seed, so the natural order shows what seeds alone do.
+            shuffled, natural = (
+                [
+                    work.trial(NADE(order=order, direct=False, random_state=seed), data)
+                    for seed in range(2 if work.quick else n_seeds)
+                ]
+                for order, n_seeds in _N_SEEDS.items()
+            )
+            nlls, natural_nlls = ([trial.test_nll for trial in it] for it in (shuffled, natural))
             spread = float(np.std(nlls, ddof=1))
-            margin = float(np.mean([mean_and_margin(it.test_scores)[1] for it in trials.values()]))
+            margin = float(np.mean([mean_and_margin(it.test_scores)[1] for it in shuffled]))
             published = ORDER_SPREAD.get(data.name)
             rows.append(
                 {
@@ -43,10 +45,14 @@ def orders(work: Workspace) -> None:
                     "published sd": published and f"{published:.3f}",
                     "test set's 95% margin": f"{margin:.3f}",
                     "margin / sd": f"{margin / spread:.1f}",
+                    "natural order": float(np.mean(natural_nlls)),
+                    "its sd over seeds": f"{np.std(natural_nlls, ddof=1):.3f}",
                 }
             )
-            scores = {name: trial.test_scores for name, trial in trials.items()}
-            plots.comparison(scores, ax=ax).set_title(data.name)
+            scores = {f"order {k}": trial.test_scores for k, trial in enumerate(shuffled, 1)}
+            plots.comparison(scores | {"natural": natural[0].test_scores}, ax=ax).set_title(
+                data.name
+            )
     work.table("orders", "NADE in random orders, each with its own seed", rows)
 
 
