@@ -2,8 +2,6 @@ import numpy as np
 import polars as pl
 import pytest
 
-from nadekit._cli import main
-
 
 @pytest.fixture(scope="session")
 def bits():
@@ -29,18 +27,3 @@ def parcels():
         }
     )
     return frame, np.where((weight > 1) ^ (route == "sea"), "late", "on time")
-
-
-@pytest.fixture
-def command(capsys, tmp_path, monkeypatch):
-    """Run one command line in a scratch folder. Return its output and its messages."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, status=0):
-        with pytest.raises(SystemExit) as stop:
-            main(line.split())
-        out, err = capsys.readouterr()
-        assert (stop.value.code or 0) == status, err
-        return out, err
-
-    return run

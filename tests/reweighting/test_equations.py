@@ -9,6 +9,7 @@ from scipy.special import expit
 from sklearn.frozen import FrozenEstimator
 
 from nadekit import NADE, NADEClassifier, ReweightedFeatures
+from nadekit._kernels.twin import recurrence
 from nadekit._tasks.pretraining import first_layer
 
 D, H = 19, 70  # Neither fills its last vector.
@@ -91,6 +92,13 @@ def paper(request):
     return paper_for(request.param)
 
 
+def hidden_input(nade, X):
+    """c + Wx, from the float64 twin."""
+    (chain, *_), cells = nade._mixture.chains, nade._encode(X).take()
+    steps = recurrence(chain.network.layout, chain.network.weights(), chain.order, *cells)
+    return list(steps)[-1][2]
+
+
 def assert_close(actual, expected):
     np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=2e-5)
 
@@ -156,7 +164,7 @@ def test_algorithm_1_on_a_mixed_table(parcels):
     mean = np.mean([nade.transform(it) for it in hidden], axis=0)
     lower, upper = np.quantile(mean, [0.301, 0.701])
     omega = np.select([mean > upper, mean < lower], [0.6, 1.4], 1.0)
-    a = nade._hidden(nade._encode(frame))[0] * omega / omega.mean(axis=1, keepdims=True)
+    a = hidden_input(nade, frame) * omega / omega.mean(axis=1, keepdims=True)
     model = ReweightedFeatures(FrozenEstimator(nade), tau_upper=upper, tau_lower=lower)
     is_clear = (np.minimum(abs(mean - upper), abs(mean - lower)) > 1e-5).all(axis=1)
     assert is_clear.mean() > 0.5

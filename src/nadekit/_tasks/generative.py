@@ -23,6 +23,7 @@ def joint_nade(n_rows: int, n_hidden: int, max_epochs: int) -> NADE:
     """The NADE for `GenerativeVote.fit`. Its direct weights from the label are naive Bayes."""
     return NADE(
         n_hidden=min(n_hidden, 256),
+        activation="sigmoid",
         direct=True,
         order="natural",
         learning_rate=0.01,
