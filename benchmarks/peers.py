@@ -112,4 +112,6 @@ class JaxPeer:
 
     def step(self, bits):
         x = bits.astype(np.float32)
-        self.parameters, self.state = jax.block_until_ready(self._step(self.parameters, self.state, x))
+        self.parameters, self.state = jax.block_until_ready(
+            self._step(self.parameters, self.state, x)
+        )

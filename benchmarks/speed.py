@@ -50,7 +50,11 @@ def own_rates(model, train, rows):
     scoring = len(rows) / best_seconds(lambda: model.score_samples(rows))
     sampling = N_ROWS / best_seconds(lambda: model.sample(N_ROWS, random_state=0))
     # An epoch is the time between two records: shuffling, steps, averaging and book-keeping.
-    epochs = NADE(**model.get_params() | {"max_epochs": 3 + 20_000 // len(train), "patience": None}).fit(train, X_val=train[:1]).history_
+    epochs = (
+        NADE(**model.get_params() | {"max_epochs": 3 + 20_000 // len(train), "patience": None})
+        .fit(train, X_val=train[:1])
+        .history_
+    )
     training = len(train) / np.diff([epoch["seconds"] for epoch in epochs]).min()
     return {"scoring": scoring, "sampling": sampling, "training": training}
 
@@ -66,7 +70,13 @@ def main():
     for name in options.sets:
         data = datasets.load(name)
         rows = np.resize(data.test, (N_ROWS, data.test.shape[1]))
-        model = NADE(n_hidden=options.hidden, direct=False, activation="sigmoid", batch_size=BATCH, learning_rate=RATE)
+        model = NADE(
+            n_hidden=options.hidden,
+            direct=False,
+            activation="sigmoid",
+            batch_size=BATCH,
+            learning_rate=RATE,
+        )
         model.set_params(max_epochs=3, random_state=0).fit(data.train[:5000], X_val=rows[:1])
         rates = [own_rates(model, data.train, rows)]
         for kind in (TorchPeer, JaxPeer):

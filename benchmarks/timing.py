@@ -4,7 +4,7 @@ import time
 
 
 def best_seconds(work, repeats=3, seconds=1.0):
-    """The least wall time, after a call to warm up, of `repeats` calls or all that fit `seconds`."""
+    """After a warm-up, the least wall time of `repeats` calls, or of all that fit `seconds`."""
     work()
     times = []
     while len(times) < repeats or sum(times) < seconds:

@@ -21,7 +21,9 @@ SOME_OPTIONS = [OPTIONS[index] for index in (0, 7, 11, 21, 26, 28)]
 
 
 def option_id(options):
-    return "-".join(value if isinstance(value, str) else name for name, value in options.items() if value)
+    return "-".join(
+        value if isinstance(value, str) else name for name, value in options.items() if value
+    )
 
 
 def every_row(n_columns):
@@ -64,7 +66,9 @@ def randomise(network, rng, size=0.7):
     shrink = min(1, (5 / max(network.layout.n_hidden, 1)) ** 0.5)
     sizes = {"V": size * shrink, "W": size * (shrink if network.architecture.tied else 1)}
     shapes = network.shapes.items()
-    network.set_weights(**{name: rng.normal(0, sizes.get(name, size), shape) for name, shape in shapes})
+    network.set_weights(
+        **{name: rng.normal(0, sizes.get(name, size), shape) for name, shape in shapes}
+    )
 
 
 def twin_terms(chain, codes, values, weights=None):

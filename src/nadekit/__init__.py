@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from nadekit._files import read_table
     from nadekit._loading import load
     from nadekit._models.bengio_net import BengioNet
+    from nadekit._models.ensemble import NADEEnsemble
     from nadekit._models.fvsbn import FVSBN
     from nadekit._models.mixture import BernoulliMixture
     from nadekit._models.nade import NADE
@@ -16,10 +17,12 @@ if TYPE_CHECKING:
     from nadekit._tasks.classifier import NADEClassifier
     from nadekit._tasks.features import ReweightedFeatures
     from nadekit._tasks.imputer import NADEImputer
+    from nadekit._tasks.outliers import NADEOutlierDetector
 
 # Names load on first use, so that `nadekit --help` does not wait for scikit-learn.
 _HOMES = {
     "NADE": "_models.nade",
+    "NADEEnsemble": "_models.ensemble",
     "BengioNet": "_models.bengio_net",
     "BernoulliMixture": "_models.mixture",
     "FVSBN": "_models.fvsbn",
@@ -28,6 +31,7 @@ _HOMES = {
     "RBM": "_models.rbm",
     "NADEClassifier": "_tasks.classifier",
     "NADEImputer": "_tasks.imputer",
+    "NADEOutlierDetector": "_tasks.outliers",
     "ReweightedFeatures": "_tasks.features",
     "load": "_loading",
     "read_table": "_files",
@@ -42,7 +46,9 @@ __all__ = [
     "BernoulliMixture",
     "MultinomialRBM",
     "NADEClassifier",
+    "NADEEnsemble",
     "NADEImputer",
+    "NADEOutlierDetector",
     "RBForest",
     "ReweightedFeatures",
     "__version__",

@@ -11,6 +11,7 @@ from nadekit._storage import ModelFileError, damaged, read_model
 # Every class that a model file may name, and its module.
 _HOMES = {
     "NADE": "_models.nade",
+    "NADEEnsemble": "_models.ensemble",
     "BengioNet": "_models.bengio_net",
     "BernoulliMixture": "_models.mixture",
     "FVSBN": "_models.fvsbn",
@@ -19,11 +20,13 @@ _HOMES = {
     "RBM": "_models.rbm",
     "NADEClassifier": "_tasks.classifier",
     "NADEImputer": "_tasks.imputer",
+    "NADEOutlierDetector": "_tasks.outliers",
     "ReweightedFeatures": "_tasks.features",
 }
 # The choices of `--model`.
 DENSITY_MODELS = {
     "nade": "NADE",
+    "ensemble": "NADEEnsemble",
     "fvsbn": "FVSBN",
     "bengio-net": "BengioNet",
     "mixture": "BernoulliMixture",

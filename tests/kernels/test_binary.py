@@ -17,12 +17,16 @@ def test_probabilities_sum_to_one(options):
 
 
 @every_option
-@pytest.mark.parametrize(("n_rows", "n_columns", "n_hidden"), [(1, 1, 1), (23, 9, 17), (37, 70, 131)])
+@pytest.mark.parametrize(
+    ("n_rows", "n_columns", "n_hidden"), [(1, 1, 1), (23, 9, 17), (37, 70, 131)]
+)
 def test_terms_match_the_twin_at_awkward_sizes(options, n_rows, n_columns, n_hidden):
     X = np.random.default_rng(0).random((n_rows, n_columns)) < 0.4
     chain, rows = random_chain(X, n_hidden=n_hidden, size=0.3, **options)
     expected = twin_terms(chain, *rows.take())
-    np.testing.assert_allclose(chain.score(*rows.take(), itemise=True), expected, rtol=2e-5, atol=1e-5)
+    np.testing.assert_allclose(
+        chain.score(*rows.take(), itemise=True), expected, rtol=2e-5, atol=1e-5
+    )
     np.testing.assert_allclose(chain.score(*rows.take()), expected.sum(axis=1), rtol=1e-5)
 
 
@@ -56,7 +60,10 @@ def test_no_conditional_depends_on_a_later_column(options):
 def test_sample_frequencies_match_the_scores(options, n_hidden):
     chain, rows = random_chain(every_row(4), n_hidden=n_hidden, **options)
     n = 20_003
-    codes, seeds = np.full((n, 4), -1, np.int16), np.random.default_rng(1).integers(2**64, size=n, dtype="u8")
+    codes, seeds = (
+        np.full((n, 4), -1, np.int16),
+        np.random.default_rng(1).integers(2**64, size=n, dtype="u8"),
+    )
     chain.complete(codes, np.empty((n, 0)), seeds, None)
     counts = np.bincount(codes @ [8, 4, 2, 1], minlength=16)
     assert_frequencies(counts, np.exp(twin_terms(chain, *rows.take()).sum(axis=1)))
@@ -76,7 +83,9 @@ def test_hidden_summary_matches_the_twin(options):
     steps = list(twin.recurrence(network.layout, network.weights(), chain.order, *rows.take()))
     expected = [steps[-1][2], np.mean([step[1] for step in steps], axis=0)]
     for mean in (False, True):
-        found = hidden_summary(network.layout, network.parameters, chain.order, *rows.take(), mean=mean)
+        found = hidden_summary(
+            network.layout, network.parameters, chain.order, *rows.take(), mean=mean
+        )
         np.testing.assert_allclose(found, expected[: 1 + mean], atol=1e-5)
 
 

@@ -67,7 +67,11 @@ def test_update_matches_the_formulas(solver):
     rng = np.random.default_rng(0)
     w, penalty = rng.normal(0, 0.3, 32), Penalty(decay=0.1, l1=0.4, l2=0.2)
     optimizer = Optimizer(
-        w, segment_table([(0, 32, penalty)]), solver=solver, learning_rate=0.1, decrease_constant=0.5
+        w,
+        segment_table([(0, 32, penalty)]),
+        solver=solver,
+        learning_rate=0.1,
+        decrease_constant=0.5,
     )
     m, v, mean = 0.0, 0.0, w
     for t in range(1, 8):

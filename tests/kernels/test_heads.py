@@ -2,7 +2,14 @@
 
 import numpy as np
 import pytest
-from networks import SOME_OPTIONS, assert_frequencies, mixed_frame, option_id, random_chain, twin_terms
+from networks import (
+    SOME_OPTIONS,
+    assert_frequencies,
+    mixed_frame,
+    option_id,
+    random_chain,
+    twin_terms,
+)
 
 N_DRAWS = 40_000
 

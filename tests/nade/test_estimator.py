@@ -140,7 +140,9 @@ def test_threads_forks_and_joblib(model):
     expected = _score_and_refit(model)[0]
     with ThreadPoolExecutor(4) as pool:
         found = [it for pair in pool.map(_score_and_refit, [model] * 8) for it in pair]
-    found += joblib.Parallel(2)(joblib.delayed(model.score_samples)(np.tile(X, (30, 1))) for _ in "ab")
+    found += joblib.Parallel(2)(
+        joblib.delayed(model.score_samples)(np.tile(X, (30, 1))) for _ in "ab"
+    )
     if "fork" in multiprocessing.get_all_start_methods():
         context = multiprocessing.get_context("fork")
         queue = context.Queue()
@@ -192,7 +194,13 @@ def test_bad_rows_get_a_clear_error(model, rows, message):
 
 @pytest.mark.parametrize(
     "setting",
-    [{"n_hidden": -1}, {"n_hidden": 10**9}, {"activation": "tanh"}, {"order": [0, 0]}, {"n_jobs": 0}],
+    [
+        {"n_hidden": -1},
+        {"n_hidden": 10**9},
+        {"activation": "tanh"},
+        {"order": [0, 0]},
+        {"n_jobs": 0},
+    ],
     ids=str,
 )
 def test_a_bad_setting_gets_a_clear_error(setting):

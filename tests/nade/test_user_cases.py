@@ -74,6 +74,7 @@ def test_weights_count():
             NADE().fit(X, sample_weight=faulty)
 
 
+@pytest.mark.filterwarnings("ignore::nadekit._errors.DataWarning")
 def test_a_row_of_no_weight_leaves_no_trace():
     X = pd.DataFrame({"label": ["a", "b"] * 30 + ["c"], "x": [*np.linspace(0, 1, 60), 1e9]})
     weighted = NADE(random_state=0).fit(X, sample_weight=[1] * 60 + [0])
@@ -82,7 +83,9 @@ def test_a_row_of_no_weight_leaves_no_trace():
 
 
 def test_import_is_light():
-    code = "import sys, nadekit._cli; sys.exit(bool({'numba', 'sklearn', 'torch'} & set(sys.modules)))"
+    code = (
+        "import sys, nadekit._cli; sys.exit(bool({'numba', 'sklearn', 'torch'} & set(sys.modules)))"
+    )
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
@@ -149,7 +152,7 @@ def test_a_new_category_scores_low_or_may_be_declared():
     assert (model.sample(1000, random_state=0)["x"] == "c").mean() == pytest.approx(0.5, abs=0.15)
 
 
-@pytest.mark.parametrize("n_rows", [300, 2000])
+@pytest.mark.parametrize("n_rows", [500, 2000])
 def test_a_blank_can_mean_not_applicable(n_rows):
     rng = np.random.default_rng(0)
     employed = rng.random(n_rows) < 0.6

@@ -16,7 +16,9 @@ LOG_TOLERANCE = {"exact": 1e-5, "importance": 0.1, "observed first": 0.3}
 
 
 def matching(truth, row, *, seen_only=False):
-    found = truth.filter(*[pl.col(name) == it for name, it in row.items() if it is not None] or [True])
+    found = truth.filter(
+        *[pl.col(name) == it for name, it in row.items() if it is not None] or [True]
+    )
     return found.filter(pl.col("b") != "?", pl.col("d") != "?") if seen_only else found
 
 
@@ -85,7 +87,9 @@ def test_conditional(label_model, truth, holed, method):
     np.testing.assert_allclose(answer.probabilities, shares, atol=TOLERANCE[method])
     np.testing.assert_allclose(np.exp(answer.log_prob("y")), expected[:, 1], atol=TOLERANCE[method])
     drawn = answer.sample(2000, random_state=0)
-    assert_frequencies((drawn[3][:, None] == answer.categories).sum(axis=0), answer.probabilities[3])
+    assert_frequencies(
+        (drawn[3][:, None] == answer.categories).sum(axis=0), answer.probabilities[3]
+    )
 
 
 def test_impute_gives_each_blank_its_likeliest_label(label_model, truth, holed, method):

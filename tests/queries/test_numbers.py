@@ -33,7 +33,9 @@ def test_quadrature(number_model, numbers, name, place):
 
     cell = number_model.score_samples(row)[0] - np.log(p.sum())
     answer = number_model.conditional(row, name)
-    assert number_model.score_cells(row)[0, row.columns.index(name)] == pytest.approx(cell, abs=0.01)
+    assert number_model.score_cells(row)[0, row.columns.index(name)] == pytest.approx(
+        cell, abs=0.01
+    )
     assert answer.log_prob(row[name])[0] == pytest.approx(cell, abs=0.01)
 
     p = p * (x >= numbers[name].min()) * (x <= numbers[name].max())
@@ -95,8 +97,12 @@ def test_a_surprising_blank_is_explained():
     rng = np.random.default_rng(0)
     employed = rng.random(2000) < 0.5
     salary = np.where(employed, rng.normal(5e4, 1e4, 2000), np.nan)
-    X = pl.DataFrame({"noise": rng.normal(size=2000), "employed": employed, "also": employed, "salary": salary})
+    X = pl.DataFrame(
+        {"noise": rng.normal(size=2000), "employed": employed, "also": employed, "salary": salary}
+    )
     model = NADE(max_epochs=20, random_state=0).fit(X)
-    (line,) = model.explain(X.filter("employed")[0].with_columns(salary=None), top=1).rows(named=True)
+    (line,) = model.explain(X.filter("employed")[0].with_columns(salary=None), top=1).rows(
+        named=True
+    )
     assert (line["column"], line["value"]) == ("salary", None)
     assert float(line["expected"]) == pytest.approx(5e4, rel=0.1)

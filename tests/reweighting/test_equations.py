@@ -158,7 +158,8 @@ def test_reweighting_leaves_the_density_alone(paper):
 def test_algorithm_1_on_a_mixed_table(parcels):
     """Hiding the columns from position i on leaves h_i as the features of the row."""
     frame = parcels[0][:200]
-    nade = NADE(n_hidden=H, order="natural", missing="unobserved", max_epochs=5, random_state=0)
+    nade = NADE(n_hidden=H, activation="sigmoid", order="natural", missing="unobserved")
+    nade.set_params(max_epochs=5, random_state=0)
     nade.fit(frame)
     hidden = [frame.with_columns(frame[:, i:].clear(200)) for i in range(frame.width)]
     mean = np.mean([nade.transform(it) for it in hidden], axis=0)

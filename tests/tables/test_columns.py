@@ -56,7 +56,7 @@ def test_columns_match_by_name_and_categories_by_label(model):
     other = FRAME.to_pandas().iloc[:, ::-1].assign(extra="x")
     other["label"] = pd.Categorical(other["label"], ["c", "unused", "a", "b"])
     np.testing.assert_array_equal(model.score_columns(other), model.score_columns(FRAME))
-    with pytest.raises(InputError, match="lacks the column 'label'. Did you mean 'Label'"):
+    with pytest.raises(InputError, match=r"lacks the column 'label'. Did you mean 'Label'"):
         model.score_samples(FRAME.rename({"label": "Label"}))
 
 
@@ -69,7 +69,9 @@ def test_scaling_a_real_column_moves_the_score_by_its_log():
 def test_a_spike_and_a_whole_number_get_a_mass():
     rng = np.random.default_rng(0)
     spiked = rng.normal(50, 5, 4000) * (rng.random(4000) < 0.1)
-    assert np.exp(NADE(random_state=0).fit(spiked[:, None]).score_samples([[0.0]])) == pytest.approx(0.9, abs=0.02)
+    assert np.exp(
+        NADE(random_state=0).fit(spiked[:, None]).score_samples([[0.0]])
+    ) == pytest.approx(0.9, abs=0.02)
     counts = rng.poisson(30, (4000, 1))
     masses = np.exp(NADE(random_state=0).fit(counts).score_samples(np.arange(-99, 200)[:, None]))
     assert masses.sum() == pytest.approx(1, abs=1e-3)
@@ -151,3 +153,13 @@ def test_limits_are_checked_before_anything_is_allocated():
         NADE().fit(np.zeros((2, 100_001), bool))
     with pytest.raises(InputError, match=r"limit is 250,000,000.*direct=False"):
         NADE(direct=True).fit(np.zeros((2, 50_000), bool))
+
+
+def test_a_name_is_never_a_pattern():
+    names = ["^a.*$", "*", "^.*$", "", "^b$", "^(c$", "d"]
+    frame = pl.DataFrame([column.alias(name) for column, name in zip(FRAME, names, strict=True)])
+    fitted = quick().fit(frame)
+    np.testing.assert_array_equal(
+        fitted.score_samples(frame), quick().fit(FRAME).score_samples(FRAME)
+    )
+    assert fitted.sample(3).columns == fitted.impute(frame).columns == frame.columns

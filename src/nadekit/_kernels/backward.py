@@ -7,9 +7,8 @@ run, and the derivative of g is applied once.
 `dz` is (K, LANES); `a`, `h`, `dh` and `da` are planes. `gradient` is laid out as the parameters.
 """
 
-from nadekit._kernels.compiling import compile_small, inlined, subroutine
+from nadekit._kernels.compiling import ONE, compile_small, inlined, subroutine
 from nadekit._kernels.forward import (
-    ONE,
     activate,
     activate_plane,
     add_events,
@@ -124,7 +123,13 @@ def hidden_tile_gradient(
 
 @subroutine
 def direct_tile_gradient(
-    net: Layout, tile: int, order: Pointer, block: Block, dz: Pointer, da: Pointer, gradient: Pointer
+    net: Layout,
+    tile: int,
+    order: Pointer,
+    block: Block,
+    dz: Pointer,
+    da: Pointer,
+    gradient: Pointer,
 ) -> None:
     slopes = pointer(gradient, net.direct_start + tile * net.n_inputs * TILE)
     clear(da, PLANE)

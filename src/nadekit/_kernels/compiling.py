@@ -13,11 +13,17 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Numba compiles a subroutine again for each new type of argument. A literal has a type of its
+# own, and 1.0 would be float64, so kernels pass these.
+ZERO, ONE = cast(int, np.int64(0)), cast(float, np.float32(1))
+YES, NO = cast(bool, np.True_), cast(bool, np.False_)
 
 _KERNEL_IMPORT = re.compile(r"^from nadekit\._kernels\.(\w+) import", re.MULTILINE)
 
@@ -26,7 +32,9 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
     # Numba's cache notices a change to the function's own file only, so the name carries the rest.
     function.__qualname__ += "_" + _source_digest(function.__module__.rpartition(".")[2])
-    compiled = functools.partial(numba.njit, function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    compiled = functools.partial(
+        numba.njit, function, nogil=True, error_model="numpy", no_cfunc_wrapper=True
+    )
     try:
         return cast(Function, compiled(cache=True))
     except RuntimeError:  # Neither the install nor the user's cache folder is writable.

@@ -10,12 +10,22 @@ from typing import NamedTuple
 import numpy as np
 
 from nadekit._kernels.backward import direct_tile_gradient, hidden_tile_gradient
-from nadekit._kernels.compiling import compile_small, kernel, subroutine
+from nadekit._kernels.compiling import NO, YES, ZERO, compile_small, kernel, subroutine
 from nadekit._kernels.forward import clear, direct_tile, hidden_tile
 from nadekit._kernels.heads import score_block, scratch_size
 from nadekit._kernels.inputs import block_at, block_storage, read_block
 from nadekit._kernels.layout import PLANE, TILE, Layout
-from nadekit._kernels.simd import LANES, Pointer, aligned_zeros, load, padded, pointer, splat, store, total
+from nadekit._kernels.simd import (
+    LANES,
+    Pointer,
+    aligned_zeros,
+    load,
+    padded,
+    pointer,
+    splat,
+    store,
+    total,
+)
 from nadekit._kernels.teamwork import claim_task, finish_task, new_counters
 from nadekit._kernels.threads import run_together
 from nadekit._kernels.update import GRADIENT, PARAMETERS, update_span
@@ -79,7 +89,9 @@ def descend(
 
     def take_part() -> None:
         work = aligned_zeros(3 * PLANE + scratch_size(net.columns))
-        _descend(net, optimizer, orders, codes, values, shares, passes, space, counters, work, log_p)
+        _descend(
+            net, optimizer, orders, codes, values, shares, passes, space, counters, work, log_p
+        )
 
     run_together(take_part, min(n_threads, net.n_hidden_tiles + net.n_direct_tiles))
     return log_p
@@ -151,8 +163,6 @@ def _descend(
     _, most_blocks, z_size = space.z.shape
     z_stride = most_blocks * z_size
     summed = pointer(space.z, n_hidden_tiles * z_stride)
-    # Typed as variables, so that Numba compiles no second copy of a subroutine for a literal.
-    from_start, learn, itemise = np.int64(0), np.bool_(True), np.bool_(False)
 
     for number in range(len(passes)):
         first, stop = passes[number, 0], passes[number, 1]
@@ -161,14 +171,14 @@ def _descend(
         n_blocks = (stop - first + LANES - 1) // LANES
         for stage in range(5):
             phase = 5 * number + stage
-            n_tasks = (n_blocks, n_tiles, n_blocks, n_tiles, np.int64(1))[stage]
+            n_tasks = (n_blocks, n_tiles, n_blocks, n_tiles, ZERO + 1)[stage]
             while True:
                 task = claim_task(counters, phase, n_tasks)
                 if task < 0:
                     break
                 tile, direct = task, task - n_hidden_tiles
-                by_block = stage == _READ or stage == _HEADS
-                lowest, highest = (task, task + 1) if by_block else (from_start, n_blocks)
+                by_block = (stage == _READ) | (stage == _HEADS)
+                lowest, highest = (task, task + 1) if by_block else (ZERO, n_blocks)
                 for index in range(lowest, highest):
                     row = first + index * LANES
                     block = block_at(space.storage, index, values, row, stop)
@@ -180,14 +190,24 @@ def _descend(
                     elif stage == _FORWARD and direct < 0:
                         share = pointer(space.z, tile * z_stride + index * z_size)
                         clear(share, z_size)
-                        hidden_tile(net, weights, tile, order, block, from_start, a, planes, share)
+                        hidden_tile(net, weights, tile, order, block, ZERO, a, planes, share)
                     elif stage == _FORWARD:
                         direct_tile(net, weights, direct, order, block, planes, z)
                     elif stage == _HEADS:
                         _gather_logits(net, weights, pointer(space.z, index * z_size), z_stride)
                         pull, out = pointer(shares, row), pointer(log_p, row)
                         score_block(
-                            net, order, block, from_start, z, pull, learn, scratch, out, out, itemise
+                            net,
+                            order,
+                            block,
+                            ZERO,
+                            z,
+                            pull,
+                            YES,
+                            scratch,
+                            out,
+                            out,
+                            NO,
                         )
                     elif stage == _BACKWARD and direct < 0:
                         dalpha = pointer(space.dalpha, tile * space.dalpha.shape[1])

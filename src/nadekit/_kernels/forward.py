@@ -8,7 +8,7 @@
 import numpy as np
 
 from nadekit._kernels.activations import sigmoid
-from nadekit._kernels.compiling import compile_small, inlined, subroutine
+from nadekit._kernels.compiling import ONE, compile_small, inlined, subroutine
 from nadekit._kernels.inputs import Block
 from nadekit._kernels.layout import PLANE, TILE, Layout
 from nadekit._kernels.simd import (
@@ -24,10 +24,6 @@ from nadekit._kernels.simd import (
     splat,
     store,
 )
-
-
-# Numba compiles a subroutine again for each new type of argument, and 1.0 would be float64.
-ONE = np.float32(1)
 
 
 @inlined
@@ -86,7 +82,9 @@ def add_and_activate(
 
 
 @inlined
-def four_dots(v: Pointer, v_step: int, h: Pointer, h_step: int, lane_step: int, n_tiles: int) -> Vector:
+def four_dots(
+    v: Pointer, v_step: int, h: Pointer, h_step: int, lane_step: int, n_tiles: int
+) -> Vector:
     """V_k . h of four lanes, folded once. The steps lead to the next tile, and to the next lane."""
     first = second = third = fourth = splat(-0.0)  # Adding to minus zero costs nothing.
     for tile in range(n_tiles):
@@ -160,7 +158,13 @@ def outputs_in_tile(net: Layout, index: int, tile: int) -> tuple[int, int]:
 
 @subroutine
 def direct_tile(
-    net: Layout, parameters: Pointer, tile: int, order: Pointer, block: Block, a: Pointer, z: Pointer
+    net: Layout,
+    parameters: Pointer,
+    tile: int,
+    order: Pointer,
+    block: Block,
+    a: Pointer,
+    z: Pointer,
 ) -> None:
     """Add U x_<i. Each output's sum is read in its column's turn, so U needs no mask."""
     weights = pointer(parameters, net.direct_start + tile * net.n_inputs * TILE)

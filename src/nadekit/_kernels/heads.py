@@ -13,7 +13,20 @@ from nadekit._kernels.compiling import compile_small, inlined, subroutine
 from nadekit._kernels.gaussians import faint_exp, gaussian, locate
 from nadekit._kernels.inputs import Block, warp
 from nadekit._kernels.layout import BERNOULLI, MAX_LOG_SCALE, REAL, WHOLE, Layout
-from nadekit._kernels.simd import LANES, Pointer, as_doubles, fma, load, maximum, minimum, pointer, splat, store, where_equal, where_less
+from nadekit._kernels.simd import (
+    LANES,
+    Pointer,
+    as_doubles,
+    fma,
+    load,
+    maximum,
+    minimum,
+    pointer,
+    splat,
+    store,
+    where_equal,
+    where_less,
+)
 from nadekit._typing import Array
 
 MAX_COMPONENTS = 32

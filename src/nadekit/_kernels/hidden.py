@@ -23,7 +23,9 @@ def hidden_summary(
     """c + Wx as (1, n, H). With `mean` it is (2, n, H), and the second is the mean of h_1..h_D."""
     out = np.empty((1 + mean, len(codes), net.n_hidden_tiles * TILE), np.float32)
     storage = block_storage(1, codes.shape[1], values.shape[1])
-    _summarise(net, parameters, order, codes, values, storage, aligned_zeros(3 * PLANE + LANES), out)
+    _summarise(
+        net, parameters, order, codes, values, storage, aligned_zeros(3 * PLANE + LANES), out
+    )
     return out[:, :, : net.n_hidden]
 
 

@@ -36,7 +36,9 @@ def block_storage(n_blocks: int, n_columns: int, n_numeric: int) -> tuple[Array,
 
 
 @inlined
-def block_at(storage: tuple[Array, Float32], index: int, values: Float64, row: int, stop: int) -> Block:
+def block_at(
+    storage: tuple[Array, Float32], index: int, values: Float64, row: int, stop: int
+) -> Block:
     """The block that begins at `row`, kept in place `index` of the storage."""
     whole, real = storage
     size, n_numeric = whole.shape[2], values.shape[1]
@@ -54,7 +56,9 @@ def block_at(storage: tuple[Array, Float32], index: int, values: Float64, row: i
 
 @inlined
 def warp(column: np.void, x: float) -> float:
-    return float((math.asinh((x - column["shift"]) / column["width"]) - column["centre"]) / column["spread"])
+    return float(
+        (math.asinh((x - column["shift"]) / column["width"]) - column["centre"]) / column["spread"]
+    )
 
 
 @inlined

@@ -14,7 +14,18 @@ from nadekit._kernels.compiling import compile_small, inlined, subroutine
 from nadekit._kernels.forward import add_logits
 from nadekit._kernels.inputs import Block
 from nadekit._kernels.layout import PLANE, REAL, TILE, Layout
-from nadekit._kernels.simd import LANES, Pointer, Vector, aligned_zeros, load, minimum, pointer, store, total, where_less
+from nadekit._kernels.simd import (
+    LANES,
+    Pointer,
+    Vector,
+    aligned_zeros,
+    load,
+    minimum,
+    pointer,
+    store,
+    total,
+    where_less,
+)
 from nadekit._typing import Float32
 
 NO_FACTORS = np.zeros((0, 0, 0), np.float32)
@@ -70,6 +81,22 @@ def multiply(factors: Pointer, e: Pointer, h: Pointer, least: Vector, activate: 
 
 
 @inlined
+def _multiply_events(
+    block: Block,
+    first: int,
+    stop: int,
+    factors: Pointer,
+    e: Pointer,
+    margins: Pointer,
+    activate: bool,
+) -> None:
+    for event in range(first, stop):
+        lane, row = block.lanes[event], pointer(factors, block.rows[event])
+        margin, h = pointer(margins, lane // (TILE // LANES)), pointer(e, PLANE + lane)
+        store(margin, 0, multiply(row, pointer(e, lane), h, load(margin, 0), activate))
+
+
+@inlined
 def is_unsafe(margin: Vector) -> bool:
     return bool(total(where_less(margin, _LEAST_SAFE, 1.0, 0.0)) > 0)
 
@@ -100,16 +127,15 @@ def product_tile(
     e, h = planes, pointer(planes, PLANE)
     for at in range(0, PLANE, LANES):
         store(e, at, load(factors, net.n_inputs * TILE + at % TILE))
-    for position in range(len(net.columns)):
-        if position == first_position:
-            _activate_all(e, h)
-        scored = position >= first_position
-        if scored:
-            add_logits(net, net.columns[order[position]], weights, h, block.n_lanes, z)
-        for event in range(block.starts[position], block.starts[position + 1]):
-            lane, row = block.lanes[event], pointer(factors, block.rows[event])
-            margin = pointer(margins, lane // (TILE // LANES))
-            store(margin, 0, multiply(row, pointer(e, lane), pointer(h, lane), load(margin, 0), scored))
+    _multiply_events(
+        block, block.starts[0], block.starts[first_position], factors, e, margins, False
+    )
+    _activate_all(e, h)
+    for position in range(first_position, len(net.columns)):
+        add_logits(net, net.columns[order[position]], weights, h, block.n_lanes, z)
+        _multiply_events(
+            block, block.starts[position], block.starts[position + 1], factors, e, margins, True
+        )
     # An e that overflowed has stayed infinite, so its reciprocal is 0.
     for at in range(0, PLANE, LANES):
         place = at // TILE * LANES

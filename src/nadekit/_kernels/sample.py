@@ -5,15 +5,31 @@ import math
 import numpy as np
 
 from nadekit._kernels.activations import log, sigmoid
-from nadekit._kernels.compiling import compile_small, kernel, subroutine
+from nadekit._kernels.compiling import NO, ZERO, compile_small, kernel, subroutine
 from nadekit._kernels.draws import DRAWS_OF_A_CELL, uniform
-from nadekit._kernels.heads import PEAK, SHARES, SUM, TERMS, score_column, scratch_size, softmax_parts
+from nadekit._kernels.heads import (
+    PEAK,
+    SHARES,
+    SUM,
+    TERMS,
+    score_column,
+    scratch_size,
+    softmax_parts,
+)
 from nadekit._kernels.inputs import Block, block_at, block_storage, read_block, read_column
-from nadekit._kernels.layout import BERNOULLI, MAX_LOG_SCALE, PLANE, REAL, TILE, UNOBSERVED, WHOLE, Layout
+from nadekit._kernels.layout import (
+    BERNOULLI,
+    MAX_LOG_SCALE,
+    PLANE,
+    REAL,
+    TILE,
+    UNOBSERVED,
+    WHOLE,
+    Layout,
+)
 from nadekit._kernels.simd import LANES, Pointer, aligned_zeros, load, pointer, store
 from nadekit._kernels.stepwise import advance, column_logits, start_network
 from nadekit._typing import Array, Float32, Float64
-
 
 
 def complete_rows(
@@ -39,7 +55,19 @@ def complete_rows(
     work = aligned_zeros(n_planes * PLANE + 2 * scratch_size(net.columns))
     storage = block_storage(1, codes.shape[1], values.shape[1])
     allowed = np.zeros(0, bool) if drawable is None else drawable
-    _complete(net, parameters, order, codes, values, seeds, allowed, observed_first, storage, work, log_weights)
+    _complete(
+        net,
+        parameters,
+        order,
+        codes,
+        values,
+        seeds,
+        allowed,
+        observed_first,
+        storage,
+        work,
+        log_weights,
+    )
     return log_weights
 
 
@@ -163,7 +191,6 @@ def _complete(
     n_planes = 2 * net.n_hidden_tiles + net.n_direct_tiles
     z = pointer(work, n_planes * PLANE)
     scratch = pointer(z, (len(work) - n_planes * PLANE) // 2)
-    learn, start = np.bool_(False), np.int64(0)
 
     for row in range(0, n_rows, LANES):
         block = block_at(storage, 0, values, row, n_rows)
@@ -181,8 +208,8 @@ def _complete(
             if to_draw or len(log_weights) > 0:
                 column_logits(net, weights, column, position, block.n_lanes, states, z)
             if len(log_weights) > 0:
-                read_column(net, column, cells, block, start, start)
-                score_column(column, z, block, start, scratch, learn, scratch)
+                read_column(net, column, cells, block, ZERO, ZERO)
+                score_column(column, z, block, ZERO, scratch, NO, scratch)
                 for lane in range(block.n_lanes):
                     log_weights[row + lane] += scratch[TERMS + lane]
 
@@ -196,7 +223,7 @@ def _complete(
                 keys, sums = pointer(seeds, row), log_weights[row:]
                 _draw_choices(net, index, z, block, cells, keys, drawable, scratch, sums)
 
-            count = read_column(net, column, cells, block, start, start)
+            count = read_column(net, column, cells, block, ZERO, ZERO)
             if observed_first:
                 count = _keep_events(block, count, to_draw)
             advance(net, weights, block, count, states)

@@ -13,7 +13,20 @@ from nadekit._kernels.forward import add_scaled, clear, four_dots
 from nadekit._kernels.layout import TILE, UNOBSERVED, Layout
 from nadekit._kernels.products import is_unsafe, multiply
 from nadekit._kernels.sample import complete_rows
-from nadekit._kernels.simd import LANES, Pointer, Vector, aligned_zeros, fma, fold_four, fold_sixteen, load, minimum, pointer, splat, store
+from nadekit._kernels.simd import (
+    LANES,
+    Pointer,
+    Vector,
+    aligned_zeros,
+    fma,
+    fold_four,
+    fold_sixteen,
+    load,
+    minimum,
+    pointer,
+    splat,
+    store,
+)
 from nadekit._typing import Array, Float32
 
 # Eight running sums hide an FMA's latency. They would spill AVX2's registers, and four of its
@@ -22,11 +35,15 @@ _HAS_AVX512 = "+avx512f" in target_features()
 
 
 @inlined
-def _eight_dots(v: Pointer, v_step: int, h: Pointer, width: int, n_tiles: int) -> tuple[Vector, Vector]:
+def _eight_dots(
+    v: Pointer, v_step: int, h: Pointer, width: int, n_tiles: int
+) -> tuple[Vector, Vector]:
     """As two calls of `four_dots`."""
     upper = pointer(h, 4 * width)
     if not _HAS_AVX512:
-        return four_dots(v, v_step, h, TILE, width, n_tiles), four_dots(v, v_step, upper, TILE, width, n_tiles)
+        return four_dots(v, v_step, h, TILE, width, n_tiles), four_dots(
+            v, v_step, upper, TILE, width, n_tiles
+        )
     a = b = c = d = p = q = r = s = splat(-0.0)
     for tile in range(n_tiles):
         for unit in range(0, TILE, LANES):
@@ -41,15 +58,22 @@ def _eight_dots(v: Pointer, v_step: int, h: Pointer, width: int, n_tiles: int) -
     return fold_four(a, b, c, d), fold_four(p, q, r, s)
 
 
-def draw_bits(net: Layout, parameters: Float32, factors: Float32, order: Array, seeds: Array) -> Array:
+def draw_bits(
+    net: Layout, parameters: Float32, factors: Float32, order: Array, seeds: Array
+) -> Array:
     """A row of uint8 for each seed. Input row k of the network must be column k's 1."""
     bits, unsafe = np.empty((len(seeds), len(order)), np.uint8), np.zeros(len(seeds), bool)
     # One vector more than a row needs, so that the rows fall in different cache sets.
     states = aligned_zeros(2, LANES, net.n_hidden_tiles * TILE + LANES)
-    direct, work = aligned_zeros(LANES, net.n_direct_tiles * TILE + LANES), aligned_zeros(LANES + 1, LANES)
+    direct, work = (
+        aligned_zeros(LANES, net.n_direct_tiles * TILE + LANES),
+        aligned_zeros(LANES + 1, LANES),
+    )
     last_read = np.maximum.reduceat(np.argsort(order), np.arange(0, len(order), TILE))
     lanes = np.empty(LANES + 1, np.int64)
-    _draw(net, parameters, factors, order, last_read, seeds, states, direct, work, lanes, bits, unsafe)
+    _draw(
+        net, parameters, factors, order, last_read, seeds, states, direct, work, lanes, bits, unsafe
+    )
     if unsafe.any():
         codes = np.full((unsafe.sum(), len(order)), UNOBSERVED, np.int16)
         complete_rows(net, parameters, order, codes, np.empty((len(codes), 0)), seeds[unsafe], None)
@@ -79,7 +103,11 @@ def _draw(
     sums, n_sums = pointer(direct, 0), direct.shape[1]
 
     for row in range(0, n_rows, LANES):
-        n_lanes, out, keys = min(LANES, n_rows - row), pointer(bits, row * n_columns), pointer(seeds, row)
+        n_lanes, out, keys = (
+            min(LANES, n_rows - row),
+            pointer(bits, row * n_columns),
+            pointer(seeds, row),
+        )
         clear(sums, LANES * n_sums)
         for lane in range(LANES):
             store(margins, lane * LANES, 1.0)
@@ -108,7 +136,10 @@ def _draw(
                 lane = ones[event]
                 least = load(margins, lane * LANES)
                 for tile in range(n_tiles):
-                    at, table = lane * width + tile * TILE, pointer(factors, tile * table_size + k * TILE)
+                    at, table = (
+                        lane * width + tile * TILE,
+                        pointer(factors, tile * table_size + k * TILE),
+                    )
                     least = multiply(table, pointer(e, at), pointer(h, at), least, True)
                 store(margins, lane * LANES, least)
                 for tile in range(net.n_direct_tiles):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nadekit._kernels.compiling import compile_small, kernel
+from nadekit._kernels.compiling import NO, compile_small, kernel
 from nadekit._kernels.forward import direct_tile, hidden_tile
 from nadekit._kernels.heads import score_block, scratch_size
 from nadekit._kernels.inputs import block_at, block_storage, read_block
@@ -29,12 +29,20 @@ def score_rows(
     storage = block_storage(1, codes.shape[1], values.shape[1])
     work = aligned_zeros(3 * PLANE + len(net.output_row) * LANES + scratch_size(net.columns))
     work[2 * PLANE : 3 * PLANE] = 1
-    _score(net, parameters, factors, order, codes, values, first_position, storage, work, totals, terms)
+    _score(
+        net, parameters, factors, order, codes, values, first_position, storage, work, totals, terms
+    )
     scores = terms if itemise else totals
     if len(factors) and (unsafe := np.isnan(totals)).any():
         rows = (codes[unsafe], values[unsafe])
         scores[unsafe] = score_rows(
-            net, parameters, NO_FACTORS, order, *rows, first_position=first_position, itemise=itemise
+            net,
+            parameters,
+            NO_FACTORS,
+            order,
+            *rows,
+            first_position=first_position,
+            itemise=itemise,
         )
     return scores
 
@@ -59,7 +67,7 @@ def _score(
     a, h = pointer(work, 0), pointer(work, PLANE)
     margins, z = pointer(work, 2 * PLANE), pointer(work, 3 * PLANE)
     scratch = pointer(z, len(net.output_row) * LANES)
-    learn, itemise = np.bool_(False), len(terms) > 0
+    itemise = len(terms) > 0
     for row in range(0, n_rows, LANES):
         block = block_at(storage, 0, values, row, n_rows)
         read_block(net, positions, pointer(codes, row * n_columns), block)
@@ -76,6 +84,6 @@ def _score(
             direct_tile(net, weights, tile, positions, block, a, z)
         total, items = pointer(totals, row), pointer(terms, row * n_columns)
         score_block(
-            net, positions, block, first_position, z, scratch, learn, scratch, total, items, itemise
+            net, positions, block, first_position, z, scratch, NO, scratch, total, items, itemise
         )
         mark_unsafe(margins, block.n_lanes, total)

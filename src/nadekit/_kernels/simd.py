@@ -7,6 +7,7 @@ Arithmetic operators work on vectors, and a number may stand for a vector anywhe
 argument is a C-contiguous array or a pointer, indexed flat and never bounds-checked.
 """
 
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -35,9 +36,9 @@ def padded(size: int, multiple: int = LANES) -> int:
 
 def aligned_zeros(*shape: int) -> Float32:
     """Zeros that start on a cache line, so that no vector load straddles two."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     spare = np.zeros(size + LANES, np.float32)
-    start = -spare.ctypes.data % 64 // 4
+    start = -spare.__array_interface__["data"][0] % 64 // 4
     return spare[start : start + size].reshape(shape)
 
 
@@ -145,7 +146,9 @@ fold_sixteen = _lanewise(4, _fold_sixteen)
 def _overload_operator(operations: Sequence[Callable[..., Any]], instruction: str) -> None:
     generate = _generator(lambda builder, a, b: getattr(builder, instruction)(a, b))
     for operation in operations:
-        type_callable(operation)(lambda context: lambda a, b: _VECTOR if _VECTOR in (a, b) else None)
+        type_callable(operation)(
+            lambda context: lambda a, b: _VECTOR if _VECTOR in (a, b) else None
+        )
         for pair in ((_VectorType,) * 2, (_VectorType, types.Number), (types.Number, _VectorType)):
             lower_builtin(operation, *pair)(generate)
 

@@ -5,8 +5,15 @@
 
 import numpy as np
 
-from nadekit._kernels.compiling import compile_small, kernel, subroutine
-from nadekit._kernels.forward import activate_plane, add_and_activate, add_events, clear, dots, start_tile
+from nadekit._kernels.compiling import ZERO, compile_small, kernel, subroutine
+from nadekit._kernels.forward import (
+    activate_plane,
+    add_and_activate,
+    add_events,
+    clear,
+    dots,
+    start_tile,
+)
 from nadekit._kernels.inputs import Block, block_at, block_storage, read_block
 from nadekit._kernels.layout import PLANE, TILE, Layout
 from nadekit._kernels.simd import LANES, Pointer, aligned_zeros, pointer, store
@@ -24,21 +31,30 @@ def start_network(net: Layout, parameters: Pointer, states: Pointer) -> None:
 @subroutine
 def advance(net: Layout, parameters: Pointer, block: Block, count: int, states: Pointer) -> None:
     """Apply the block's first `count` events."""
-    start = np.int64(0)
     for tile in range(net.n_hidden_tiles):
         weights, a = pointer(parameters, tile * net.tile_size), pointer(states, tile * PLANE)
         if net.rescale:
-            add_events(block, start, count, weights, a)
+            add_events(block, ZERO, count, weights, a)
         else:
-            add_and_activate(block, start, count, weights, a, pointer(a, net.n_hidden_tiles * PLANE), net.relu)
+            add_and_activate(
+                block, ZERO, count, weights, a, pointer(a, net.n_hidden_tiles * PLANE), net.relu
+            )
     for tile in range(net.n_direct_tiles):
         weights = pointer(parameters, net.direct_start + tile * net.n_inputs * TILE)
-        add_events(block, start, count, weights, pointer(states, (2 * net.n_hidden_tiles + tile) * PLANE))
+        add_events(
+            block, ZERO, count, weights, pointer(states, (2 * net.n_hidden_tiles + tile) * PLANE)
+        )
 
 
 @subroutine
 def column_logits(
-    net: Layout, parameters: Pointer, column: np.void, position: int, n_lanes: int, states: Pointer, z: Pointer
+    net: Layout,
+    parameters: Pointer,
+    column: np.void,
+    position: int,
+    n_lanes: int,
+    states: Pointer,
+    z: Pointer,
 ) -> None:
     """Write the column's logits to `z`, which is (n_outputs, LANES)."""
     n_tiles = net.n_hidden_tiles
@@ -56,11 +72,18 @@ def column_logits(
                 z[output * LANES + lane] += direct[k // TILE * PLANE + lane * TILE + k % TILE]
 
 
-def logits_given_observed(net: Layout, parameters: Float32, codes: Array, values: Float64) -> Float32:
+def logits_given_observed(
+    net: Layout, parameters: Float32, codes: Array, values: Float64
+) -> Float32:
     """Every column's logits (n, K), as if it came straight after the row's observed cells."""
     logits = np.empty((len(codes), len(net.output_row)), np.float32)
-    work = aligned_zeros((2 * net.n_hidden_tiles + net.n_direct_tiles) * PLANE + logits.shape[1] * LANES)
-    storage, order = block_storage(1, codes.shape[1], values.shape[1]), np.arange(codes.shape[1], dtype=np.int32)
+    work = aligned_zeros(
+        (2 * net.n_hidden_tiles + net.n_direct_tiles) * PLANE + logits.shape[1] * LANES
+    )
+    storage, order = (
+        block_storage(1, codes.shape[1], values.shape[1]),
+        np.arange(codes.shape[1], dtype=np.int32),
+    )
     _logits(net, parameters, order, codes, values, storage, work, logits)
     return logits
 

@@ -2,7 +2,8 @@
 
     a_1 = c,   h_i = g(alpha_i a_i),   p(x_i | x_<i) = head(b_i + V_i h_i),   a_i+1 = a_i + W_i x_i
 
-`weights` holds W (I, H), c (H,), V (untied outputs, H), b (K,), and perhaps U (I, K) and alpha (D,).
+`weights` holds W (I, H), c (H,), V (untied outputs, H), b (K,),
+and perhaps U (I, K) and alpha (D,).
 """
 
 from collections.abc import Iterator, Mapping
@@ -31,7 +32,9 @@ def log_conditionals(
     terms = np.zeros(codes.shape)
     for i, _, _, z in recurrence(net, weights, order, codes, values):
         observed = codes[:, i] != UNOBSERVED
-        terms[observed, i] = _head(net.columns[i], z[observed], codes[observed, i], values[observed])
+        terms[observed, i] = _head(
+            net.columns[i], z[observed], codes[observed, i], values[observed]
+        )
     return terms
 
 
@@ -88,8 +91,13 @@ def _head(column: np.void, z: Float64, codes: Array, values: Float64) -> Float64
     x = np.nan_to_num(number)[:, None]
     if column["head"] == REAL:
         slope = 1 / (column["spread"] * np.hypot(column["width"], x - column["shift"]))
-        log_p = np.log(slope / (sigma * np.sqrt(2 * np.pi))) - ((_warp(column, x) - mu) / sigma) ** 2 / 2
-        return np.where(codes < n_discrete, point, logsumexp(log_pi[:, n_discrete:] + log_p, axis=1))
+        log_p = (
+            np.log(slope / (sigma * np.sqrt(2 * np.pi)))
+            - ((_warp(column, x) - mu) / sigma) ** 2 / 2
+        )
+        return np.where(
+            codes < n_discrete, point, logsumexp(log_pi[:, n_discrete:] + log_p, axis=1)
+        )
 
     low, high = ((_warp(column, x + half) - mu) / sigma for half in (-0.5, 0.5))
     low, high = np.where(low + high > 0, (-high, -low), (low, high))  # The tail that is precise.

@@ -16,9 +16,9 @@ from nadekit._models.inference import FEWEST_EFFECTIVE, Inference, Quality
 from nadekit._models.network import Network
 from nadekit._models.settings import check_number, generator
 from nadekit._tables.patching import patched
-from nadekit._tables.table import Table
 from nadekit._tables.rows import Rows
-from nadekit._typing import Array, Float64, Seed, TableLike
+from nadekit._tables.table import Table
+from nadekit._typing import Float64, Seed, TableLike
 
 _CACHES = ("_inference", "_fillers")
 
@@ -26,7 +26,13 @@ _CACHES = ("_inference", "_fillers")
 class AutoregressiveModel(DensityModel):
     """A `ChainMixture` behind the public methods. `_fit` must call `_install`."""
 
-    _private: ClassVar[tuple[str, ...]] = ("_schema", "_mixture", "_drawable", "_any_order", *_CACHES)
+    _private: ClassVar[tuple[str, ...]] = (
+        "_schema",
+        "_mixture",
+        "_drawable",
+        "_any_order",
+        *_CACHES,
+    )
 
     def score_columns(self, X: TableLike) -> Float64:
         """Each column's share of `score_samples`, in nats.
@@ -158,7 +164,9 @@ class AutoregressiveModel(DensityModel):
         check_is_fitted(self)
         check_number("top", top, 1, whole=True)
         table = Table(X)
-        findings, quality = oddest_cells(self._inference, self._encode_table(table), top, self._n_threads)
+        findings, quality = oddest_cells(
+            self._inference, self._encode_table(table), top, self._n_threads
+        )
         quality.warn_if_poor()
         return findings_frame(findings, self._schema, table)
 
@@ -188,7 +196,7 @@ class AutoregressiveModel(DensityModel):
         """`counts` is from `Network.count_codes`: only outcomes that were seen are drawn."""
         self._mixture, self._drawable, self._any_order = mixture, counts > 0, any_order
         for name in _CACHES:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
 
     def _export(self) -> dict[str, Any]:
         mixture = self._mixture

@@ -43,8 +43,14 @@ class Chain:
         """The codes and values of a whole row for each seed."""
         network, heads = self.network, self.network.layout.columns["head"]
         values = np.full((len(seeds), np.count_nonzero(heads >= REAL)), np.nan)
-        if len(network.factors) and (heads == BERNOULLI).all() and not network.architecture.sees_zeros:
-            return draw_bits(network.layout, network.parameters, network.factors, self.order, seeds), values
+        if (
+            len(network.factors)
+            and (heads == BERNOULLI).all()
+            and not network.architecture.sees_zeros
+        ):
+            return draw_bits(
+                network.layout, network.parameters, network.factors, self.order, seeds
+            ), values
         codes = np.full((len(seeds), len(heads)), UNOBSERVED, np.int16)
         self.complete(codes, values, seeds, drawable)
         return codes, values
@@ -74,6 +80,10 @@ class ChainMixture:
     def networks(self) -> list[Network]:
         return list({id(chain.network): chain.network for chain in self.chains}.values())
 
+    def places(self, network: Network) -> list[int]:
+        """Where a network's chains are."""
+        return [place for place, chain in enumerate(self.chains) if chain.network is network]
+
     def in_slices(
         self, work: Callable[[slice], object], n_rows: int, n_threads: int, repeats: float = 1
     ) -> None:
@@ -86,7 +96,8 @@ class ChainMixture:
     def joint(self, codes: Array, values: Float64) -> Float64:
         """log(weight_k * p_k(row)), as (n_chains, n_rows)."""
         scores = np.array([chain.score(codes, values) for chain in self.chains])
-        return scores + self.log_weights[:, None]
+        scores += self.log_weights[:, None]
+        return scores
 
     def complete(
         self,

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nadekit._models.chains import ChainMixture, log_sum_exp
 from nadekit._kernels.layout import UNOBSERVED
+from nadekit._models.chains import ChainMixture, log_sum_exp
 from nadekit._models.states import States
 from nadekit._typing import Array, Float64, Indices
 
@@ -84,7 +84,7 @@ def draw_particles(
 
 
 def numbered(seeds: Array, numbers: Indices) -> Array:
-    return seeds + numbers.astype(np.uint64) * _SEED_STEP
+    return np.asarray(seeds + numbers.astype(np.uint64) * _SEED_STEP)
 
 
 def seeds_of_rows(codes: Array, values: Float64, salt: int) -> Array:

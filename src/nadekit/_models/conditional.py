@@ -31,8 +31,16 @@ class Conditional:
     """
 
     def __init__(self, inference: Inference, rows: Rows, index: int, n_threads: int) -> None:
-        self._inference, self._rows, self._index, self._n_threads = inference, rows, index, n_threads
-        self._column, self._states = inference.mixture.columns[index], inference.states.of_column(index)
+        self._inference, self._rows, self._index, self._n_threads = (
+            inference,
+            rows,
+            index,
+            n_threads,
+        )
+        self._column, self._states = (
+            inference.mixture.columns[index],
+            inference.states.of_column(index),
+        )
         joint, self._quality = self._joints(None)
         self._log_total = log_sum_exp(joint, axis=1)
         self._p = np.exp(joint - self._log_total[:, None]) + 1e-300
@@ -41,7 +49,9 @@ class Conditional:
     @property
     def categories(self) -> Array:
         cells = self._column.decode(self._states.code[self._labels("categories")], None)
-        return containers.python_values(cells) if cells.blank.any() else containers.plain_values(cells)
+        return (
+            containers.python_values(cells) if cells.blank.any() else containers.plain_values(cells)
+        )
 
     @property
     def probabilities(self) -> Float64:
@@ -71,19 +81,23 @@ class Conditional:
         below = self._p[:, self._states.is_drawable].cumsum(axis=1)
         rows = np.arange(len(below))[:, None]
         wanted = rows + rng.random((len(below), n or 1))
-        places = np.searchsorted((rows + below / below[:, -1:]).ravel(), wanted) - rows * len(own.code)
+        places = np.searchsorted((rows + below / below[:, -1:]).ravel(), wanted) - rows * len(
+            own.code
+        )
         places, x = places.clip(0, len(own.code) - 1).ravel(), None
         if self._column.is_numeric:
-            x = self._column.nearest_value(own.low[places] + rng.random(len(places)) * (own.high - own.low)[places])
+            x = self._column.nearest_value(
+                own.low[places] + rng.random(len(places)) * (own.high - own.low)[places]
+            )
         drawn = containers.plain_values(self._column.decode(own.code[places], x))
         return drawn if n is None else drawn.reshape(-1, n)
 
     def mean(self) -> Array:
-        """The mean of a numeric column, within its training bounds and given that it is not blank."""
+        """A numeric column's mean, within its training bounds and given that it is not blank."""
         chosen = self._numbers("mean")
         p, middles = self._p[:, chosen], (self._states.low + self._states.high)[chosen] / 2
         mean = (p * middles).sum(axis=1) / p.sum(axis=1)
-        return self._column.decode_numbers(mean) if self._column.kind == "date" else mean  # type: ignore[no-any-return]
+        return self._column.decode_numbers(mean) if self._column.kind == "date" else mean
 
     def quantile(self, q: Any) -> Array:
         """Quantiles, on the same terms as `mean`: (n_rows,), or (n_rows, len(q)) for several."""

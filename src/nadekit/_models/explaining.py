@@ -32,23 +32,34 @@ def cell_scores(inference: Inference, rows: Rows, n_threads: int) -> tuple[Float
 
     def work(part: slice) -> None:
         codes, values = rows.take(part)
-        for index, joint, own in inference.cell_joints(codes, values, range(n_columns), quality.part(part)):
-            scores[part, index] = np.where(codes[:, index] == UNOBSERVED, 0, own - log_sum_exp(joint, axis=1))
+        for index, joint, own in inference.cell_joints(
+            codes, values, range(n_columns), quality.part(part)
+        ):
+            scores[part, index] = np.where(
+                codes[:, index] == UNOBSERVED, 0, own - log_sum_exp(joint, axis=1)
+            )
 
     inference.in_parts(rows, work, n_threads)
     return scores, quality
 
 
-def oddest_cells(inference: Inference, rows: Rows, top: int, n_threads: int) -> tuple[Array, Quality]:
+def oddest_cells(
+    inference: Inference, rows: Rows, top: int, n_threads: int
+) -> tuple[Array, Quality]:
     """The findings (n, top) with the least tail probabilities. An unobserved cell's is infinite."""
     columns = inference.mixture.columns
-    findings, quality = np.empty((len(rows), min(top, len(columns))), _FINDING), Quality.exact(len(rows))
+    findings, quality = (
+        np.empty((len(rows), min(top, len(columns))), _FINDING),
+        Quality.exact(len(rows)),
+    )
 
     def work(part: slice) -> None:
         codes, values = rows.take(part)
         found = np.zeros(codes.shape, _FINDING)
         found["index"], found["code"] = np.arange(len(columns)), codes
-        for index, joint, own in inference.cell_joints(codes, values, range(len(columns)), quality.part(part)):
+        for index, joint, own in inference.cell_joints(
+            codes, values, range(len(columns)), quality.part(part)
+        ):
             states, total = inference.states.of_column(index), log_sum_exp(joint, axis=1)
             p, cell = np.exp(joint - total[:, None]), np.exp(np.minimum(own - total, 700))
             _judge(columns[index], states, p, cell, found[:, index])
@@ -85,7 +96,9 @@ def _judge(column: Column, own: States, p: Float64, cell: Float64, found: Array)
         found["expected_value"], likeliest = x, own.holding(codes, x)
     width = (own.high - own.low)[likeliest]
     found["expected_code"] = codes
-    found["expected_probability"] = shown(codes, p[rows, likeliest] / np.where(width > 0, width, 1))[1]
+    found["expected_probability"] = shown(
+        codes, p[rows, likeliest] / np.where(width > 0, width, 1)
+    )[1]
 
 
 def findings_frame(findings: Array, schema: Schema, table: Table) -> TableLike:
@@ -98,7 +111,9 @@ def findings_frame(findings: Array, schema: Schema, table: Table) -> TableLike:
         x = found["expected_value"][chosen] if column.is_numeric else None
         name[chosen] = column.name
         value[chosen] = containers.python_values(table.column(positions[index]).subset(row[chosen]))
-        expected[chosen] = containers.python_values(column.decode(found["expected_code"][chosen], x))
+        expected[chosen] = containers.python_values(
+            column.decode(found["expected_code"][chosen], x)
+        )
 
     library = "polars" if table.frame is None else table.container["library"]
     families = {column.family for column in columns}

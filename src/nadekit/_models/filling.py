@@ -1,6 +1,6 @@
 """Give unobserved cells their likeliest values, or draw them. `inference` has the methods."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -9,15 +9,28 @@ from scipy.special import expit, ndtr
 from nadekit._kernels.layout import MAX_LOG_SCALE, UNOBSERVED
 from nadekit._kernels.stepwise import logits_given_observed
 from nadekit._models.chains import log_sum_exp
-from nadekit._models.completions import Completions, draw_particles, enumerated, numbered, particles
+from nadekit._models.completions import (
+    Completions,
+    draw_particles,
+    enumerated,
+    numbered,
+    particles,
+    seeds_of_rows,
+)
 from nadekit._models.distributions import typical
-from nadekit._models.inference import ENUMERATED, IMPORTANCE, OBSERVED_FIRST, Inference, Quality, run_batches
-from nadekit._models.completions import seeds_of_rows
+from nadekit._models.inference import (
+    ENUMERATED,
+    IMPORTANCE,
+    OBSERVED_FIRST,
+    Inference,
+    Quality,
+    run_batches,
+)
 from nadekit._models.states import States, with_half_widths
 from nadekit._tables.cells import Cells
-from nadekit._tables.rows import Rows
 from nadekit._tables.columns import Column
 from nadekit._tables.numbers import unwarp, warp
+from nadekit._tables.rows import Rows
 from nadekit._typing import Array, Float32, Float64, Indices
 
 # (column, rows) to the rows' probabilities of that column's states, not normalised.
@@ -32,7 +45,11 @@ class Filler:
     """Fills cells with outcomes that `sample` may give: with `blanks`, blank among them."""
 
     def __init__(self, inference: Inference, *, blanks: bool) -> None:
-        self.inference, self.mixture, self.columns = inference, inference.mixture, inference.mixture.columns
+        self.inference, self.mixture, self.columns = (
+            inference,
+            inference.mixture,
+            inference.mixture.columns,
+        )
         every = inference.states
         allowed = every.is_drawable & (blanks | ~every.is_blank)
         # A column that training saw only blank has nothing to prefer.
@@ -58,11 +75,17 @@ class Filler:
                 self._most_likely(codes, values, quality.part(part), n_threads)
                 codes, values = codes[:, None], values[:, None]
             else:
-                codes, values = self._draw(codes, values, n_draws or 1, rng, quality.part(part), n_threads)
+                codes, values = self._draw(
+                    codes, values, n_draws or 1, rng, quality.part(part), n_threads
+                )
             for index in np.flatnonzero(blank.any(axis=0)).tolist():
                 at = np.flatnonzero(blank[:, index])
                 own = codes[at, :, index]
-                piece = (part.start + at, own, values[at, :, slots[index]] if slots[index] >= 0 else own)
+                piece = (
+                    part.start + at,
+                    own,
+                    values[at, :, slots[index]] if slots[index] >= 0 else own,
+                )
                 pieces.setdefault(index, []).append(piece)
 
         found: list[dict[int, tuple[Indices, Cells]]] = [{} for _ in range(n_draws or 1)]
@@ -87,7 +110,9 @@ class Filler:
             unknown = cells[0] == UNOBSERVED
             for index in np.flatnonzero(unknown.any(axis=0)).tolist():
                 own, within = self._own[index], np.flatnonzero(unknown[:, index])
-                codes[rows[within], index], x = typical(self.columns[index], own, marginals(index, within))
+                codes[rows[within], index], x = typical(
+                    self.columns[index], own, marginals(index, within)
+                )
                 if x is not None:
                     values[rows[within], own.slot[0]] = x
 
@@ -105,7 +130,7 @@ class Filler:
     ) -> tuple[Array, Float64]:
         """Joint draws for each row: codes (n, n_draws, D) and values (n, n_draws, N)."""
         n_rows, n_numeric = values.shape
-        seeds = rng.integers(2**64, size=n_rows, dtype=np.uint64)
+        seeds = rng.integers(2**64, size=(n_rows,), dtype=np.uint64)
         uniforms = rng.random((n_rows, n_draws, 1 + n_numeric))
         new_codes, new_values = (it[:, None].repeat(n_draws, axis=1) for it in (codes, values))
         n_particles = max(self.inference.n_particles, _PARTICLES_OF_A_DRAW * n_draws)
@@ -152,7 +177,9 @@ class Filler:
     def _methods(self, codes: Array) -> tuple[Array, Float64]:
         unknown = codes == UNOBSERVED
         n_states = self.states.count_joint(unknown)
-        is_one_label = (unknown.sum(axis=1) == 1) & (self.states.slot[self.states.starts] < 0)[unknown.argmax(axis=1)]
+        is_one_label = (unknown.sum(axis=1) == 1) & (self.states.slot[self.states.starts] < 0)[
+            unknown.argmax(axis=1)
+        ]
         is_small = (n_states <= self.inference.most_states_to_fill) | is_one_label
         return np.where(is_small, ENUMERATED, self.inference.estimate), n_states
 
@@ -160,7 +187,9 @@ class Filler:
         self, codes: Array, n_threads: int, n_particles: int, width: float
     ) -> list[tuple[int, Indices]]:
         partial = np.flatnonzero(codes.min(axis=1) == UNOBSERVED)
-        batches = self.inference.batches(*self._methods(codes[partial]), n_threads, n_particles, width)
+        batches = self.inference.batches(
+            *self._methods(codes[partial]), n_threads, n_particles, width
+        )
         return [(method, partial[rows]) for method, rows in batches]
 
     def _complete(
@@ -184,7 +213,7 @@ class Filler:
             x = found.values[:, own.slot[0]] if own.slot[0] >= 0 else None
             places = found.owner * size + own.holding(found.codes[:, index], x)
             counts = np.bincount(places, found.shares, len(found.firsts) * size)
-            return counts.reshape(-1, size)[rows]
+            return counts.reshape(-1, size)[rows].astype(float)
 
         return marginals
 
@@ -193,8 +222,8 @@ class Filler:
         networks = self.mixture.networks
         shares = np.ones((1, len(codes)))
         if len(networks) > 1:
-            belongs = [[it.network is network for it in self.mixture.chains] for network in networks]
-            shares = np.array(belongs, float) @ self._posterior(codes, values)
+            posterior = self._posterior(codes, values)
+            shares = np.array([posterior[self.mixture.places(it)].sum(axis=0) for it in networks])
         logits = [logits_given_observed(it.layout, it.parameters, codes, values) for it in networks]
 
         def marginals(index: int, rows: Indices) -> Float64:
@@ -210,7 +239,7 @@ class Filler:
     def _posterior(self, codes: Array, values: Float64) -> Float64:
         """Each chain's share of each row, given its observed cells: (n_chains, n)."""
         joint = self.mixture.joint(codes, values)
-        return np.exp(joint - log_sum_exp(joint))  # type: ignore[no-any-return]
+        return np.exp(joint - log_sum_exp(joint))
 
     def _after_observed(
         self, codes: Array, values: Float64, seeds: Array, uniforms: Float64
@@ -255,8 +284,11 @@ class Filler:
             kept = (codes.repeat(size, axis=0), values.repeat(size, axis=0), np.empty(len(numbers)))
 
             def work(part: slice) -> None:
-                cells = [it.repeat(len(numbers[part]), axis=0) for it in (codes, values)]
-                kept[2][part] = draw_particles(self.mixture, self.drawable, *cells, seed, numbers[part])
+                count = len(numbers[part])
+                cells = (codes.repeat(count, axis=0), values.repeat(count, axis=0))
+                kept[2][part] = draw_particles(
+                    self.mixture, self.drawable, *cells, seed, numbers[part]
+                )
                 if keep:
                     kept[0][part], kept[1][part] = cells
 

@@ -124,7 +124,7 @@ class Inference:
     def in_parts(self, rows: Rows, work: Callable[[slice], None], n_threads: int) -> None:
         """Share out rows for `cell_joints`."""
         most = min(MOST_CELLS // (int(self.states.sizes.max()) * len(self.mixture.columns)), 256)
-        size = min(padded(-(-len(rows) // (2 * n_threads))), max(most, 1))
+        size = min(padded(-(-len(rows) // n_threads)), max(most, 1))
         for_each_slice(work, len(rows), size, n_threads)
 
     def cell_joints(

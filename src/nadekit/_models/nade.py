@@ -4,15 +4,10 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import expit
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from nadekit._errors import InputError
 from nadekit._kernels.heads import MAX_COMPONENTS
-from nadekit._kernels.hidden import hidden_summary
-from nadekit._models.autoregressive import AutoregressiveModel
 from nadekit._models.chains import ChainMixture, chains_of
 from nadekit._models.dependency import dependent_pairs
 from nadekit._models.likelihood import Likelihood
@@ -20,17 +15,16 @@ from nadekit._models.network import Network
 from nadekit._models.orders import choose_orders, links_in_use
 from nadekit._models.recipe import Recipe, resolve
 from nadekit._models.settings import check_choice, check_number, generator
+from nadekit._models.table_model import TableModel
 from nadekit._tables.kinds import Kinds
 from nadekit._tables.rows import Rows, checked_weights
-from nadekit._tables.schema import Schema
-from nadekit._tables.table import Table
 from nadekit._training import loop
 from nadekit._training.loop import Schedule
 from nadekit._training.optimizer import Optimizer
 from nadekit._typing import Array, Float32, Float64, Seed, TableLike
 
 
-class NADE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AutoregressiveModel):  # type: ignore[misc]
+class NADE(TableModel):
     """Neural Autoregressive Distribution Estimator: the distribution of a table's rows.
 
     Each column is predicted from those before it, through one hidden layer whose weights all
@@ -119,7 +113,7 @@ class NADE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AutoregressiveMode
     True
     """
 
-    _private: ClassVar[tuple[str, ...]] = (*AutoregressiveModel._private, "_progress", "_links")
+    _private: ClassVar[tuple[str, ...]] = (*TableModel._private, "_progress", "_links")
 
     def __init__(
         self,
@@ -203,15 +197,6 @@ class NADE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AutoregressiveMode
         self._progress = (optimizer, rng, n_seen + len(rows))
         return self
 
-    def transform(self, X: TableLike) -> Float64:
-        """The hidden features g(c + Wx) of whole rows. An unobserved cell adds nothing.
-
-        Returns
-        -------
-        array of shape (n_rows, n_hidden)
-        """
-        return self._activate(self._hidden(self._encode(X))[0])
-
     @property
     def components_(self) -> Float64:
         return self._binary_weights()["W"].T.astype(float)
@@ -220,36 +205,9 @@ class NADE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AutoregressiveMode
     def intercept_hidden_(self) -> Float64:
         return self._binary_weights()["c"].astype(float)
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
-        return tags
-
     @property
     def _network(self) -> Network:
         return self._mixture.chains[0].network
-
-    @property
-    def _n_features_out(self) -> int:
-        return self._network.layout.n_hidden
-
-    def _hidden(self, rows: Rows, *, mean: bool = False) -> Float32:
-        """See `hidden_summary`."""
-        network, order = self._network, self._mixture.chains[0].order
-        summary = np.empty((1 + mean, len(rows), network.layout.n_hidden), np.float32)
-
-        def work(part: slice) -> None:
-            summary[:, part] = hidden_summary(
-                network.layout, network.parameters, order, *rows.take(part), mean=mean
-            )
-
-        self._mixture.in_slices(work, len(rows), self._n_threads, 1 / len(self._mixture.chains))
-        return summary
-
-    def _activate(self, a: Array) -> Float64:
-        if self._network.layout.relu:
-            return np.maximum(a, 0, dtype=float)  # type: ignore[no-any-return]
-        return expit(a, dtype=float)  # type: ignore[no-any-return]
 
     def _binary_weights(self) -> dict[str, Float32]:
         check_is_fitted(self)
@@ -258,6 +216,7 @@ class NADE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AutoregressiveMode
         return self._network.weights()
 
     def _check_settings(self) -> None:
+        super()._check_settings()
         check_number("n_hidden", self.n_hidden, 0, whole=True, also=("auto",))
         check_choice("activation", self.activation, "auto", "sigmoid", "relu")
         check_choice("tied", self.tied, False, True)
@@ -276,11 +235,6 @@ class NADE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, AutoregressiveMode
         check_number("batch_size", self.batch_size, 1, whole=True, also=("auto",))
         check_number("max_epochs", self.max_epochs, 1, whole=True)
         check_number("patience", self.patience, 1, whole=True, also=("auto", None))
-        check_number("validation_fraction", self.validation_fraction, 0, 0.9)
-        check_choice("missing", self.missing, "value", "unobserved")
-
-    def _fit_schema(self, table: Table, weights: Float64) -> Schema:
-        return Schema.fit(table, self.kinds, self.missing, weights)
 
     def _fit(self, train: Rows, valid: Rows, rng: np.random.Generator) -> None:
         self._build(train, rng)

@@ -128,7 +128,8 @@ class Network:
         unseen = self.layout.input_row[counts == 0]
         W[unseen[unseen != NO_INPUT]] = 0
         b = np.concatenate([_marginal_bias(column, counts) for column in self.layout.columns])
-        self.set_weights(W=W, V=V, b=b)
+        # A ReLU at exactly 0 has no slope, so the first column could learn by b alone.
+        self.set_weights(W=W, V=V, b=b, c=np.full(self.shapes["c"], 0.1 * self.layout.relu))
 
     def count_codes(self, rows: Rows) -> Float64:
         """The weight of the rows with each code, indexed as `input_row`."""

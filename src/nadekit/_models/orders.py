@@ -39,6 +39,8 @@ def _named_order(order: Any, schema: Schema) -> Array:
     places = [place_of[it] if it in place_of else position_of(it, names, "order") for it in order]
     times = Counter(places)
     if faulty := [names[place] for place in schema.places if times[place] != 1]:
-        raise InputError(f"order must name each column once, but omits or repeats {listing(faulty)}.")
+        raise InputError(
+            f"order must name each column once, but omits or repeats {listing(faulty)}."
+        )
     index_of = {place: index for index, place in enumerate(schema.places)}
     return np.array([index_of[place] for place in places if place in index_of])

@@ -100,7 +100,7 @@ def resolve(settings: Any, schema: Schema, n_rows: int) -> Recipe:
     # More labels offer more chance links, so they get a stronger penalty and slower direct weights.
     l1 = setting("l1", _within(0.05, n_labels / 100, 0.7 if is_binary else 1.5), 0.0)
     hidden = Penalty(setting("weight_decay", 0.02, 0.0), l1, fade=_L1_FADE)
-    speed = _within(0.5, 100 / n_inputs, 5) if is_adam else 1.0
+    speed = _within(0.5, 200 / n_inputs, 12) if is_adam else 1.0
     direct_l1 = l1 * _within(1, n_inputs / 15, 10)
     return Recipe(
         architecture,

@@ -56,7 +56,7 @@ class States:
 
     @cached_property
     def starts(self) -> Indices:
-        return self.sizes.cumsum() - self.sizes
+        return np.asarray(self.sizes.cumsum() - self.sizes)
 
     def of_column(self, index: int) -> "States":
         return self.where(slice(self.starts[index], self.starts[index] + self.sizes[index]))
@@ -101,7 +101,7 @@ class States:
         by_code = np.full(max(self.code.max(), codes.max(initial=0)) + 1, -1)
         by_code[self.code[~is_spread]] = np.flatnonzero(~is_spread)
         if x is None or not len(spread):
-            return by_code[codes].clip(min=0)  # type: ignore[no-any-return]
+            return by_code[codes].clip(min=0)
         around = spread[np.searchsorted(self.high[spread], x).clip(max=len(spread) - 1)]
         return np.where(by_code[codes] < 0, around, by_code[codes])
 
@@ -165,12 +165,14 @@ def _edges(column: Column, points: Float64, *, fine: bool) -> tuple[Float64, flo
         u += np.array([-1, 1]) * shape["floor"]
         bounds = unwarp(shape, u)
     # Even in asinh u: finest in the bulk of the data, yet they reach any outlier.
-    inner = np.sinh(np.linspace(*np.arcsinh(u), _N_INTERVALS + 1 if fine else 2))[1:-1]
+    inner = np.sinh(
+        np.linspace(np.arcsinh(u[0]), np.arcsinh(u[1]), _N_INTERVALS + 1 if fine else 2)
+    )[1:-1]
     ends = (np.array([-_LAST_ANGLE, _LAST_ANGLE]) - shape["centre"]) / shape["spread"]
     beyond = _BEYOND_BOUNDS if fine else _BEYOND_BOUNDS[:0]
     edges = unwarp(shape, np.concatenate([inner, u[0] - beyond, u[1] + beyond, ends]))
     if column.is_counted:
         is_short = fine and bounds[1] - bounds[0] <= _MOST_WHOLE_NUMBERS
-        every = np.arange(*bounds) if is_short else []
+        every = np.arange(bounds[0], bounds[1] if is_short else bounds[0])
         edges, points = np.floor(edges) + 0.5, np.concatenate([points - 0.5, points + 0.5, every])
     return np.unique(np.concatenate([edges, bounds, points])), bounds[0], bounds[1]

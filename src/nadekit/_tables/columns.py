@@ -108,7 +108,9 @@ class Column:
         if cells.family == "other":
             raise InputError(f"{place} needs one value, not {value!r}.")
         if cells.blank[0] and not self.has_blank:
-            raise InputError(f"{place} is never blank in this model. Leave it out of the condition.")
+            raise InputError(
+                f"{place} is never blank in this model. Leave it out of the condition."
+            )
         if self.kind == "categorical" and not cells.blank[0]:
             label = cells.factorize()[0][0]
             if label_key(label) not in self.code_of:
@@ -235,7 +237,10 @@ def _fit_numbers(column: Column, cells: Cells, weights: Float64) -> None:
     if not known.any():
         raise _no_values(cells)
     values, places = np.unique(x[known], return_inverse=True)
-    counts, masses = np.bincount(places).astype(float), np.bincount(places, weights[known])
+    counts, masses = (
+        np.bincount(places).astype(float),
+        np.bincount(places, weights[known]).astype(float),
+    )
     column.shape = {"low": values[0], "high": values[-1], "floor": 1e-3}
     if column.kind in ("real", "spiked"):
         column.decimals = numbers.decimal_places(values, single=cells.data.dtype == np.float32)

@@ -22,15 +22,14 @@ def build(container: dict[str, str], columns: list[Cells]) -> TableLike:
         import pandas as pd
 
         return pd.DataFrame({cells.name: pandas_series(cells) for cells in columns})
-
-    import polars as pl
-
-    frame = pl.DataFrame([polars_series(cells) for cells in columns])
     if library == "pyarrow" and find_spec("pyarrow"):
         import pyarrow as pa
 
         return pa.table({str(cells.name): arrow_array(cells) for cells in columns})
-    return frame
+
+    import polars as pl
+
+    return pl.DataFrame([polars_series(cells).alias(str(cells.name)) for cells in columns])
 
 
 def build_matrix(container: dict[str, str], matrix: Array) -> TableLike:
@@ -91,18 +90,19 @@ def pandas_series(cells: Cells) -> Any:
 
 
 def polars_series(cells: Cells) -> Any:
+    """The series has no name yet, since Polars would take one such as "^a.*$" for a pattern."""
     import polars as pl
 
-    name, dtype = str(cells.name), cells.dtype
+    dtype = cells.dtype
     if cells.index is not None:
         labels = [*cells.data, None]
         series = pl.Series(
-            name, labels, pl.String if cells.family == "string" else None, strict=False
+            "", labels, pl.String if cells.family == "string" else None, strict=False
         )
         series = series.gather(cells.index % len(labels))
     else:
         data = cells.data.astype("M8[us]") if cells.family in TEMPORAL else cells.data
-        series = pl.Series(name, data).scatter(np.flatnonzero(cells.blank), None)
+        series = pl.Series(data).scatter(np.flatnonzero(cells.blank), None)
     if cells.family == "date":
         return series.cast(pl.Date)
     if cells.family == "datetime":

@@ -26,6 +26,8 @@ def library_of(frame: "nw.DataFrame[Any]") -> str:
 
 
 def cells_from_series(name: Name, series: "nw.Series[Any]") -> Cells:
+    if series.implementation.is_polars():
+        series = series.alias("")  # Polars takes a name such as "^a.*$" for a pattern.
     dtype, native = series.dtype, series.to_native()
     if dtype.is_numeric() or dtype == nw.Boolean:
         cells = _numeric_cells(name, series)

@@ -33,7 +33,8 @@ def find_spikes(values: Float64, counts: Float64, *, whole: bool) -> Float64:
 
 
 def quantiles(values: Float64, counts: Float64, shares: Float64) -> Float64:
-    return values[np.searchsorted(counts.cumsum() / counts.sum(), shares).clip(max=len(values) - 1)]
+    places = np.searchsorted(counts.cumsum() / counts.sum(), shares)
+    return np.asarray(values[places.clip(max=len(values) - 1)])
 
 
 def fit_warp(values: Float64, counts: Float64, *, whole: bool) -> dict[str, float]:

@@ -34,7 +34,10 @@ def patched(X: TableLike, table: Table, patches: Patches) -> TableLike:
     else:
         frame = frame.clone()
         for position, patch in patches.items():
-            frame.replace_column(position, _patched_polars(frame.to_series(position), *patch))
+            series = frame.to_series(position)
+            frame.replace_column(
+                position, _patched_polars(series.alias(""), *patch).alias(series.name)
+            )
     return frame
 
 
@@ -54,12 +57,12 @@ def _patched_pandas(series: Any, rows: Indices, cells: Cells) -> Any:
 
     is_plain = cells.family not in ("date", "datetime")
     new = containers.plain_values(cells) if is_plain else containers.pandas_series(cells).array
+    # A column of nothing but blanks is float or datetime, whatever it was meant to be.
+    holds = {"f": "fiu", "M": "M"}.get(series.dtype.kind, new.dtype.kind)
     if isinstance(series.dtype, pd.CategoricalDtype):
         series = series.cat.add_categories(pd.Index(new).unique().difference(series.cat.categories))
-    elif len(rows) == len(series) and series.dtype.kind in "fM":
-        # A column of nothing but blanks is float or datetime, whatever it was meant to be.
-        if new.dtype.kind not in {"f": "fiu", "M": "M"}[series.dtype.kind]:
-            return containers.pandas_series(cells).set_axis(series.index)
+    elif len(rows) == len(series) and new.dtype.kind not in holds:
+        return containers.pandas_series(cells).set_axis(series.index)
     with suppress(TypeError, ValueError):
         array = series.array.copy()
         array[rows] = pd.array(new, dtype=series.dtype)
@@ -72,7 +75,7 @@ def _patched_pandas(series: Any, rows: Indices, cells: Cells) -> Any:
 def _patched_polars(series: Any, rows: Indices, cells: Cells) -> Any:
     import polars as pl
 
-    new = containers.polars_series(cells).alias(series.name)
+    new = containers.polars_series(cells)
     if len(rows) == len(series) and not (series.dtype.is_numeric() and new.dtype.is_numeric()):
         return new  # A column of nothing but blanks says little of its dtype.
     if series.dtype.is_integer() and new.dtype.is_float() and (new != new.floor()).any():
@@ -89,7 +92,11 @@ def _patched_arrow(column: Any, rows: Indices, cells: Cells) -> Any:
     import polars as pl
     import pyarrow as pa
 
-    if len(rows) == len(column) and (pa.types.is_null(column.type) or pa.types.is_floating(column.type)) and cells.family not in ("integer", "float"):
+    if (
+        len(rows) == len(column)
+        and (pa.types.is_null(column.type) or pa.types.is_floating(column.type))
+        and cells.family not in ("integer", "float")
+    ):
         return containers.arrow_array(cells)
     array = _patched_polars(pl.Series(column), rows, cells).to_arrow()
     with suppress(pa.ArrowException):

@@ -13,7 +13,14 @@ from nadekit._kernels.layout import UNOBSERVED
 from nadekit._tables import containers
 from nadekit._tables.cells import Cells, Name, declaration
 from nadekit._tables.columns import Column, fit_column
-from nadekit._tables.kinds import Kinds, declared_kinds, infer_kind, listing, near_matches, position_of
+from nadekit._tables.kinds import (
+    Kinds,
+    declared_kinds,
+    infer_kind,
+    listing,
+    near_matches,
+    position_of,
+)
 from nadekit._tables.rows import Rows
 from nadekit._tables.table import Table
 from nadekit._typing import Array, Float64, TableLike
@@ -84,7 +91,9 @@ class Schema:
     def is_named(self) -> bool:
         return self.container["library"] in containers.FRAME_LIBRARIES
 
-    def locate(self, table: Table, owner: str = "the model", without: int | None = None) -> list[int]:
+    def locate(
+        self, table: Table, owner: str = "the model", without: int | None = None
+    ) -> list[int]:
         """Where each modelled column is in `table`: by name if both have names."""
         if self.is_named and table.frame is not None:
             found = {str(name): position for position, name in enumerate(table.names)}
@@ -138,7 +147,14 @@ class Schema:
                 columns[self.places[index]] = column
         return replace(self, columns=columns)
 
-    def encode(self, table: Table, owner: str = "the model", *, filling: bool = False, without: int | None = None) -> Rows:
+    def encode(
+        self,
+        table: Table,
+        owner: str = "the model",
+        *,
+        filling: bool = False,
+        without: int | None = None,
+    ) -> Rows:
         """With `filling`, blanks are expected anywhere. The column `without` need not be read."""
         positions = self.locate(table, owner, without)
         if self.is_binary and len(positions) == len(table.names) and table.bits is not None:
@@ -195,7 +211,9 @@ class Schema:
     def from_tree(cls, tree: dict[str, Any]) -> "Schema":
         return cls([Column(**each) for each in tree["columns"]], tree["container"], tree["missing"])
 
-    def _encode_columns(self, table: Table, positions: list[int], without: int | None = None) -> tuple[Array, Float64]:
+    def _encode_columns(
+        self, table: Table, positions: list[int], without: int | None = None
+    ) -> tuple[Array, Float64]:
         codes = np.zeros((len(positions), table.n_rows), np.int16)
         values = np.zeros((table.n_rows, len(self.slots)))
         for index, (column, position) in enumerate(zip(self.modelled, positions, strict=True)):

@@ -60,8 +60,9 @@ class Schedule:
     """How long to train.
 
     A run stalls after `patience` epochs that fail to lower the validation loss by the share
-    `tolerance`, and by `least_gain` nats, which suits a loss that has units. It then stops, or first has its rate cut, up to `n_coolings` times. With
-    `patience=None` it runs every epoch and keeps the last parameters, not the best.
+    `tolerance`, and by `least_gain` nats, which suits a loss that has units.
+    It then stops, or first has its rate cut, up to `n_coolings` times. With `patience=None` it
+    runs every epoch and keeps the last parameters, not the best.
     """
 
     batch_size: int

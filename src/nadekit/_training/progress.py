@@ -12,7 +12,7 @@ _SECONDS_BETWEEN_LOG_LINES = 5.0
 
 
 @contextmanager
-def progress_bar(visible: bool, n_rows: int) -> Iterator[Show]:
+def progress_bar(visible: bool, n_rows: int, unit: str = "epoch") -> Iterator[Show]:
     """A live bar on a terminal; in a log, a line now and then."""
     if not visible:
         yield lambda epoch, done, loss: None
@@ -27,11 +27,11 @@ def progress_bar(visible: bool, n_rows: int) -> Iterator[Show]:
     with Progress(
         "{task.description}", BarColumn(), TimeElapsedColumn(), console=console
     ) as progress:
-        task = progress.add_task("epoch 1", total=n_rows + 1)  # At its total, the clock stops.
+        task = progress.add_task(f"{unit} 1", total=n_rows + 1)  # At its total, the clock stops.
 
         def show(epoch: int, done: int, loss: float) -> None:
             nonlocal logged
-            text = f"epoch {epoch}" + (f", validation NLL {loss:.3f}" if loss < math.inf else "")
+            text = f"{unit} {epoch}" + (f", validation NLL {loss:.3f}" if loss < math.inf else "")
             progress.update(task, description=text, completed=done)
             if not live and time.monotonic() > logged + _SECONDS_BETWEEN_LOG_LINES:
                 logged = time.monotonic()

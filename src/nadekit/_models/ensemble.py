@@ -1,0 +1,148 @@
+"""A mixture of NADEs that chooses its own settings."""
+
+import math
+import time
+from contextlib import suppress
+
+import joblib
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from nadekit._errors import DivergenceError
+from nadekit._models.chains import ChainMixture
+from nadekit._models.members import Deadline, Member, Plan, fit_member
+from nadekit._models.nade import NADE
+from nadekit._models.network import Architecture, Network
+from nadekit._models.recipe import resolve
+from nadekit._models.search import Search, chosen
+from nadekit._models.settings import check_choice, check_number
+from nadekit._models.table_model import TableModel
+from nadekit._tables.kinds import Kinds
+from nadekit._tables.rows import Rows
+from nadekit._training.loop import History
+from nadekit._training.progress import progress_bar
+from nadekit._typing import Float64, Seed
+
+
+class _OutOfTimeError(Exception):
+    pass
+
+
+class NADEEnsemble(TableModel):
+    """A mixture of NADEs, with settings, orders and weights chosen on validation rows.
+
+    It is an exact, normalised distribution with all of NADE's methods but `partial_fit`. Scoring
+    costs as much as scoring with each member, and `transform` joins the members' features.
+
+    Parameters
+    ----------
+    effort : float
+        Scales the search and the number of members. It counts arithmetic, not seconds, so a seed
+        gives the same model on a busy machine. At 1, most fits take a few minutes on two cores.
+    max_time : float, optional
+        Seconds after which fitting stops, at the end of an epoch, with the members that it has.
+    order : "auto", "any" or "fixed"
+        "any" trains each member in any order, which suits questions about many unknown cells.
+        "fixed" lets each have its own one order. "auto" tries both on complete binary data,
+        and is "any" on other tables.
+    validation_fraction, kinds, missing, random_state, verbose : as for `NADE`
+    n_jobs : int, optional
+        Cores. None is every one. Members are fitted through joblib, on threads unless
+        `joblib.parallel_config` names another back end. Results do not depend on it.
+
+    Attributes
+    ----------
+    weights_ : array of shape (n_members,)
+    history_ : list of dict
+        For each round of fits, numbered as an epoch: the last fit's train_nll, and the
+        validation_nll of the mixture so far. That is a little optimistic, since those rows also
+        chose the mixture.
+    kinds_, n_parameters_, n_features_in_, feature_names_in_ : as for `NADE`
+    """
+
+    def __init__(
+        self,
+        *,
+        effort: float = 1.0,
+        max_time: float | None = None,
+        order: str = "auto",
+        validation_fraction: float = 0.1,
+        kinds: Kinds = None,
+        missing: str = "value",
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.effort = effort
+        self.max_time = max_time
+        self.order = order
+        self.validation_fraction = validation_fraction
+        self.kinds = kinds
+        self.missing = missing
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @property
+    def weights_(self) -> Float64:
+        check_is_fitted(self)
+        mixture = self._mixture
+        return np.array([mixture.weights[mixture.places(it)].sum() for it in mixture.networks])
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        check_number("effort", self.effort, 0, 1000, above=True)
+        check_number("max_time", self.max_time, 0, above=True, also=(None,))
+        check_choice("order", self.order, "auto", "any", "fixed")
+
+    def _fit(self, train: Rows, valid: Rows, rng: np.random.Generator) -> None:
+        started = time.time()
+        deadline = Deadline(started + (math.inf if self.max_time is None else self.max_time))
+        recipe, data = resolve(NADE(), self._schema, len(train)), (self._schema, train, valid)
+        counts = Network(self._schema.modelled, Architecture(0)).count_codes(train)
+
+        def fit(plans: list[Plan], rival: History) -> list[Member]:
+            if search.pool and deadline.has_passed:
+                raise _OutOfTimeError
+            n_at_once = max(min(self._n_threads, len(plans)), 1)
+            options = {
+                "rival": rival,
+                "deadline": deadline,
+                "n_threads": self._n_threads // n_at_once,
+            }
+            task = joblib.delayed(fit_member)
+            tasks = [task(plan, data, int(rng.integers(2**63)), **options) for plan in plans]
+            return [it for it in joblib.Parallel(n_at_once, prefer="threads")(tasks) if it]
+
+        def report(new: list[Member]) -> None:
+            if not new:
+                return
+            members, weights, loss = chosen(search.pool, valid.weights)
+            self._mix(members, weights, counts)
+            train_loss, number = new[-1].history[-1]["train_nll"], len(self.history_) + 1
+            losses = {"train_nll": train_loss, "validation_nll": loss}
+            self.history_.append({"epoch": number, **losses, "seconds": time.time() - started})
+            show(number + 1, search.percent_done, loss)
+
+        search = Search(fit, report, self.effort, valid.weights)
+        try:
+            with progress_bar(self.verbose > 0, 100, "round") as show, suppress(_OutOfTimeError):
+                search.run(recipe, self._kinds_of_order(train))
+        finally:
+            deadline.moment = 0  # After Ctrl-C, the members' threads stop too.
+        if not search.pool:
+            raise DivergenceError("every member diverged. Check the data for extreme values.")
+
+    def _kinds_of_order(self, train: Rows) -> list[str]:
+        if self.order == "fixed":
+            return ["natural", "random"]
+        if self.order == "auto" and self._schema.is_binary and not train.has_unobserved():
+            return ["natural", "random", "any"]
+        return ["any", "any"]
+
+    def _mix(self, members: list[Member], weights: Float64, counts: Float64) -> None:
+        n_orders = np.array([len(member.orders) for member in members])
+        chains = [chain for member in members for chain in member.chains]
+        mixture = ChainMixture(chains, np.repeat(weights / n_orders, n_orders))
+        self.n_parameters_ = sum(member.n_parameters for member in members)
+        self._install(mixture, counts, any_order=all(it.plan.order == "any" for it in members))

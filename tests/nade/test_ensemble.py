@@ -1,0 +1,139 @@
+"""The ensemble is one exact distribution, and its search finds what validation rows reward."""
+
+import itertools
+
+import joblib
+import numpy as np
+import pytest
+from networks import assert_frequencies, every_row, mixed_frame
+
+import nadekit
+from nadekit import NADE, NADEEnsemble
+from nadekit._errors import InputError
+from nadekit._models import ensemble
+from nadekit._models.members import Member, Plan, _is_hopeless
+from nadekit._models.search import Search, chosen
+
+_rng = np.random.default_rng(0)
+X = (_rng.random((900, 1)) < 0.4) ^ (_rng.random((900, 6)) < 0.15)
+QUICK = {"effort": 0.002, "random_state": 0}
+
+
+@pytest.fixture(scope="module")
+def model():
+    return NADEEnsemble(**QUICK).fit(X[:600], X_val=X[600:])
+
+
+def test_it_is_a_mixture_of_whole_rows(model):
+    probabilities = np.exp(model.score_samples(every_row(6)))
+    assert len(model.weights_) > 1
+    assert model.weights_.sum() == pytest.approx(1)
+    assert probabilities.sum() == pytest.approx(1, abs=1e-6)
+    drawn = model.sample(50_000, random_state=0) @ (32 >> np.arange(6))
+    assert_frequencies(np.bincount(drawn, minlength=64), probabilities)
+    np.testing.assert_allclose(model.score_columns(X).sum(axis=1), model.score_samples(X))
+    assert -model.score(X[600:]) == pytest.approx(model.history_[-1]["validation_nll"])
+
+
+def test_it_answers_queries(model):
+    probabilities = np.exp(model.score_samples(every_row(6))).reshape((2,) * 6)
+    shares = probabilities[:, :, 1, :, :, 0].sum(axis=(1, 2, 3))
+    rows = model.sample(20_000, given={2: 1, 5: 0}, random_state=0)
+    assert_frequencies(np.bincount(rows[:, 0]), shares / shares.sum())
+    pair = probabilities[1, 1, :, 1, 1, 1]
+    assert np.exp(model.score_cells([[1] * 6])[0, 2]) == pytest.approx(pair[1] / pair.sum())
+    assert model.impute([[1, 1, np.nan, 1, 1, 1]]).tolist() == [[1] * 6]
+
+
+def test_one_file_holds_it(model, tmp_path):
+    model.save(tmp_path / "model")
+    loaded = nadekit.load(tmp_path / "model")
+    np.testing.assert_array_equal(loaded.score_samples(X), model.score_samples(X))
+    np.testing.assert_array_equal(loaded.weights_, model.weights_)
+    assert loaded.transform(X).shape == (900, len(model.get_feature_names_out()))
+    assert loaded.transform(X).shape[1] >= 128 * len(model.weights_)
+
+
+@pytest.mark.parametrize(("backend", "n_jobs"), [("threading", 1), ("loky", 2)])
+def test_the_back_end_changes_nothing(model, backend, n_jobs):
+    with joblib.parallel_config(backend):
+        other = NADEEnsemble(**QUICK, n_jobs=n_jobs).fit(X[:600], X_val=X[600:])
+    np.testing.assert_array_equal(other.score_samples(X), model.score_samples(X))
+
+
+@pytest.mark.parametrize("order", ["auto", "fixed"])
+@pytest.mark.filterwarnings("ignore::nadekit._errors.EstimateWarning")
+def test_tables(order):
+    frame = mixed_frame()
+    fitted = NADEEnsemble(effort=1e-4, order=order, missing="unobserved", random_state=0).fit(frame)
+    assert fitted.sample(5, given={"label": "a"}).schema == frame.schema
+    for filled in (fitted.impute(frame[:30]), *fitted.impute(frame[:30], n_draws=1)):
+        assert filled.null_count().sum_horizontal().item() == 0
+        assert np.isfinite(fitted.score_samples(filled)).all()
+
+
+def test_a_time_cap_leaves_a_model():
+    fitted = NADEEnsemble(max_time=1e-9).fit(X)
+    assert len(fitted.history_) == 1
+    assert np.exp(fitted.score_samples(every_row(6))).sum() == pytest.approx(1, abs=1e-6)
+
+
+def test_ctrl_c_keeps_the_members_so_far(monkeypatch):
+    fit_member, calls = ensemble.fit_member, itertools.count()
+
+    def interrupted(*arguments, **options):
+        if next(calls) == 2:
+            raise KeyboardInterrupt
+        return fit_member(*arguments, **options)
+
+    monkeypatch.setattr(ensemble, "fit_member", interrupted)
+    fitted = NADEEnsemble(n_jobs=1)
+    with pytest.raises(KeyboardInterrupt):
+        fitted.fit(X)
+    assert fitted.score(X) > -3.5
+
+
+@pytest.mark.parametrize(
+    "setting", [{"effort": 0}, {"max_time": -1}, {"order": "natural"}], ids=str
+)
+def test_a_bad_setting_is_named(setting):
+    with pytest.raises(InputError, match=next(iter(setting))):
+        NADEEnsemble(**setting).fit(X)
+
+
+def pretend(plan, scores):
+    history = [{"validation_nll": -np.mean(scores)}]
+    return Member(plan, None, np.zeros((1, 1)), np.array([scores]), history, 1.0)
+
+
+def test_the_search_follows_the_validation_loss():
+    start = NADE(max_epochs=1).fit(X)._recipe(len(X))
+
+    def fit(plans, rival):
+        distances = [abs(np.log(plan.recipe.hidden.l1 / start.hidden.l1 / 15)) for plan in plans]
+        losses = [it + (plan.order != "random") for it, plan in zip(distances, plans, strict=True)]
+        return [pretend(plan, [-loss]) for plan, loss in zip(plans, losses, strict=True)]
+
+    search = Search(fit, lambda members: None, 1.0, np.ones(1))
+    search.run(start, ["natural", "random"])
+    best = min(search.pool, key=lambda member: member.loss).plan
+    assert best.order == "random"
+    assert best.recipe.hidden.l1 == pytest.approx(start.hidden.l1 * 2.5**3)
+
+
+def test_weights_are_those_of_the_best_mixture():
+    # Two members each explain their own rows, 3 to 1, and a third explains none.
+    scores = np.where(np.arange(3)[:, None] == np.repeat([0, 1], [3000, 1000]), 0.0, -30.0)
+    pool = [pretend(Plan(None, "natural"), row) for row in scores]
+    members, weights, _ = chosen(pool, np.ones(4000))
+    assert members == pool[:2]
+    np.testing.assert_allclose(weights, [0.75, 0.25], atol=1e-3)
+
+
+def test_only_a_trial_without_hope_is_stopped():
+    def curve(floor, pace, length):
+        return [{"validation_nll": floor + pace**epoch} for epoch in range(length)]
+
+    rival = curve(10, 0.5, 12)
+    assert _is_hopeless(curve(11, 0.5, 8), rival)
+    assert not _is_hopeless(curve(9.5, 0.9, 8), rival)
