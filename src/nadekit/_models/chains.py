@@ -90,7 +90,7 @@ class ChainMixture:
         """Share out rows that each cost about `repeats` scorings."""
         cost = repeats * sum(len(chain.network.parameters) for chain in self.chains)
         most = min(_MOST_WORK / cost, _MOST_CELLS / (repeats * len(self.columns)))
-        size = int(min(max(n_rows / (8 * n_threads), _LEAST_WORK / cost), most)) + 1
+        size = int(min(max(n_rows / (4 * n_threads), _LEAST_WORK / cost), most)) + 1
         for_each_slice(work, n_rows, padded(size) if repeats < LANES else size, n_threads)
 
     def joint(self, codes: Array, values: Float64) -> Float64:

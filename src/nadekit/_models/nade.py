@@ -125,7 +125,7 @@ class NADE(TableModel):
         direct: bool | str = "auto",
         prune: float | None = None,
         order: str | Sequence[Any] = "auto",
-        n_orders: int = 8,
+        n_orders: int = 4,
         n_components: int = 8,
         solver: str = "adam",
         learning_rate: float | str = "auto",

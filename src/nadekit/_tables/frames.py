@@ -88,10 +88,17 @@ def _label_cells(name: Name, series: "nw.Series[Any]", *, parse: bool) -> Cells:
     if series.implementation.is_pandas_like():
         index, distinct = native.factorize()
         return cells_from_labels(name, distinct.tolist(), index, parse=parse)
-    if series.implementation.is_pyarrow() and not parse:
-        series = nw.from_native(native.cast(native.type.value_type), series_only=True)
-    labels = series.drop_nulls().unique().to_list()
-    if not labels:
-        return cells_from_labels(name, [], np.full(len(series), -1))
-    places = series.replace_strict(labels, range(len(labels)), default=-1, return_dtype=nw.Int64)
-    return cells_from_labels(name, labels, places.fill_null(-1).to_numpy(), parse=parse)
+    if series.implementation.is_pyarrow():
+        plain = native if parse else native.cast(native.type.value_type)
+        encoded = plain.dictionary_encode().combine_chunks()
+        labels, places = encoded.dictionary.to_pylist(), encoded.indices
+    else:
+        import polars as pl
+
+        text = native.cast(pl.String)
+        labels = [label for label in text.unique().to_list() if label is not None]
+        places = text.cast(pl.Enum(labels)).to_physical()
+    index = np.asarray(places)
+    if index.dtype.kind == "f":  # Nulls have become NaN.
+        index = np.nan_to_num(index, nan=-1)
+    return cells_from_labels(name, labels, index.astype(np.int64), parse=parse)
