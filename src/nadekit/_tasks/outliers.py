@@ -1,0 +1,130 @@
+"""Flag unusual rows, as a pipeline step."""
+
+from dataclasses import asdict
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import OutlierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from nadekit._errors import InputError
+from nadekit._models.base import hold_out
+from nadekit._models.nade import NADE
+from nadekit._models.settings import check_number, generator
+from nadekit._tables.rows import Rows
+from nadekit._tables.table import Table
+from nadekit._tasks.oddness import Yardstick
+from nadekit._tasks.wrapping import DensityTask
+from nadekit._typing import Float64, Indices, Seed, TableLike
+
+_AUTO_SHARE = 0.01
+
+
+class NADEOutlierDetector(OutlierMixin, DensityTask):  # type: ignore[misc]
+    """Flag rows that are rare as a whole, or that hold a label which clashes with their others.
+
+    It takes any mixture of labels, numbers, dates and blanks, with no preprocessing. As in
+    scikit-learn, `predict` gives -1 for an outlier and 1 for any other row.
+
+    Parameters
+    ----------
+    nade : NADE or NADEEnsemble, optional
+        The model and its settings. A copy is fitted, and the rows that it holds out calibrate
+        the scores: a fifth of them by default. One in a FrozenEstimator is used as it is, and
+        then all rows given to `fit` calibrate, so they should be new to it.
+    contamination : "auto" or float in (0, 0.5]
+        A number is the share of the rows given to `fit` that are flagged. "auto" flags what is
+        odder than 99% of the held-out rows, and so about 1% of new, ordinary rows.
+    random_state : int, Generator or RandomState, optional
+        Seeds the fit, in place of the model's own seed. Scores are always repeatable.
+
+    Attributes
+    ----------
+    nade_ : NADE or NADEEnsemble
+        Its `explain` says which cells of a row are odd, and its `score_samples` gives log p.
+    offset_ : float
+        The score below which a row is an outlier.
+    n_features_in_ : int
+    feature_names_in_ : array of str
+        Only if the columns had names.
+
+    Examples
+    --------
+    >>> from nadekit import NADEOutlierDetector
+    >>> rows = [["FR", "Paris"], ["DE", "Berlin"]] * 200
+    >>> detector = NADEOutlierDetector(random_state=0).fit(rows)
+    >>> detector.predict([["FR", "Paris"], ["FR", "Berlin"]]).tolist()
+    [1, -1]
+    """
+
+    _private: ClassVar[tuple[str, ...]] = ("_yardstick", "_calibration")
+
+    def __init__(
+        self, nade: Any = None, *, contamination: float | str = "auto", random_state: Seed = None
+    ) -> None:
+        self.nade = nade
+        self.contamination = contamination
+        self.random_state = random_state
+
+    def fit(self, X: TableLike, y: object = None) -> Self:
+        """Learn what ordinary rows are like. X may hold a few outliers. y is ignored."""
+        self._forget()
+        check_number("contamination", self.contamination, 0, 0.5, above=True, also=("auto",))
+        if not self._is_frozen and getattr(self.nade, "validation_fraction", None) == 0:
+            raise InputError("held-out rows calibrate the scores. Raise validation_fraction.")
+        nade = self._fitted_nade(X, NADE(validation_fraction=0.2))
+        rows = nade._encode(X)
+        held_out = rows if self._is_frozen else rows.subset(_held_out(nade, len(rows)))
+        yardstick = Yardstick.measure(nade, rows, held_out)
+        calibration = np.sort(-yardstick.oddness(nade, held_out))
+        if isinstance(self.contamination, str):
+            # A new row falls below the k-th least of n scores with probability k / (n + 1).
+            offset = calibration[max(round(_AUTO_SHARE * (len(calibration) + 1)), 1) - 1]
+        else:
+            offset = np.quantile(-yardstick.oddness(nade, rows), self.contamination)
+        self._adopt(nade)
+        self._yardstick, self._calibration, self.offset_ = yardstick, calibration, float(offset)
+        return self
+
+    def score_samples(self, X: TableLike) -> Float64:
+        """A score for each row, which is lower for an odder one.
+
+        It has no units, and does not depend on those of the columns. It is no log probability:
+        docs/outliers.md defines it. Unobserved cells count neither for a row nor against it.
+        """
+        check_is_fitted(self)
+        rows = self.nade_._schema.encode(Table(X), type(self).__name__)
+        return -self._yardstick.oddness(self.nade_, rows)
+
+    def decision_function(self, X: TableLike) -> Float64:
+        """`score_samples` less `offset_`: negative for an outlier."""
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: TableLike) -> Indices:
+        """-1 for an outlier, and 1 for any other row."""
+        return np.where(self.decision_function(X) < 0, -1, 1)
+
+    def tail_percentile(self, X: TableLike) -> Float64:
+        """For each row, the percentage of ordinary rows that are at least as odd.
+
+        It is an estimate from the n held-out rows, and is never below 100 / (n + 1). Of new rows
+        like those, about p% get p or less. Under 20 rows, none are held out and it is too low.
+        """
+        scores = self.score_samples(X)
+        n_as_odd = np.searchsorted(self._calibration, scores, side="right")
+        return 100 * (n_as_odd + 1) / (len(self._calibration) + 1)
+
+    def _export(self) -> dict[str, Any]:
+        own = {"yardstick": asdict(self._yardstick), "calibration": self._calibration}
+        return super()._export() | own | {"offset": self.offset_}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        self._yardstick = Yardstick(**state["yardstick"])
+        self._calibration, self.offset_ = state["calibration"], state["offset"]
+
+
+def _held_out(nade: Any, n_rows: int) -> Indices:
+    """The rows that `nade.fit` held out, found by making its split again from its seed."""
+    numbers, share = Rows.of(np.arange(n_rows)[:, None]), getattr(nade, "validation_fraction", 0.1)
+    return np.asarray(hold_out(numbers, share, generator(nade.random_state))[1].codes[:, 0])
