@@ -52,7 +52,7 @@ def _by_rank(found: "pl.DataFrame", n_rows: int, n_ranks: int) -> dict[str, "pl.
     """A line for each row. One with too few observed cells gets blanks."""
     import polars as pl
 
-    every, columns = pl.DataFrame({"row": range(n_rows)}), {}
+    every, columns = pl.DataFrame({"row": range(n_rows)}), dict[str, pl.Series]()
     for rank in range(1, n_ranks + 1):
         wide = every.join(found.filter(rank=rank), "row", "left", maintain_order="left")
         columns |= {f"odd_{rank}_{name}": wide[name] for name in _FINDINGS}

@@ -56,7 +56,7 @@ def _numbers(new: pl.Series, cells: pl.Series, decimal: str) -> pl.Series:
         return _booleans(new.cast(pl.Boolean), cells)
     text = new.cast(pl.String).str.strip_suffix(".0").str.replace(".", decimal, literal=True)
     if len(before := cells.str.extract(f"^[-+]?({numbers.UNIT} ?)").drop_nulls()):
-        return ("-" + before[0] + text.str.slice(1)).zip_with(new < 0, before[0] + text)
+        return text.str.replace("^-?", "${0}" + before[0].replace("$", "$$"))
     after = cells.str.extract(f"( ?{numbers.UNIT})$").drop_nulls()
     return text + after[0] if len(after) else text
 

@@ -118,7 +118,7 @@ def _ranges(column: Column, x: Float64, n_real: int) -> tuple[Array, list[str]]:
     values, counts = np.unique(real, return_counts=True)
     alone = values[(counts >= len(real) / _MOST_GROUPS) | (len(values) <= _MOST_GROUPS)]
     rest, shares = real[~np.isin(real, alone)], np.linspace(0, 1, max(_MOST_GROUPS - len(alone), 1))
-    cuts = np.quantile(rest, shares[1:-1], method="lower") if len(rest) else []
+    cuts = np.quantile(rest, shares[1:-1], method="lower") if len(rest) else rest
     tops = np.unique(np.concatenate([cuts, alone, np.nextafter(alone, -np.inf)]))
     groups = np.unique(np.searchsorted(tops, x), return_inverse=True)[1]
     labels = []

@@ -1,5 +1,6 @@
 """Fill blanks, as a pipeline step."""
 
+import math
 from typing import Any, Self
 
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
@@ -12,6 +13,9 @@ from nadekit._tables.table import Table
 from nadekit._tasks.wrapping import DensityTask
 from nadekit._typing import Seed, TableLike
 
+# Fills stop improving long before the likelihood does.
+_ROWS_TO_SEE, _FEWEST_EPOCHS = 250_000, 3
+
 
 class NADEImputer(OneToOneFeatureMixin, TransformerMixin, DensityTask):  # type: ignore[misc]
     """Fill each blank with its likeliest label or median number, given the rest of its row.
@@ -23,7 +27,8 @@ class NADEImputer(OneToOneFeatureMixin, TransformerMixin, DensityTask):  # type:
     ----------
     nade : NADE or NADEEnsemble, optional
         The model and its settings, such as ``NADE(kinds={"zip": "categorical"})``. A copy is
-        fitted, with missing="unobserved". One in a FrozenEstimator is used as it is.
+        fitted, with missing="unobserved". One in a FrozenEstimator is used as it is. The default
+        stops after about 250,000 rows, or 3 epochs if that is more. ``NADE()`` trains to the end.
     random_state : int, Generator or RandomState, optional
         Seeds the fit, in place of the model's own seed. `transform` is always repeatable.
 
@@ -49,7 +54,9 @@ class NADEImputer(OneToOneFeatureMixin, TransformerMixin, DensityTask):  # type:
     def fit(self, X: TableLike, y: object = None) -> Self:
         """Learn the distribution of X's rows, taking each blank to hide a value. y is ignored."""
         self._forget()
-        self._adopt(self._fitted_nade(X, NADE(), missing="unobserved"))
+        n_epochs = max(math.ceil(_ROWS_TO_SEE / Table(X).n_rows), _FEWEST_EPOCHS)
+        default = NADE(max_epochs=min(n_epochs, NADE().max_epochs))
+        self._adopt(self._fitted_nade(X, default, missing="unobserved"))
         return self
 
     def transform(self, X: TableLike) -> TableLike:
