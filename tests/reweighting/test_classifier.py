@@ -131,6 +131,14 @@ def test_odd_cells_still_give_probabilities(parcels):
     assert any("'weight' had no blanks" in str(note.message) for note in notes)
 
 
+@pytest.mark.filterwarnings("ignore::nadekit._errors.DataWarning")
+@pytest.mark.parametrize("init", ["nade", "random"])
+def test_an_unseen_label_adds_no_input(parcels, init):
+    model = small(init=init, generative=False, max_epochs=1).fit(*parcels)
+    unseen, blank = (parcels[0].with_columns(route=pl.lit(it, pl.String)) for it in ("drone", None))
+    np.testing.assert_array_equal(model.predict_proba(unseen), model.predict_proba(blank))
+
+
 def test_reweighting_is_chosen_on_validation_rows(bits):
     X, y = bits
     model = small(reweight={"eps_upper": [0.2, 0.6]}, max_epochs=1, learning_rate=0.002)

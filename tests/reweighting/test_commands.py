@@ -43,6 +43,7 @@ def test_features_are_the_models_own(command, parcels):
         written = table_in(command(f"features {line}")[0])
         assert written.columns == [*frame.columns, "feature_0", "feature_1", "feature_2"]
         np.testing.assert_allclose(written[:, 5:].cast(float), model.transform(frame), atol=1e-6)
+    assert "activation=sigmoid" in command("features plain.nade parcels.csv --reweight")[1]
     assert "'=rail" in written["route"]
 
 
@@ -52,7 +53,7 @@ def test_features_of_other_models(command, bits):
     FVSBN(max_epochs=1).fit(bits[0]).save("fvsbn.nade")
     assert table_in(command("features rbm.nade bits.npy")[0]).shape == (400, 23)
     assert "applies to a NADE" in command("features rbm.nade bits.npy --reweight", 2)[1]
-    assert "no hidden features" in command("features fvsbn.nade bits.npy", 2)[1]
+    assert "cannot give features" in command("features fvsbn.nade bits.npy", 2)[1]
 
 
 def test_classify_reports_the_error_of_what_it_writes(command, parcels):
@@ -109,4 +110,5 @@ def test_classify_explains_bad_input(command, parcels):
     assert f"line {first}, column 'half'" in error("--target half")
     first = 7 + (frame["items"][5:] > 1).arg_max()  # Labelled rows are read first.
     assert f"line {first}, column 'items'" in error("--target late --kind items=binary")
+    assert "Learning" not in error("--target late --test absent.csv")
     assert "would overwrite" in error("--target late -o data.csv")

@@ -52,6 +52,7 @@ def test_it_is_a_pipeline_step_for_mixed_tables(parcels):
     step = ReweightedFeatures(small_nade(n_hidden=32)).set_output(transform="polars")
     pipeline = make_pipeline(step, LogisticRegression()).fit(frame, frame["route"] == "sea")
     assert pipeline.score(frame, frame["route"] == "sea") > 0.9
+    assert step.transform(frame).to_numpy().min() > 0  # Sigmoids, not a table's usual ReLU.
     assert step.transform(frame[:3]).columns == list(step.get_feature_names_out())
 
 

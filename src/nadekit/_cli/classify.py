@@ -47,8 +47,11 @@ def classify(
     from nadekit._files import read_file
     from nadekit._files.names import find_column
     from nadekit._files.reading import TEST_ARRAYS
+    from nadekit._files.source import open_source
 
     output = tables.check_table_output(output, train, test)
+    if test != "-":
+        open_source(test)  # A wrong name should not cost a fit.
     kinds = declared_kinds(kind or [], ignore or []) | {target: "categorical"}
     data = read_training_data(train, reading, kinds=kinds)
     source = data.train.table

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_selection import chi2
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import Bunch
@@ -22,8 +23,8 @@ from nadekit._tasks.classifier import NADEClassifier
 from nadekit._typing import Array
 
 _STRENGTHS = (0.01, 0.1, 1.0, 10.0)
-# Boosting gets at most this many rounds, and this many cells times trees.
-_MOST_ROUNDS, _BOOSTING_WORK = 500, 4e10
+# Boosting gets at most this many rounds, this many cells times trees, and this many columns.
+_MOST_ROUNDS, _BOOSTING_WORK, _MOST_BOOSTED_COLUMNS = 500, 4e10, 1000
 _LABEL_COUNTS, _N_DRAWS = (100, 300, 1000), 3
 
 
@@ -33,8 +34,9 @@ def run(work: Workspace) -> None:
         model = _classifier(work, random_state=0)
         ours = _measure(work, data, model, _with_validation)
         logistic = _measure(work, data, LogisticRegression(max_iter=200), _best_logistic)
+        narrow = _most_telling_columns(data)
         booster = _boosting(work, data)
-        boosted = _measure(work, data, booster, _with_validation)
+        boosted = _measure(work, narrow, booster, _with_validation)
         published = [min(table[data.name]) for table in ERRORS.values() if data.name in table]
         rows.append(
             {
@@ -113,6 +115,15 @@ def _classifier(work: Workspace, **settings: Any) -> NADEClassifier:
     if work.quick:
         settings |= {"max_epochs": 2, "n_members": 1}
     return NADEClassifier(**settings)
+
+
+def _most_telling_columns(data: Bunch) -> Bunch:
+    if data.train.shape[1] <= _MOST_BOOSTED_COLUMNS:
+        return data
+    scores = np.nan_to_num(chi2(sparse.csr_array(data.train).astype(np.float32), data.train_y)[0])
+    kept = np.argsort(-scores, kind="stable")[:_MOST_BOOSTED_COLUMNS]
+    splits = {split: data[split][:, kept] for split in ("train", "valid", "test")}
+    return Bunch(**data | splits | {"fingerprint": [data.fingerprint, len(kept)]})
 
 
 def _boosting(work: Workspace, data: Bunch) -> Any:

@@ -33,17 +33,20 @@ from nadekit._studies.workspace import Workspace
 from nadekit._tasks.reweighting import NO_REWEIGHTING, Reweighting
 
 # Caps on the training, validation and test rows.
-_ALL_ROWS, _OTHER_ROWS, _SCHEME_ROWS = (None,) * 3, (2000, 1000, 5000), (5000, 2000, 5000)
-_WIDEST_FOR_EXACT = 300
+_ALL_ROWS, _OTHER_ROWS, _SCHEME_ROWS = (None,) * 3, (2000, 1000, 3000), (5000, 2000, 5000)
+# A training split of more cells than this gets these rows, and shorter runs of the networks.
+_LARGE, _LARGE_ROWS, _LARGE_CAPS = 1e7, (10_000, 2000, None), Caps(network_visits=50_000)
+# The exact scheme costs the square of the columns.
+_NARROW_SETS = ("adult", "connect4", "dna", "mushrooms", "ocr_letters", "web")
 _TAUS = (0.5, 0.8, 1.0)
 
 # By table: a classifier, one of its settings, and three further values for that setting.
 _OTHERS: dict[int, tuple[Any, str, Sequence[Any]]] = {
     3: (SVC(C=10), "C", (1, 100, 1000)),
-    4: (RandomForestClassifier(50), "min_samples_leaf", (2, 4, 8)),
+    4: (RandomForestClassifier(20), "min_samples_leaf", (2, 4, 8)),
     5: (
         AdaBoostClassifier(
-            DecisionTreeClassifier(max_depth=6, max_features="sqrt"), n_estimators=30
+            DecisionTreeClassifier(max_depth=6, max_features="sqrt"), n_estimators=15
         ),
         "estimator__max_depth",
         (1, 3, 10),
@@ -75,13 +78,12 @@ def other_classifiers(work: Workspace, caps: Caps = CAPPED) -> None:
 
 def schemes(work: Workspace, caps: Caps = CAPPED) -> None:
     rows: list[Row] = []
-    for protocol in _protocols(work, caps, most_rows=_SCHEME_ROWS if caps == CAPPED else _ALL_ROWS):
+    names, most_rows = (_NARROW_SETS, _SCHEME_ROWS) if caps == CAPPED else ((), _ALL_ROWS)
+    for protocol in _protocols(work, caps, names, most_rows=most_rows):
         variants = {"hidden": REWEIGHTINGS} | {
             scheme: [*PLAIN, *({"scheme": scheme, "tau": tau} for tau in _TAUS)]
             for scheme in ("input", "exact")
         }
-        if caps == CAPPED and protocol.data.train.shape[1] > _WIDEST_FOR_EXACT:
-            del variants["exact"]
         plain = protocol.arm(ON_FEATURES, PAPER, PLAIN)
         row: dict[str, object] = {"data": protocol.data.name, "plain": plain.percent}
         for scheme, options in variants.items():
@@ -122,7 +124,10 @@ def _protocols(
             "Epochs, sizes and rows are capped, alike for every arm: see docs/reweighting.md."
         )
     for data in work.datasets(names or datasets.names("wang_wu")):
-        yield Protocol(work, data, caps, **options)
+        if caps == CAPPED and data.train.size > _LARGE:
+            yield Protocol(work, data, _LARGE_CAPS, **{"most_rows": _LARGE_ROWS} | options)
+        else:
+            yield Protocol(work, data, caps, **options)
 
 
 def _compare(protocol: Protocol, table: int, judge: Any, tunings: Sequence[Variant]) -> list[Row]:

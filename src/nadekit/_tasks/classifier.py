@@ -326,6 +326,8 @@ class NADEClassifier(ClassifierMixin, SavedEstimator):  # type: ignore[misc]
 
     def _keep(self, committee: Committee) -> None:
         self._members = [member.network for member in committee.members]
+        for network in self._members:  # No row has trained these weights as inputs.
+            network.weights["W"][self._inputs.of_unseen_labels] = 0
         self.validation_error_ = float(np.mean([member.error for member in committee.members]))
         self.n_iter_ = max(member.n_epochs for member in committee.members)
         self.input_dropout_ = committee.input_dropout

@@ -42,7 +42,8 @@ class ReweightedFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Save
     Parameters
     ----------
     nade : NADE, or a fitted NADE in a FrozenEstimator
-        It must have one order. For an unfitted NADE, order="auto" means "natural" here. Its
+        It must have one order. For an unfitted NADE, "auto" means the natural order and sigmoid
+        units here, since the default thresholds are made for activations between 0 and 1. Its
         `random_state` seeds the choice of settings too, and its `n_jobs` sets the threads.
     scheme : "hidden", "input" or "exact"
         "hidden" is the paper's Algorithm 1, which weighs each hidden unit. "input" weighs each
@@ -149,7 +150,10 @@ class ReweightedFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Save
         frozen = isinstance(self.nade, FrozenEstimator)
         if not isinstance(self.nade.estimator if frozen else self.nade, NADE):
             raise InputError(f"nade must be a NADE or a frozen NADE, not {self.nade!r}.")
-        nade: NADE = fit_pretrainer(clone(self.nade), X, X_val, None)
+        model = clone(self.nade)
+        if not frozen and model.activation == "auto":
+            model.set_params(activation="sigmoid")
+        nade: NADE = fit_pretrainer(model, X, X_val, None)
         reweighting.only_chain(nade)
         if self.scheme != "hidden":
             reweighting.check_bits(nade)

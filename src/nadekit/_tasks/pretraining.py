@@ -21,7 +21,7 @@ from nadekit._tables.rows import Rows
 from nadekit._tables.schema import Schema
 from nadekit._tables.table import Table
 from nadekit._tasks.perceptron import Layer
-from nadekit._typing import Float64, TableLike
+from nadekit._typing import Array, Float64, TableLike
 
 # Pretraining stops at this many rows times epochs, or at that times the weights in W.
 _ROW_VISITS, _WORK = 200_000, 8e10
@@ -40,6 +40,17 @@ class Inputs:
     @property
     def layout(self) -> Layout:
         return lay_out(self.schema.modelled, self.architecture)
+
+    @property
+    def of_unseen_labels(self) -> Array:
+        """The inputs that stand for a label that training never saw."""
+        net = self.layout
+        codes = [
+            first + len(column.labels)
+            for first, column in zip(net.columns["first_code"], self.schema.modelled, strict=True)
+            if column.kind == "categorical"
+        ]
+        return net.input_row[codes]
 
     def rows(self, X: TableLike, owner: str) -> Rows:
         rows = self.schema.encode(Table(X), owner, filling=self.schema.missing != "refuse")
