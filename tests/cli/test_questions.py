@@ -132,6 +132,16 @@ def test_a_model_of_an_array_fills_and_explains_by_position(run):
     assert {row["column_0"] + row["column_2"] for row in drawn.rows} == {"11"}
 
 
+def test_no_name_is_taken_for_a_pattern(run, fit):
+    Path("rows.csv").write_text("^a.*$,*,^b$\n" + "x,1.5,yes\ny,2.5,no\n" * 20 + ",,no\ny,2.5,\n")
+    fit("rows.csv")
+    filled = run("impute", "model.nade", "rows.csv")
+    assert list(filled.rows[0]) == ["^a.*$", "*", "^b$"]
+    assert all(map(all, cells(filled)))
+    found = run("score", "model.nade", "rows.csv", "--explain", 3).rows[0]
+    assert {found[f"odd_{rank}_column"] for rank in (1, 2, 3)} == {"^a.*$", "*", "^b$"}
+
+
 def test_explain_names_the_odd_cell_as_the_file_does(run, model):
     odd, sparse = ["x", "=DE", "Paris", "900", "2", "yes", "1980-03-01"], ["y", "007", *[""] * 5]
     result = run("score", model, save(odd, sparse), "--explain", 99)

@@ -10,7 +10,7 @@ from scipy.stats.contingency import association, crosstab
 from nadekit import NADE, RBM
 from nadekit._report.measures import dependence, grouped_columns
 
-HOSTILE = ['<script>alert("x")</script>', '"><img src=x onerror=y>', "</style>&amp;$a$"]
+HOSTILE = ['<script>alert("x")</script>', '"><img src=x onerror=y>', "</style>&amp;$a$", "^a.*$"]
 
 
 class Page(HTMLParser):

@@ -77,6 +77,13 @@ def test_contamination_is_the_flagged_share_of_the_fitted_rows():
     assert (flags == -1).sum() == 20
 
 
+@pytest.mark.parametrize("contamination", ["auto", 0.1])
+def test_rounding_cannot_flag_a_common_row(contamination):
+    rows = [["FR", "Paris"], ["DE", "Berlin"]] * 100
+    detector = NADEOutlierDetector(QUICK, contamination=contamination, random_state=0).fit(rows)
+    assert detector.decision_function(rows).min() > 1e-4
+
+
 def test_scores_do_not_depend_on_units():
     """A refund of 0 has a mass, and any other a density, which would change with its units."""
     scores = [

@@ -16,24 +16,26 @@ def blank_rows(column: pl.Series) -> pl.Series:
 
 
 def filled(table: FileTable, fills: Mapping[str, pl.Series], decimal: str | None) -> FileTable:
-    """`fills` has, for some columns, a value for each of their `blank_rows`."""
+    """`fills` has, for some columns, a nameless series with a value for each of their `blank_rows`."""
     frame, cells = table.frame.clone(), None if table.cells is None else table.cells.clone()
     marks = {it.name: decimal_mark(frame[it.name], it) for it in (() if cells is None else cells)}
     decimal = decimal or next(filter(None, marks.values()), ".")
     for name, new in fills.items():
-        old, position = frame[name], frame.get_column_index(name)
+        old, position = nameless(frame[name]), frame.get_column_index(name)
         rows, dtype = blank_rows(old), _common_dtype(old, new)
         new = new.cast(dtype)
-        frame.replace_column(position, _scattered(old.cast(dtype, strict=False), rows, new))
+        values = _scattered(old.cast(dtype, strict=False), rows, new)
+        frame.replace_column(position, values.alias(name))
         if cells is not None:
             text = spelled(new, old, cells[name], marks[name] or decimal)
-            cells.replace_column(position, _scattered(cells[name], rows, text))
+            cells.replace_column(
+                position, _scattered(nameless(cells[name]), rows, text).alias(name)
+            )
     return replace(table, values=frame, cells=cells)
 
 
 def _common_dtype(old: pl.Series, new: pl.Series) -> pl.DataType:
     """A model of an array gives whole numbers and booleans as floats."""
-    old, new = nameless(old), nameless(new)
     if new.dtype.is_numeric() and (old.dtype.is_numeric() or old.dtype == pl.Boolean):
         is_held = new.cast(old.dtype, strict=False).cast(new.dtype).equals(new)
         return old.dtype if is_held else pl.Float64()
@@ -43,4 +45,4 @@ def _common_dtype(old: pl.Series, new: pl.Series) -> pl.DataType:
 def _scattered(old: pl.Series, rows: pl.Series, new: pl.Series) -> pl.Series:
     """Polars' own `scatter` does not take every dtype."""
     sources = pl.int_range(len(old), eager=True).scatter(rows, range(len(old), len(old) + len(new)))
-    return pl.concat([nameless(old), nameless(new)]).gather(sources).alias(old.name)
+    return pl.concat([old, new]).gather(sources)

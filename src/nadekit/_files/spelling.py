@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from nadekit._files import numbers
-from nadekit._files.cells import TextColumn, nameless, tidy
+from nadekit._files.cells import TextColumn, nameless, tidy, without
 from nadekit._files.dates import SERIAL_OF_1970
 from nadekit._files.origin import Origin
 
@@ -19,7 +19,7 @@ _TIMES = ("", " %H:%M", " %-H:%M", " %H:%M:%S", "T%H:%M:%S")
 
 def spelled(new: pl.Series, values: pl.Series, cells: pl.Series, decimal: str) -> pl.Series:
     """`new` as text. The column has the text `cells`, which was read as `values`."""
-    new, (values, cells) = nameless(new), _examples(values, cells)
+    new, (values, cells) = nameless(new), _examples(nameless(values), nameless(cells))
     if new.dtype == pl.Boolean:
         return _booleans(new, cells)
     if new.dtype.is_temporal():
@@ -33,7 +33,8 @@ def decimal_mark(values: pl.Series, cells: pl.Series) -> str | None:
     """The mark with which a column was read, if its cells show that."""
     if not values.dtype.is_numeric():
         return None
-    values, cells = _examples(values, cells.set(~cells.str.contains("[.,]").fill_null(False), None))
+    cells = nameless(cells)
+    values, cells = _examples(nameless(values), without(cells, ~cells.str.contains("[.,]")))
     column = TextColumn("", cells, np.empty(0), Origin(""))
     marks = [it for it in ".," if numbers.read_numbers(column, it).eq_missing(values).all()]
     return marks[0] if len(marks) == 1 else None
@@ -41,7 +42,7 @@ def decimal_mark(values: pl.Series, cells: pl.Series) -> str | None:
 
 def _examples(values: pl.Series, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
     rows = (values.is_not_null() & cells.is_not_null()).arg_true().head(_N_EXAMPLES)
-    return nameless(values).gather(rows), tidy(nameless(cells).gather(rows))
+    return values.gather(rows), tidy(cells.gather(rows))
 
 
 def _booleans(new: pl.Series, cells: pl.Series) -> pl.Series:

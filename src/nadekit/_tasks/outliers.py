@@ -18,6 +18,8 @@ from nadekit._tasks.wrapping import DensityTask
 from nadekit._typing import Float64, Indices, Seed, TableLike
 
 _AUTO_SHARE = 0.01
+# Equal rows must tie, although another processor rounds their scores differently.
+_TIE = 1e-3
 
 
 class NADEOutlierDetector(OutlierMixin, DensityTask):  # type: ignore[misc]
@@ -79,9 +81,11 @@ class NADEOutlierDetector(OutlierMixin, DensityTask):  # type: ignore[misc]
         calibration = np.sort(-yardstick.oddness(nade, held_out))
         if isinstance(self.contamination, str):
             # A new row falls below the k-th least of n scores with probability k / (n + 1).
-            offset = calibration[max(round(_AUTO_SHARE * (len(calibration) + 1)), 1) - 1]
+            offset = calibration[max(round(_AUTO_SHARE * (len(calibration) + 1)), 1) - 1] - _TIE
         else:
-            offset = np.quantile(-yardstick.oddness(nade, rows), self.contamination)
+            scores = -yardstick.oddness(nade, rows)
+            offset = np.quantile(scores, self.contamination)
+            offset -= _TIE * np.isclose(scores, offset).any()
         self._adopt(nade)
         self._yardstick, self._calibration, self.offset_ = yardstick, calibration, float(offset)
         return self
@@ -111,7 +115,7 @@ class NADEOutlierDetector(OutlierMixin, DensityTask):  # type: ignore[misc]
         like those, about p% get p or less. Under 20 rows, none are held out and it is too low.
         """
         scores = self.score_samples(X)
-        n_as_odd = np.searchsorted(self._calibration, scores, side="right")
+        n_as_odd = np.searchsorted(self._calibration, scores + _TIE, side="right")
         return 100 * (n_as_odd + 1) / (len(self._calibration) + 1)
 
     def _export(self) -> dict[str, Any]:
