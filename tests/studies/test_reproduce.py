@@ -14,7 +14,7 @@ FIRST_TABLE = {
     "tying": ("tying", 2),
     "saturation": ("saturation", 3),
     "pruning": ("pruning", 5),
-    "capacity": ("capacity", 3),
+    "capacity": ("capacity", 1),
 }
 
 

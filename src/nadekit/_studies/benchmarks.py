@@ -7,6 +7,7 @@ from sklearn.utils import Bunch
 
 from nadekit import datasets, plots
 from nadekit._models.nade import NADE
+from nadekit._models.rbm import RBM
 from nadekit._studies.comparison import comparison_rows
 from nadekit._studies.published import BENCHMARKS
 from nadekit._studies.tables import Row, with_margin
@@ -51,40 +52,43 @@ def run(work: Workspace) -> None:
 
 
 def capacity(work: Workspace) -> None:
-    """A tied NADE with an RBM's number of hidden units has exactly its number of parameters.
+    """NADE with the parameters of the plain RBM, which has the fewest of the three.
 
-    An untied one with half the units has no more. Validation rows choose between the two.
+    A tied NADE with the RBM's number of hidden units has exactly as many, and an untied one with
+    half the units has fewer. Validation rows choose between the two.
     """
-    sets, rows, scores = work.datasets(datasets.names("nade")), list[Row](), []
-    for data in sets:
-        n_columns, drawn = data.train.shape[1], dict[str, Any]()
-        for model in _SMALL_RBMS:
-            rbm = tuned(work, model, data).best
-            n_hidden = (rbm.n_parameters - n_columns) // (n_columns + 1)
+    sets, rows = work.datasets(datasets.names("nade")), list[Row]()
+    n_hidden = RBM().n_hidden
+    shapes = [{"n_hidden": n_hidden, "tied": True}, {"n_hidden": n_hidden // 2}]
+    with work.figure("capacity", len(sets), size=(4.2, 2.4)) as axes:
+        for ax, data in zip(axes, sets, strict=True):
+            trials = {model: tuned(work, model, data).best for model in _SMALL_RBMS}
+            rbm, best = trials["rbm"], min(trials.values(), key=lambda trial: trial.valid_nll)
             tied, untied = (
-                work.trial(NADE(direct=False, random_state=0, **shape), data)
-                for shape in ({"n_hidden": n_hidden, "tied": True}, {"n_hidden": n_hidden // 2})
+                work.trial(NADE(direct=False, random_state=0, **shape), data) for shape in shapes
             )
             nade = min(tied, untied, key=lambda trial: trial.valid_nll)
-            drawn |= {model: rbm.test_scores, f"nade at {model}'s size": nade.test_scores}
             rows.append(
                 {
                     "data": data.name,
-                    "model": model,
-                    "its parameters": rbm.n_parameters,
-                    "its NLL": rbm.nll_text,
-                    "published": BENCHMARKS.get(data.name, {}).get(model),
+                    "parameters": rbm.n_parameters,
+                    "RBM": rbm.nll_text,
+                    "published": BENCHMARKS.get(data.name, {}).get("rbm"),
                     "tied NADE": tied.test_nll,
-                    "untied NADE, half the units": untied.test_nll,
-                    "chosen": "tied" if nade is tied else "untied",
-                    "chosen minus it": with_margin(rbm.test_scores - nade.test_scores, signed=True),
+                    "untied NADE": untied.test_nll,
+                    "NADE minus RBM": with_margin(rbm.test_scores - nade.test_scores, signed=True),
+                    "best small RBM": best.nll_text,
+                    "its parameters": best.n_parameters,
                 }
             )
-        scores.append(drawn)
-    work.table("capacity", "NADE without direct weights, at each RBM's size", rows)
-    with work.figure("capacity", len(sets), size=(4.6, 2.6)) as axes:
-        for ax, data, drawn in zip(axes, sets, scores, strict=True):
-            plots.comparison(drawn, ax=ax).set_title(data.name)
+            trials |= {"small nade, tied": tied, "small nade, untied": untied}
+            plots.comparison(
+                {label: trial.test_scores for label, trial in trials.items()},
+                published=BENCHMARKS.get(data.name),
+                estimated=[label for label, trial in trials.items() if not trial.is_exact],
+                ax=ax,
+            ).set_title(data.name)
+    work.table("capacity", "NADE without direct weights, at the RBM's size", rows)
 
 
 def _published(name: str) -> dict[str, float]:

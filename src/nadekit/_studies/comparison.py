@@ -110,7 +110,7 @@ def for_reading(rows: Sequence[Row]) -> list[Row]:
             "model": row["model"],
             "test NLL": f"{row['test_nll']:.2f} ± {row['margin_95']:.2f}"
             + ("" if row["score"] == "exact" else f" ({row['score']})"),
-            "difference": f"{row['difference']:+.2f} ± {row['difference_margin_95']:.2f}"
+            "difference": f"{row['difference']:+z.2f} ± {row['difference_margin_95']:.2f}"
             if rank
             else None,
             "parameters": row["parameters"],

@@ -14,7 +14,7 @@ Row = Mapping[str, object]
 def with_margin(values: ArrayLike, *, signed: bool = False, digits: int = 2) -> str:
     """The mean of `values` and the half-width of its 95% interval."""
     mean, margin = mean_and_margin(values)
-    return f"{mean:{'+' if signed else ''}.{digits}f} ± {margin:.{digits}f}"
+    return f"{mean:{'+' if signed else ''}z.{digits}f} ± {margin:.{digits}f}"
 
 
 def markdown(rows: Sequence[Row]) -> str:
@@ -39,7 +39,7 @@ def _headings(rows: Sequence[Row]) -> list[str]:
 
 def _shown(cell: object) -> str:
     if isinstance(cell, float):
-        return f"{cell:.2f}"
+        return f"{cell:z.2f}"
     if isinstance(cell, int) and not isinstance(cell, bool):
         return f"{cell:,}"
     return "" if cell is None else str(cell).replace("|", r"\|")

@@ -18,6 +18,7 @@ Settings = Mapping[str, Any]
 # An RBM's search trains on about this many rows a trial. Its winner then gets a longer run.
 _SEARCH_ROWS, _SEARCH_EPOCHS, _LONGER = 250_000, (3, 100), 4
 _MOST_WEIGHTS_FOR_LONG_CHAINS = 20_000
+_FEW_ROWS = 10_000  # On more, a stronger decay slows NADE's fit and gains next to nothing.
 
 
 class Search:
@@ -68,7 +69,8 @@ def _values(name: str, *values: Any) -> list[Settings]:
 
 def _nade(search: Search) -> None:
     search.each([{}, {"direct": False}])
-    search.each([{"weight_decay": 0.1}])
+    if search.n_rows < _FEW_ROWS:
+        search.each([{"weight_decay": 0.1}])
 
 
 def _fvsbn(search: Search) -> None:
@@ -83,8 +85,8 @@ def _fvsbn(search: Search) -> None:
 def _bengio_net(search: Search) -> None:
     search.each([{"prune": None, "l2": 0.03}, {"prune": 0.2, "l2": 0.03}])
     if not search.climb(_values("l2", 0.1, 0.3, 1.0)):
-        search.climb(_values("l2", 0.01, 0.003, 0.001))
-    if not search.climb(_values("n_hidden", 8, 16)):
+        search.climb(_values("l2", 0.01, 0.003))
+    if not search.climb(_values("n_hidden", 8)):
         search.climb(_values("n_hidden", 2))
 
 

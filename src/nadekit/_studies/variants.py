@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from nadekit import datasets, plots
+from nadekit._loading import density_model
 from nadekit._models.intervals import mean_and_margin
 from nadekit._models.nade import NADE
 from nadekit._studies.benchmarks import tuned
@@ -18,7 +19,7 @@ from nadekit._studies.trials import Trial
 from nadekit._studies.workspace import Workspace
 
 _N_SEEDS = {"random": 12, "natural": 4}
-_P_VALUES = (0.2, 0.05)  # The ends of the range that Bengio and Bengio (2000) tried.
+_MILD, _STRICT = 0.2, 0.05  # The ends of the range of p-values that Bengio and Bengio (2000) tried.
 
 
 def orders(work: Workspace) -> None:
@@ -77,8 +78,10 @@ def pruning(work: Workspace) -> None:
             ("2000 network", "bengio-net", {}),
         ):
             trials[label] = tuned(work, model, data, prune=None, **fixed).best
-            pruned = [tuned(work, model, data, prune=p, **fixed).best for p in _P_VALUES]
-            trials[f"{label}, pruned"] = min(pruned, key=lambda trial: trial.valid_nll)
+            mild = tuned(work, model, data, prune=_MILD, **fixed).best
+            stricter = density_model(model)(**mild.settings | {"prune": _STRICT}, random_state=0)
+            strict = work.trial(stricter, data)
+            trials[f"{label}, pruned"] = min(mild, strict, key=lambda trial: trial.valid_nll)
         arms.append(trials)
     report_arms(work, "pruning", "Pruning by the pairwise dependency test", sets, arms)
 
