@@ -12,6 +12,7 @@ from networks import twin_terms
 from scipy.special import logsumexp
 
 import nadekit
+from nadekit._cli import main
 from nadekit._storage import FORMAT_VERSION
 
 FOLDER = Path(__file__).parents[1] / "fixtures"
@@ -37,3 +38,11 @@ def test_an_old_file_gives_its_old_scores(path, tmp_path):
         joint = [twin_terms(chain, *cells).sum(axis=1) for chain in mixture.chains]
         truth = logsumexp(joint, axis=0, b=mixture.weights[:, None])
         np.testing.assert_allclose(truth, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.parent.rglob("*.nade")), ids=lambda path: path.stem)
+def test_info_describes_every_kind_of_model(path, capsys):
+    with pytest.raises(SystemExit) as stop:
+        main(["info", str(path)])
+    assert not stop.value.code
+    assert type(nadekit.load(path)).__name__ in capsys.readouterr().out

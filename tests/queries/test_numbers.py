@@ -106,3 +106,20 @@ def test_a_surprising_blank_is_explained():
     )
     assert (line["column"], line["value"]) == ("salary", None)
     assert float(line["expected"]) == pytest.approx(5e4, rel=0.1)
+
+
+@pytest.mark.parametrize(("name", "value"), [("size", 700.0), ("count", 9999), ("count", -9999)])
+def test_a_gross_outlier_is_ranked_first(number_model, numbers, name, value):
+    rows = numbers.head(50).with_columns(pl.lit(value).alias(name))
+    assert (number_model.explain(rows, top=1)["column"] == name).mean() >= 0.9
+
+
+def test_a_column_that_a_later_one_pins_down_gets_narrow_intervals():
+    rng = np.random.default_rng(0)
+    start = rng.integers(0, 1500, 3000)
+    X = np.column_stack([start, start + rng.integers(1, 4, 3000)])
+    model, every = NADE(order="natural", random_state=0).fit(X), np.arange(-500, 2000)
+    for row in X[:5]:
+        p = np.exp(model.score_samples(np.column_stack([every, np.full(len(every), row[1])])))
+        expected = np.log(p[every == row[0]][0] / p.sum())
+        assert model.score_cells([row])[0, 0] == pytest.approx(expected, abs=0.02)

@@ -194,7 +194,8 @@ class AutoregressiveModel(DensityModel):
 
     def _install(self, mixture: ChainMixture, counts: Float64, *, any_order: bool) -> None:
         """`counts` is from `Network.count_codes`: only outcomes that were seen are drawn."""
-        self._mixture, self._drawable, self._any_order = mixture, counts > 0, any_order
+        self._mixture, self._any_order = mixture, any_order
+        self._drawable = mixture.chains[0].network.drawable(counts)
         for name in _CACHES:
             self.__dict__.pop(name, None)
 

@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from nadekit._models.chains import log_sum_exp
 from nadekit._models.states import States
 from nadekit._tables.columns import Column
 from nadekit._typing import Array, Float64
 
-# Scores are float32 sums, so outcomes this close in probability are tied.
-_TIE = 1 + 1e-5
+# Scores are float32 sums, so outcomes this close in log probability are tied.
+_TIE = 1e-5
+_NEVER = -1e300
 
 
 def typical(column: Column, own: States, p: Float64) -> tuple[Array, Float64 | None]:
@@ -28,17 +30,23 @@ def quantile(column: Column, own: States, p: Float64, shares: Float64) -> Float6
     return column.nearest_value(x)
 
 
-def tail_probability(own: States, p: Float64, cell: Float64, is_spread: Array) -> Float64:
-    """The probability of an outcome that is no more likely than a cell's.
+def log_tail(own: States, log_p: Float64, cell: Float64, is_spread: Array) -> Float64:
+    """The log probability of an outcome that is no more likely than a cell's.
 
-    `cell` is its probability for each unit if it `is_spread`, among the numbers that intervals
-    hold; else it is a mass. A density cannot be set against a mass, so those numbers count as
-    one outcome beside the labels, blanks and real point masses.
+    `cell` is its log probability for each unit if it `is_spread`, among the numbers that
+    intervals hold; else it is a log mass. A density cannot be set against a mass, so those
+    numbers count as one outcome beside the labels, blanks and real point masses.
     """
-    spread = own.high > own.low
-    numbers, others = p[:, spread], p[:, ~spread]
-    density = numbers / (own.high - own.low)[spread]
-    rarer, every = (numbers * (density <= _TIE * cell[:, None])).sum(axis=1), numbers.sum(axis=1)
-    level = _TIE * np.where(is_spread, rarer, cell)
-    tail = np.where(is_spread, rarer, every * (every <= level))
-    return np.minimum(tail + (others * (others <= level[:, None])).sum(axis=1), 1)  # type: ignore[no-any-return]
+
+    def total(terms: Float64, counted: Array) -> Float64:
+        terms = np.where(counted, terms, _NEVER)
+        return log_sum_exp(terms, axis=1) if terms.shape[1] else np.full(len(terms), _NEVER)
+
+    numbers, others = log_p[:, own.is_spread], log_p[:, ~own.is_spread]
+    log_widths = np.log(own.widths[own.is_spread])
+    rarer = total(numbers, numbers - log_widths <= cell[:, None] + _TIE)
+    # Far out, no whole interval is rarer than the cell, and its own density must rank it.
+    rarer = np.maximum(rarer, cell + log_widths.min() if len(log_widths) else _NEVER)
+    every, level = total(numbers, np.array(True)), np.where(is_spread, rarer, cell) + _TIE
+    tail = np.where(is_spread, rarer, np.where(every <= level, every, _NEVER))
+    return np.minimum(np.logaddexp(tail, total(others, others <= level[:, None])), 0.0, dtype=float)

@@ -3,6 +3,7 @@
 import math
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 import joblib
 import numpy as np
@@ -22,6 +23,9 @@ from nadekit._tables.rows import Rows
 from nadekit._training.loop import History
 from nadekit._training.progress import progress_bar
 from nadekit._typing import Float64, Seed
+
+
+_LEAST_GAIN = 5e-4  # Unlike a single NADE, it does not stop short on a large table.
 
 
 class _OutOfTimeError(Exception):
@@ -99,7 +103,12 @@ class NADEEnsemble(TableModel):
         started = time.time()
         deadline = Deadline(started + (math.inf if self.max_time is None else self.max_time))
         recipe, data = resolve(NADE(), self._schema, len(train)), (self._schema, train, valid)
-        counts = Network(self._schema.modelled, Architecture(0)).count_codes(train)
+        least_gain = min(
+            recipe.schedule.least_gain, _LEAST_GAIN * len(self._schema.modelled) ** 0.5
+        )
+        recipe = replace(recipe, schedule=replace(recipe.schedule, least_gain=least_gain))
+        counter = Network(self._schema.modelled, Architecture(0))
+        counts = counter.count_codes(train) + counter.count_codes(valid)
 
         def fit(plans: list[Plan], rival: History) -> list[Member]:
             if search.pool and deadline.has_passed:

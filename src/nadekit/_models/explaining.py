@@ -4,7 +4,7 @@ import numpy as np
 
 from nadekit._kernels.layout import UNOBSERVED
 from nadekit._models.chains import log_sum_exp
-from nadekit._models.distributions import quantile, tail_probability
+from nadekit._models.distributions import log_tail, quantile
 from nadekit._models.inference import Inference, Quality
 from nadekit._models.states import States
 from nadekit._tables import containers
@@ -17,7 +17,7 @@ from nadekit._typing import Array, Float64, TableLike
 
 _FINDING = np.dtype(
     [
-        ("tail", "f8"),
+        ("tail", "f8"),  # A log probability.
         ("index", "i8"),
         *[(name, "f8") for name in ("probability", "expected_probability", "expected_value")],
         *[(name, "i2") for name in ("code", "expected_code")],
@@ -61,11 +61,10 @@ def oddest_cells(
             codes, values, range(len(columns)), quality.part(part)
         ):
             states, total = inference.states.of_column(index), log_sum_exp(joint, axis=1)
-            p, cell = np.exp(joint - total[:, None]), np.exp(np.minimum(own - total, 700))
-            _judge(columns[index], states, p, cell, found[:, index])
+            _judge(columns[index], states, joint - total[:, None], own - total, found[:, index])
         found["tail"][codes == UNOBSERVED] = np.inf
         # Every likeliest outcome has a tail of 1, and rounding must not rank those.
-        tails = np.where(np.isclose(found["tail"], 1, atol=0), 1, found["tail"])
+        tails = np.where(np.abs(found["tail"]) < 1e-5, 0, found["tail"])
         ranked = np.argsort(tails, axis=1, kind="stable")[:, :top]
         findings[part] = np.take_along_axis(found, ranked, axis=1)
 
@@ -73,32 +72,28 @@ def oddest_cells(
     return findings, quality
 
 
-def _judge(column: Column, own: States, p: Float64, cell: Float64, found: Array) -> None:
-    """Fill in one column's findings, from its states' probabilities and its cells' own."""
+def _judge(column: Column, own: States, log_p: Float64, cell: Float64, found: Array) -> None:
+    """Fill in one column's findings, from its states' log probabilities and its cells' own."""
 
-    def is_spread(codes: Array) -> Array:
-        is_point = (codes < column.n_discrete) & (not column.is_counted)
-        return ~is_point & (codes != column.blank_code)  # type: ignore[no-any-return]
-
-    def shown(codes: Array, likelihood: Float64) -> tuple[Float64, Float64]:
-        tail = tail_probability(own, p, likelihood, is_spread(codes))
+    def judged(codes: Array, cell: Float64) -> tuple[Float64, Float64]:
+        is_spread = ~np.isin(codes, own.code[~own.is_spread]) & column.is_numeric
+        tail = log_tail(own, log_p, cell, is_spread)
         # A density has units, so a real number is shown by its tail probability.
-        return tail, np.where(is_spread(codes) & (not column.is_counted), tail, likelihood)
+        shown = np.where(is_spread & (not column.is_counted), tail, np.minimum(cell, 0))
+        return tail, np.exp(shown)
 
-    found["tail"], found["probability"] = shown(found["code"], cell)
-    rows, likeliest = np.arange(len(p)), (p * own.is_drawable).argmax(axis=1)
+    found["tail"], found["probability"] = judged(found["code"], cell)
+    likeliest = np.where(own.is_drawable, log_p, -np.inf).argmax(axis=1)
     codes = own.code[likeliest]
     if column.is_numeric:
         numbers = own.is_drawable & ~own.is_blank
-        x = quantile(column, own.where(numbers), p[:, numbers], np.full(len(p), 0.5))
-        is_blank = p[:, own.is_blank].sum(axis=1) > 0.5
+        p = np.exp(log_p[:, numbers] - log_p[:, numbers].max(axis=1, keepdims=True))
+        x = quantile(column, own.where(numbers), p, np.full(len(p), 0.5))
+        is_blank = np.exp(log_p[:, own.is_blank]).sum(axis=1) > 0.5
         codes = np.where(is_blank, column.blank_code, column.number_codes(x))
         found["expected_value"], likeliest = x, own.holding(codes, x)
-    width = (own.high - own.low)[likeliest]
-    found["expected_code"] = codes
-    found["expected_probability"] = shown(
-        codes, p[rows, likeliest] / np.where(width > 0, width, 1)
-    )[1]
+    expected = log_p[np.arange(len(log_p)), likeliest] - np.log(own.widths[likeliest])
+    found["expected_code"], found["expected_probability"] = codes, judged(codes, expected)[1]
 
 
 def findings_frame(findings: Array, schema: Schema, table: Table) -> TableLike:

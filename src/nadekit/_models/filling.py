@@ -52,8 +52,6 @@ class Filler:
         )
         every = inference.states
         allowed = every.is_drawable & (blanks | ~every.is_blank)
-        # A column that training saw only blank has nothing to prefer.
-        allowed |= (np.bincount(every.column, allowed) == 0)[every.column] & ~every.is_blank
         self.states = every.where(allowed)
         self.drawable = inference.drawable.copy()
         if not blanks:

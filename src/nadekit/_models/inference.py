@@ -77,13 +77,13 @@ class Inference:
         self.estimate = OBSERVED_FIRST if reorders else IMPORTANCE
         self.cost = sum(len(chain.network.parameters) for chain in mixture.chains)
         affordable = int(_WORK_OF_A_ROW / self.cost)
-        self.most_states_to_fill = min(max(affordable, 32 if reorders else 1024), _MOST_STATES)
-        self.most_states_to_score = min(8 * self.most_states_to_fill, _MOST_STATES)
+        self.most_states_to_fill = min(max(affordable // 2, 32 if reorders else 1024), _MOST_STATES)
+        self.most_states_to_score = min(16 * self.most_states_to_fill, _MOST_STATES)
         self.n_particles = min(max(affordable, 256), _MOST_STATES)
 
     @cached_property
     def states(self) -> States:
-        return States.of(self.mixture.chains[0].network, self.drawable)
+        return States.of(self.mixture, self.drawable)
 
     @cached_property
     def salt(self) -> int:

@@ -17,7 +17,8 @@ from nadekit._training import loop
 from nadekit._training.loop import History
 from nadekit._typing import Array, Float64
 
-_ORDERS_OF_A_MEMBER = 4
+# An any-order member is validated in the first few of its orders.
+_ORDERS_OF_A_MEMBER, _ORDERS_TO_VALIDATE = 8, 2
 # The weights that the kernels could apply in the time that a row's cell, or a step, costs besides.
 _WORK_OF_A_CELL, _WORK_OF_A_NUMBER, _ROWS_OF_A_STEP = 100, 4000, 8
 
@@ -86,8 +87,11 @@ def fit_member(
     if plan.order == "turned":
         orders = np.roll(orders, rng.integers(orders.size))[:, :: rng.choice([1, -1])].copy()
     recipe, any_order = plan.recipe, plan.order == "any"
-    network = recipe.untrained(schema.modelled, train, any_order, rng)[0]
-    objective = Likelihood(network, orders, train, valid, rng if any_order else None, n_threads)
+    sees_zeros = any_order or train.has_unobserved() or valid.has_unobserved()
+    network = recipe.untrained(schema.modelled, train, sees_zeros, rng)[0]
+    objective = Likelihood(
+        network, orders[:_ORDERS_TO_VALIDATE], train, valid, rng if any_order else None, n_threads
+    )
     optimizer, history = recipe.optimizer(network, len(train)), History()
 
     def give_up(history: History) -> bool:
@@ -100,7 +104,7 @@ def fit_member(
     scores = [ChainMixture([it]).score(valid, n_threads) for it in chains_of(network, orders)]
     of_a_row = len(network.parameters) * (1 + _ROWS_OF_A_STEP / recipe.schedule.batch_size)
     of_a_row += _WORK_OF_A_CELL * len(schema.modelled) + _WORK_OF_A_NUMBER * len(schema.slots)
-    work = len(history) * (len(train) + len(valid) * len(orders) / 4) * of_a_row
+    work = len(history) * (len(train) + len(valid) * len(objective.orders) / 4) * of_a_row
     return Member(plan, network, orders, np.array(scores), history, work)
 
 

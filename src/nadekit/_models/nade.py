@@ -170,13 +170,14 @@ class NADE(TableModel):
         """Make one pass over X, carrying on from the model as it stands.
 
         The first call settles the columns, so it should see every category, or `kinds` should
-        declare them. No rows are held out: the record added to `history_` is measured on X.
+        declare them, and its numbers should be typical. No rows are held out: the record added
+        to `history_` is measured on X.
         A model file does not keep the optimiser's momentum, which starts afresh after `load`.
         """
         if first := not self.__sklearn_is_fitted__():
             try:
                 rows, rng = self._start(X, sample_weight), generator(self.random_state)
-                self._build(rows, rng)
+                self._build(rows, rng, has_holes=self.missing == "unobserved")
             except BaseException:
                 self._forget()
                 raise
@@ -184,8 +185,7 @@ class NADE(TableModel):
             self._check_settings()
             rows = self._encode(X)
             rows = rows.weighted(checked_weights(sample_weight, len(rows)))
-            counts = self._drawable + self._network.count_codes(rows)
-            self._install(self._mixture, counts, any_order=self._any_order)
+            self._take_in(rows)
         recipe = self._recipe(len(rows))
         if getattr(self, "_progress", None) is None:
             rng = rng if first else generator(self.random_state)
@@ -237,7 +237,8 @@ class NADE(TableModel):
         check_number("patience", self.patience, 1, whole=True, also=("auto", None))
 
     def _fit(self, train: Rows, valid: Rows, rng: np.random.Generator) -> None:
-        self._build(train, rng)
+        self._build(train, rng, has_holes=train.has_unobserved() or valid.has_unobserved())
+        self._allow(valid)
         recipe = self._recipe(len(train))
         optimizer = recipe.optimizer(self._network, len(train), self._links)
         self._train(train, valid, optimizer, recipe.schedule, rng)
@@ -245,14 +246,42 @@ class NADE(TableModel):
     def _recipe(self, n_rows: int) -> Recipe:
         return resolve(self, self._schema, n_rows)
 
-    def _build(self, rows: Rows, rng: np.random.Generator) -> None:
-        """An untrained model for these rows."""
+    def _allow(self, rows: Rows) -> None:
+        """Let samples have the outcomes that these rows have."""
+        counts = self._drawable + self._network.count_codes(rows)
+        self._install(self._mixture, counts, any_order=self._any_order)
+
+    def _take_in(self, rows: Rows) -> None:
+        """Make ready for a later batch of `partial_fit`."""
+        network, schema = self._network, self._schema
+        if (
+            not network.architecture.sees_zeros
+            and rows.has_unobserved()
+            and any(it.is_bit for it in schema.modelled)
+        ):
+            raise InputError(
+                "this batch has blanks, which a fixed-order model of complete rows would read as "
+                "zeros. Leave those rows out, or start again with missing='unobserved'."
+            )
+        wider = schema.reaching(rows)
+        # An earlier answer from `conditional` may still need the old weights.
+        if wider is not schema or "_inference" in vars(self):
+            network, self._schema = Network.from_tree(wider.modelled, network.to_tree()), wider
+            self._mixture = ChainMixture(
+                chains_of(network, [it.order for it in self._mixture.chains])
+            )
+        self._allow(rows)
+
+    def _build(self, rows: Rows, rng: np.random.Generator, *, has_holes: bool) -> None:
+        """An untrained model for these rows, and for unobserved cells if `has_holes`."""
         schema, order = self._schema, self.order
         if isinstance(order, str) and order == "auto":
-            order = "natural" if schema.is_binary and not rows.has_unobserved() else "any"
+            order = "natural" if schema.is_binary and not has_holes else "any"
         any_order = isinstance(order, str) and order == "any"
         orders = choose_orders(order, schema, self.n_orders, rng)
-        network, counts = self._recipe(len(rows)).untrained(schema.modelled, rows, any_order, rng)
+        network, counts = self._recipe(len(rows)).untrained(
+            schema.modelled, rows, any_order or has_holes, rng
+        )
         if self.rescale == "1/i":
             network.set_weights(alpha=1 / np.arange(1, len(schema.modelled) + 1))
 

@@ -146,6 +146,16 @@ class Network:
                 counts += np.bincount(places, weights.repeat(len(first_code)), len(counts))
         return counts
 
+    def drawable(self, counts: Float64) -> Array:
+        """Which outcomes may be drawn: those counted, but never the one for unseen labels."""
+        drawable = counts > 0
+        for column, first in zip(self.columns, self.layout.columns["first_code"], strict=True):
+            if not column.is_numeric:
+                labels = drawable[first : first + len(column.labels)]
+                labels |= not labels.any()  # Declared, but only ever seen blank.
+                drawable[first + len(labels)] &= column.kind != "categorical"
+        return drawable
+
     def segments(self, inputs: Penalty, outputs: Penalty, direct: Penalty) -> Array:
         """The optimiser's table. Biases and alpha have no penalty."""
         net, runs = self.layout, []

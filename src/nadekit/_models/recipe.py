@@ -34,10 +34,9 @@ class Recipe:
     direct: Penalty
 
     def untrained(
-        self, columns: list[Column], rows: Rows, any_order: bool, rng: np.random.Generator
+        self, columns: list[Column], rows: Rows, sees_zeros: bool, rng: np.random.Generator
     ) -> tuple[Network, Float64]:
         """A network at its first weights, and the rows' `count_codes`."""
-        sees_zeros = any_order or rows.has_unobserved()
         network = Network(columns, replace(self.architecture, sees_zeros=sees_zeros))
         counts = network.count_codes(rows)
         reach = (len(columns) ** -0.5, max(self.architecture.n_hidden, 1) ** -0.5)
@@ -94,7 +93,8 @@ def resolve(settings: Any, schema: Schema, n_rows: int) -> Recipe:
     patience = setting("patience", math.ceil(_within(3, 400 * batch_size / n_rows, 15)), 10)
     schedule = Schedule(batch_size, settings.max_epochs, patience)
     if is_adam:
-        least_gain = (2e-4 if is_binary else 5e-4) * n_columns**0.5
+        # A large table's last hundredth of a nat would take as long as all the rest.
+        least_gain = n_columns**0.5 * (2e-4 if is_binary else _within(5e-4, n_rows / 5e6, 6e-3))
         schedule = replace(schedule, n_coolings=1, least_gain=least_gain)
 
     # More labels offer more chance links, so they get a stronger penalty and slower direct weights.

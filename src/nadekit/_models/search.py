@@ -17,7 +17,7 @@ Fit = Callable[[list[Plan], History], list[Member]]
 Move = Callable[[Recipe], Recipe]
 
 # At an effort of 1: the work (see `Member.work`), and the bounds on the members after the search.
-_WORK, _FEWEST_MEMBERS, _MOST_MEMBERS = 6e11, 4, 24
+_WORK, _FEWEST_MEMBERS, _MOST_MEMBERS = 6e11, 8, 24
 _SHARE_FOR_SEARCH = 0.4
 _WIDEST = 2048
 _EM_STEPS = 60

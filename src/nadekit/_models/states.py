@@ -10,13 +10,13 @@ from functools import cached_property
 import numpy as np
 
 from nadekit._kernels.layout import UNOBSERVED
-from nadekit._models.network import Network
+from nadekit._models.chains import ChainMixture
 from nadekit._tables.columns import Column
 from nadekit._tables.numbers import unwarp, warp
 from nadekit._typing import Array, Float64, Indices
 
-_N_INTERVALS = 64
-_MOST_WHOLE_NUMBERS = 128  # A column of no wider a range has a state for each number.
+_FEWEST_INTERVALS, _MOST_INTERVALS = 64, 2048
+_MOST_COLUMNS_TO_PROBE, _N_PROBES, _NUDGE = 200, 64, 1e-3
 _BEYOND_BOUNDS = np.array([0.05, 0.2, 0.6, 2.0])  # Further edges, in u.
 _LAST_ANGLE = 250.0  # Its sinh is 1e108.
 
@@ -36,12 +36,16 @@ class States:
     is_blank: Array
 
     @classmethod
-    def of(cls, network: Network, drawable: Array) -> "States":
-        parts = []
+    def of(cls, mixture: ChainMixture, drawable: Array) -> "States":
+        network, sharpness, parts = mixture.chains[0].network, _sharpness(mixture, drawable), []
         for index, column in enumerate(network.columns):
             record = network.layout.columns[index]
             seen = drawable[record["first_code"] :][: column.n_discrete + 1] | column.is_bit
-            own = _number_states(column, seen) if column.is_numeric else _label_states(column, seen)
+            own = (
+                _number_states(column, seen, sharpness[index])
+                if column.is_numeric
+                else _label_states(column, seen)
+            )
             code, slot = own["code"], record["slot"] if column.is_numeric else -1
             own |= {"column": np.full(len(code), index), "slot": np.full(len(code), slot)}
             parts.append(own | {"is_blank": code == column.blank_code})
@@ -57,6 +61,22 @@ class States:
     @cached_property
     def starts(self) -> Indices:
         return np.asarray(self.sizes.cumsum() - self.sizes)
+
+    @cached_property
+    def is_spread(self) -> Array:
+        return self.high > self.low
+
+    @cached_property
+    def widths(self) -> Float64:
+        """For one column, what turns each mass into a density. An endless interval has most of
+        its mass near its one edge, so it counts as no wider than the next."""
+        widths, spread = (
+            np.where(self.is_spread, self.high - self.low, 1),
+            np.flatnonzero(self.is_spread),
+        )
+        if len(spread) > 2:
+            widths[spread[[0, -1]]] = widths[spread[[1, -2]]]
+        return widths
 
     def of_column(self, index: int) -> "States":
         return self.where(slice(self.starts[index], self.starts[index] + self.sizes[index]))
@@ -97,7 +117,7 @@ class States:
 
     def holding(self, codes: Array, x: Float64 | None) -> Indices:
         """Among the states of one column, those that hold these cells."""
-        spread = np.flatnonzero(is_spread := self.high > self.low)
+        is_spread, spread = self.is_spread, np.flatnonzero(self.is_spread)
         by_code = np.full(max(self.code.max(), codes.max(initial=0)) + 1, -1)
         by_code[self.code[~is_spread]] = np.flatnonzero(~is_spread)
         if x is None or not len(spread):
@@ -123,19 +143,42 @@ def hide(codes: Array, values: Float64, index: int, slot: int) -> None:
         values[:, slot] = np.nan
 
 
+def _sharpness(mixture: ChainMixture, drawable: Array) -> Float64:
+    """For each numeric column, how steeply later columns' log probabilities follow its u.
+
+    An end date, say, pins its start date down, and then the start needs narrow intervals.
+    """
+    sharpness = np.zeros(len(mixture.columns))
+    numeric = [index for index, column in enumerate(mixture.columns) if column.is_numeric]
+    if not 0 < len(numeric) <= _MOST_COLUMNS_TO_PROBE:
+        return sharpness
+    codes, values = mixture.sample(_N_PROBES, np.random.default_rng(0), drawable, 1).take()
+    for chain in mixture.chains:
+        terms = chain.score(codes, values, itemise=True)
+        for slot, index in enumerate(numeric):
+            shape, nudged = mixture.columns[index].shape, values.copy()
+            nudged[:, slot] = unwarp(shape, warp(shape, values[:, slot]) + _NUDGE)
+            changes = np.delete(chain.score(codes, nudged, itemise=True) - terms, index, axis=1)
+            slope = np.quantile(np.abs(changes.sum(axis=1)), 0.8) / _NUDGE
+            sharpness[index] = max(sharpness[index], slope)
+    return sharpness
+
+
 def _label_states(column: Column, seen: Array) -> dict[str, Array]:
     nothing = np.full(column.n_discrete, np.nan)
     numbers = dict.fromkeys(("value", "half_width", "low", "high"), nothing)
     return numbers | {"code": np.arange(column.n_discrete), "is_drawable": seen[:-1]}
 
 
-def _number_states(column: Column, seen: Array) -> dict[str, Array]:
+def _number_states(column: Column, seen: Array, sharpness: float) -> dict[str, Array]:
     points, plain = np.array(column.labels, float), column.n_discrete
-    edges, least, most = _edges(column, points, fine=seen[plain])
+    # Beyond this, float64 has no halves to put between whole numbers.
+    is_stepped = column.is_counted and max(column.shape["high"], -column.shape["low"]) < 2**51
+    edges, least, most = _edges(column, points, sharpness, fine=seen[plain], stepped=is_stepped)
     low, high, u = edges[:-1], edges[1:], warp(column.shape, edges)
     value, half_width = unwarp(column.shape, (u[:-1] + u[1:]) / 2), np.diff(u) / 2
     code = np.where(half_width > 0, plain + 1, plain)  # Too narrow for u: taken by its density.
-    if column.is_counted:
+    if is_stepped:
         value = np.where(single := high - low == 1, low + 0.5, value)
         code = np.where(single, column.number_codes(value), code)
         points = points[:0]
@@ -156,23 +199,26 @@ def _number_states(column: Column, seen: Array) -> dict[str, Array]:
     return {name: array[rising] for name, array in states.items()}
 
 
-def _edges(column: Column, points: Float64, *, fine: bool) -> tuple[Float64, float, float]:
+def _edges(
+    column: Column, points: Float64, sharpness: float, *, fine: bool, stepped: bool
+) -> tuple[Float64, float, float]:
     """The intervals' edges, and the two between which training had its numbers."""
     shape = column.shape
-    bounds = np.array([shape["low"], shape["high"]]) + np.array([-0.5, 0.5]) * column.is_counted
+    bounds = np.array([shape["low"], shape["high"]]) + np.array([-0.5, 0.5]) * stepped
     u = warp(shape, bounds)
     if u[0] == u[1]:
         u += np.array([-1, 1]) * shape["floor"]
         bounds = unwarp(shape, u)
     # Even in asinh u: finest in the bulk of the data, yet they reach any outlier.
-    inner = np.sinh(
-        np.linspace(np.arcsinh(u[0]), np.arcsinh(u[1]), _N_INTERVALS + 1 if fine else 2)
-    )[1:-1]
+    first, last = np.arcsinh(u)
+    wanted = np.clip((last - first) * sharpness, _FEWEST_INTERVALS, _MOST_INTERVALS)
+    n_intervals = 2 ** int(np.ceil(np.log2(wanted))) if fine else 1
+    inner = np.sinh(np.linspace(first, last, n_intervals + 1))[1:-1]
     ends = (np.array([-_LAST_ANGLE, _LAST_ANGLE]) - shape["centre"]) / shape["spread"]
     beyond = _BEYOND_BOUNDS if fine else _BEYOND_BOUNDS[:0]
     edges = unwarp(shape, np.concatenate([inner, u[0] - beyond, u[1] + beyond, ends]))
-    if column.is_counted:
-        is_short = fine and bounds[1] - bounds[0] <= _MOST_WHOLE_NUMBERS
+    if stepped:
+        is_short = bounds[1] - bounds[0] <= 2 * n_intervals  # Then each number gets a state.
         every = np.arange(bounds[0], bounds[1] if is_short else bounds[0])
         edges, points = np.floor(edges) + 0.5, np.concatenate([points - 0.5, points + 0.5, every])
     return np.unique(np.concatenate([edges, bounds, points])), bounds[0], bounds[1]

@@ -122,7 +122,9 @@ def cells_from_array(name: Name, data: Array) -> Cells:
     if kind == "M":
         family = "date" if data.dtype == "M8[D]" else "datetime"
         return Cells(name, family, data, np.isnat(data))
-    return cells_from_list(name, (data.astype(str) if kind == "S" else data).tolist())
+    return cells_from_list(
+        name, (np.char.decode(data, "utf-8", "backslashreplace") if kind == "S" else data).tolist()
+    )
 
 
 def cells_from_list(name: Name, items: list[Any]) -> Cells:
@@ -132,6 +134,9 @@ def cells_from_list(name: Name, items: list[Any]) -> Cells:
     except TypeError:  # Lists and the like cannot be hashed.
         labels = np.array([str(item) for item in items], object)
         return Cells(name, "other", labels, np.zeros(len(items), bool), np.arange(len(items)))
+    if (0 in places or 1 in places) and {bool, str} <= set(map(type, items)):
+        # As keys, True and 1 are one; as labels among text, they are two.
+        return cells_from_list(name, [str(it) if type(it) is bool else it for it in items])
     return cells_from_labels(name, list(places), index)
 
 
@@ -139,22 +144,30 @@ def cells_from_labels(
     name: Name, labels: list[Any], index: Indices, *, parse: bool = True
 ) -> Cells:
     """Python objects, which become typed values if `parse` finds them all of one family."""
-    absent = np.array([*map(_is_blank, labels), True])
+    absent = np.array([*map(is_blank, labels), True])
     blank = absent[index]
     family = _family_of([label for label, gone in zip(labels, absent, strict=False) if not gone])
     dtype = {"boolean": "?", "integer": "i8", "float": "f8"}.get(family, "M8[us]")
     if parse and family not in ("string", "other"):
-        convert = _as_moment if family in TEMPORAL else lambda label: label
+        convert = _as_moment if family in TEMPORAL else _within_float
         values = [
             0 if gone else convert(it) for it, gone in zip([*labels, None], absent, strict=True)
         ]
-        return Cells(name, family, np.array(values, dtype)[index], blank)
+        is_aware = any(getattr(label, "tzinfo", None) for label in labels)
+        return Cells(
+            name,
+            family,
+            np.array(values, dtype)[index],
+            blank,
+            None,
+            {"aware": True} if is_aware else {},
+        )
     data = np.empty(len(labels), object)
     data[:] = [label.item() if isinstance(label, np.generic) else label for label in labels]
     return Cells(name, family, data, blank, np.where(blank, -1, index))
 
 
-def _is_blank(label: Any) -> bool:
+def is_blank(label: Any) -> bool:
     # pandas' NA refuses comparison, and importing pandas to recognise it would be wrong.
     return label is None or type(label).__name__ == "NAType" or bool(label != label)
 
@@ -176,6 +189,11 @@ def _family_of(labels: list[Any]) -> str:
             too_long = family == "integer" and max(map(abs, labels)) >= 2**63
             return "float" if too_long else family
     return "other"
+
+
+def _within_float(number: Any) -> Any:
+    """Python's integers have no limit. One this large gets its error from `Cells.numbers`."""
+    return min(max(number, -(10**200)), 10**200) if isinstance(number, int) else number
 
 
 def _as_moment(label: Any) -> np.datetime64:

@@ -7,7 +7,8 @@ outcome, it comes next. The code after that, `n_discrete`, means a plain number.
 
 import datetime as dt
 import warnings
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,8 +16,16 @@ import numpy as np
 
 from nadekit._errors import CellError, DataWarning, InputError
 from nadekit._kernels.layout import UNOBSERVED
-from nadekit._tables import numbers
-from nadekit._tables.cells import TEMPORAL, Cells, Name, cells_from_list, declaration, label_key
+from nadekit._tables import numbers, zones
+from nadekit._tables.cells import (
+    TEMPORAL,
+    Cells,
+    Name,
+    cells_from_list,
+    declaration,
+    is_blank,
+    label_key,
+)
 from nadekit._tables.frames import plain_label
 from nadekit._tables.kinds import Declaration, listing, near_matches
 from nadekit._typing import Array, Float64
@@ -47,6 +56,7 @@ class Column:
     shape: dict[str, float] = field(default_factory=dict)
     step: int = 1  # Microseconds in one unit of a date column.
     decimals: int | None = None
+    zone: str | None = None  # Set if a date column counts the days of a zone other than UTC.
 
     @property
     def is_numeric(self) -> bool:
@@ -97,7 +107,7 @@ class Column:
             bits = _as_bits(cells)
             codes, blank = (bits == 1).astype(np.int16), np.isnan(bits)
         else:
-            x = _as_numbers(cells, self.kind, self.step)
+            x = _as_numbers(cells, self)
             codes, blank = self.number_codes(x, single=cells.data.dtype == np.float32), np.isnan(x)
         codes[blank] = self.blank_code
         return codes, x
@@ -117,9 +127,26 @@ class Column:
                 hint = near_matches(label, self.labels)
                 raise InputError(f"{place} has no category {label!r}. {hint}")
         try:
+            if self.kind == "date" and self.moments(cells)[0] % self.step > 0:
+                raise InputError(f"{place} counts whole {_STEPS[self.step]}. Round {value} to one.")
             return self.encode(cells)
         except CellError as error:
             raise InputError(f"{place}: {error.problem}") from None
+
+    def moments(self, cells: Cells) -> Float64:
+        """Microseconds from 1970, on the clock that the column counts by."""
+        is_naive = not cells.dtype.get("zone")
+        both_known = "zone" in cells.dtype and "zone" in self.dtype and not cells.blank.all()
+        if both_known and self.zone is None and is_naive == bool(self.dtype["zone"]):
+            warnings.warn(
+                f"column {self.name!r} has {'no' if is_naive else 'a'} time zone, unlike in "
+                "training. Times without one are taken as UTC.",
+                DataWarning,
+                stacklevel=2,
+            )
+        if self.zone is None or not (cells.dtype.get("zone") or cells.dtype.get("aware")):
+            return cells.moments()
+        return zones.to_wall_clock(cells.moments(), self.zone)
 
     def number_codes(self, x: Float64, *, single: bool = False) -> Array:
         if not self.labels:
@@ -137,6 +164,10 @@ class Column:
             labels, blank = self._typed_labels(), blank | (codes == len(self.labels))
             if labels.dtype == object:
                 index = np.where(blank, -1, codes).astype(np.int64)
+                if "numpy" in self.dtype:  # Which cannot hold these labels.
+                    family = "string" if any(isinstance(it, str) for it in labels) else "float"
+                    labels = labels if family == "string" else labels.astype(float).astype(object)
+                    return Cells(self.name, family, labels, blank, index)
                 return Cells(self.name, self.family, labels, blank, index, self.dtype)
             return Cells(self.name, self.family, labels[codes * ~blank], blank, None, self.dtype)
         data = self.decode_numbers(np.where(blank, 0, codes if x is None else x))
@@ -148,6 +179,22 @@ class Column:
             self.name, family, data, blank, None, self.dtype if family == self.family else {}
         )
 
+    def holding(self, x: Float64) -> "Column":
+        """This column, with a wider dtype if its own cannot hold these numbers."""
+        x = x[~np.isnan(x)]
+        with np.errstate(invalid="ignore"):
+            if (
+                self.family in (*TEMPORAL, "float")
+                or self.kind == "date"
+                or (self.decode_numbers(x) == x).all()
+            ):
+                return self
+        return replace(
+            self,
+            family="float" if (x % 1).any() or (abs(x) >= 2**63).any() else "integer",
+            dtype={},
+        )
+
     def nearest_value(self, x: Float64) -> Float64:
         """The nearest numbers that a sample could have."""
         return (np.rint(x) if self.is_counted else x).clip(self.shape["low"], self.shape["high"])
@@ -155,7 +202,8 @@ class Column:
     def decode_numbers(self, x: Array) -> Array:
         """Numbers in the column's own dtype and precision."""
         if self.kind == "date":
-            return (x.astype(np.int64) * self.step).astype("M8[us]")
+            moments = (x.astype(np.int64) * self.step).astype("M8[us]")
+            return moments if self.zone is None else zones.from_wall_clock(moments, self.zone)
         if self.decimals is not None:
             x = x.round(self.decimals) + 0.0  # Adding zero turns -0.0 into 0.0.
         fallback = {"boolean": "bool", "float": "float64"}.get(self.family, "int64")
@@ -175,7 +223,11 @@ class Column:
     def _typed_labels(self) -> Array:
         if self.family in TEMPORAL and not self.dtype.get("categorical"):
             return np.array([dt.datetime.fromisoformat(label) for label in self.labels], "M8[us]")
-        return np.array(self.labels, self.dtype.get("numpy", object))
+        with suppress(ValueError, OverflowError):  # A declared label may not fit the dtype.
+            labels = np.array(self.labels, self.dtype.get("numpy", object))
+            if labels.dtype.kind == "f" or [*map(label_key, labels.tolist())] == [*self.code_of]:
+                return labels
+        return np.array(self.labels, object)
 
     def _label_codes(self, cells: Cells) -> Array:
         labels, index = cells.factorize()
@@ -221,7 +273,7 @@ def _categories(cells: Cells, weights: Float64, declared: Any) -> list[Any]:
             f"it out with {declaration(cells.name, 'ignore')}."
         )
     every = [*declared, *(labels[place] for place in seen)]
-    by_key = {label_key(label): plain_label(label) for label in every if label is not None}
+    by_key = {label_key(label): plain_label(label) for label in every if not is_blank(label)}
     if not by_key:
         raise _no_values(cells)
     # Sorted, so that the model does not depend on the container or on the order of the rows.
@@ -230,9 +282,11 @@ def _categories(cells: Cells, weights: Float64, declared: Any) -> list[Any]:
 
 def _fit_numbers(column: Column, cells: Cells, weights: Float64) -> None:
     if column.kind == "date":
-        moments = cells.moments()
+        if zones.are_local_days(cells.moments()[weights > 0], cells.dtype.get("zone")):
+            column.zone = cells.dtype["zone"]
+        moments = column.moments(cells)
         column.step = next(step for step in _STEPS if not np.nansum(moments % step * (weights > 0)))
-    x = _as_numbers(cells, column.kind, column.step)
+    x = _as_numbers(cells, column)
     known = ~np.isnan(x) & (weights > 0)
     if not known.any():
         raise _no_values(cells)
@@ -270,9 +324,9 @@ def _as_bits(cells: Cells) -> Float64:
     return x
 
 
-def _as_numbers(cells: Cells, kind: str, step: int) -> Float64:
-    if kind == "date":
-        return np.floor(cells.moments() / step)
+def _as_numbers(cells: Cells, column: Column) -> Float64:
+    if (kind := column.kind) == "date":
+        return np.floor(column.moments(cells) / column.step)
     if cells.family in TEMPORAL:
         raise cells.error(
             ~cells.blank, f"is a date, and the column is {kind}. " + _remedy(cells, "date")

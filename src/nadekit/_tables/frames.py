@@ -36,7 +36,7 @@ def cells_from_series(name: Name, series: "nw.Series[Any]") -> Cells:
     elif dtype in (nw.Categorical, nw.Enum):
         cells = _label_cells(name, series, parse=False)
         cells.dtype = {"categorical": True}
-        if dtype == nw.Enum or series.implementation.is_pandas_like():
+        if hasattr(native, "cat") if series.implementation.is_pandas_like() else dtype == nw.Enum:
             cells.dtype["ordered"] = dtype == nw.Enum
             declared = native.cat.categories if hasattr(native, "iloc") else native.dtype.categories
             cells.dtype["categories"] = [plain_label(label) for label in declared.to_list()]
@@ -57,7 +57,9 @@ def plain_label(label: Any) -> str | bool | int | float:
 
 
 def _numeric_cells(name: Name, series: "nw.Series[Any]") -> Cells:
-    if series.dtype in (nw.Decimal, nw.Int128, nw.UInt128):
+    if series.dtype == nw.Decimal:  # Through text, since Arrow's own cast does not round well.
+        series = series.cast(nw.String).cast(nw.Float64)
+    elif series.dtype in (nw.Int128, nw.UInt128):
         series = series.cast(nw.Float64)
     data = series.to_numpy()
     if data.dtype.kind in "biu" or (data.dtype.kind == "f" and series.dtype.is_float()):

@@ -38,6 +38,8 @@ def position_of(column: object, names: Sequence[Name], setting: str) -> int:
     """Where a column is. A whole number that is no column's name is a position."""
     if column in names:
         return names.index(column)
+    if not isinstance(column, int | np.integer) and str(column) in names:  # Such as a tuple.
+        return names.index(str(column))
     if isinstance(column, int | np.integer) and 0 <= column < len(names):
         return int(column)
     raise InputError(f"{setting}: there is no column {column!r}. {near_matches(column, names)}")
@@ -70,7 +72,7 @@ def infer_kind(cells: Cells) -> str:
     """The kind of an undeclared column. "spiked" becomes "real" if no spike is found."""
     if cells.blank.all():
         return "ignore"
-    if cells.family == "other":
+    if cells.family == "other" and not cells.dtype.get("categorical"):
         raise cells.error(
             ~cells.blank,
             "is in a column that is not numbers, text or dates. Convert the column, "

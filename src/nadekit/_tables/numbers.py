@@ -56,7 +56,9 @@ def fit_warp(values: Float64, counts: Float64, *, whole: bool) -> dict[str, floa
     best = (median, 20 * size)
     # A width below the gaps between values would win by stretching ties apart.
     least = 2 * max(np.diff(values).min(), _typical_gap(values, counts) if len(values) > 1 else 0)
-    widths = [width for width in size * 2.0 ** np.arange(1, -9, -1) if width >= least]
+    # The quartiles give the bulk's size, which a few values such as 999999999 do not move.
+    least = max(least, min(size, x[3 * len(x) // 4] - x[len(x) // 4] or size) / 257)
+    widths = [width for width in size * 2.0 ** np.arange(1, -64, -1) if width >= least]
     candidates = [(shift, width) for shift in (median, values[0], values[-1]) for width in widths]
     if candidates:
         warped = min(candidates, key=lambda pair: round(misfit(*pair), 6))

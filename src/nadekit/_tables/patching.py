@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from nadekit._tables import containers
-from nadekit._tables.cells import Cells
+from nadekit._tables.cells import TEMPORAL, Cells, label_key
 from nadekit._tables.table import Table
 from nadekit._typing import Array, Indices, TableLike
 
@@ -55,27 +55,52 @@ def _patched_matrix(matrix: Any, patches: Patches) -> Any:
 def _patched_pandas(series: Any, rows: Indices, cells: Cells) -> Any:
     import pandas as pd
 
-    is_plain = cells.family not in ("date", "datetime")
-    new = containers.plain_values(cells) if is_plain else containers.pandas_series(cells).array
+    new = _pandas_values(series, cells)
     # A column of nothing but blanks is float or datetime, whatever it was meant to be.
     holds = {"f": "fiu", "M": "M"}.get(series.dtype.kind, new.dtype.kind)
     if isinstance(series.dtype, pd.CategoricalDtype):
-        series = series.cat.add_categories(pd.Index(new).unique().difference(series.cat.categories))
+        further = [it for it in pd.unique(new) if it not in series.cat.categories]
+        series = series.cat.add_categories(further)
     elif len(rows) == len(series) and new.dtype.kind not in holds:
         return containers.pandas_series(cells).set_axis(series.index)
-    with suppress(TypeError, ValueError):
-        array = series.array.copy()
-        array[rows] = pd.array(new, dtype=series.dtype)
-        return pd.Series(array, series.index, series.dtype, copy=False)
+    elif isinstance(series.dtype, pd.SparseDtype):
+        return _patched_pandas(series.sparse.to_dense(), rows, cells).astype(series.dtype)
+    is_number = series.dtype.kind in "iu" and new.dtype.kind in "iuf"
+    for dtype in (series.dtype, *["Float64"] * is_number):
+        with suppress(TypeError, ValueError):
+            array = series.array.astype(dtype, copy=True)
+            array[rows] = pd.array(new, dtype=dtype)
+            return pd.Series(array, series.index, dtype, copy=False)
     objects = series.to_numpy(object, copy=True)
     objects[rows] = containers.python_values(cells)
     return pd.Series(objects, series.index, object)
+
+
+def _pandas_values(series: Any, cells: Cells) -> Any:
+    """New cells as the column spells them: in its time zone, or as its own labels."""
+    import pandas as pd
+
+    if series.dtype == object or isinstance(series.dtype, pd.CategoricalDtype):
+        labels = series.dropna() if series.dtype == object else series.cat.categories
+        if cells.index is not None or series.dtype != object:
+            own = {label_key(label): label for label in pd.unique(labels.astype(object))}
+            new = np.empty(len(cells.blank), object)
+            new[:] = [own.get(label_key(it), it) for it in containers.python_values(cells)]
+            return new
+    if cells.index is not None or cells.family not in TEMPORAL:
+        return containers.plain_values(cells)
+    if cells.family == "date" or series.dtype.kind != "M":
+        return containers.pandas_series(cells).array
+    zone = getattr(series.dt, "tz", None)
+    return pd.DatetimeIndex(cells.data).tz_localize("UTC").tz_convert(zone).array
 
 
 def _patched_polars(series: Any, rows: Indices, cells: Cells) -> Any:
     import polars as pl
 
     new = containers.polars_series(cells)
+    if series.dtype == pl.Time and new.dtype == pl.String:
+        new = new.str.to_time("%H:%M:%S%.f")
     if len(rows) == len(series) and not (series.dtype.is_numeric() and new.dtype.is_numeric()):
         return new  # A column of nothing but blanks says little of its dtype.
     if series.dtype.is_integer() and new.dtype.is_float() and (new != new.floor()).any():

@@ -135,16 +135,30 @@ class Schema:
                 values[:, self.slots[index]] = x
         return codes, values
 
+    def reaching(self, rows: Rows) -> "Schema":
+        """This schema, or a copy whose bounds take in the numbers of these rows."""
+        columns = list(self.columns)
+        for part in rows.slices() if self.slots else ():
+            for index, x in zip(self.slots, rows.take(part)[1].T, strict=True):
+                column = columns[self.places[index]]
+                low, high = column.shape["low"], column.shape["high"]
+                wider = {
+                    "low": float(np.fmin.reduce(x, initial=low)),
+                    "high": float(np.fmax.reduce(x, initial=high)),
+                }
+                if wider != {"low": low, "high": high}:
+                    columns[self.places[index]] = replace(
+                        column, shape=column.shape | wider
+                    ).holding(x)
+        return self if columns == self.columns else replace(self, columns=columns)
+
     def keeping(self, codes: Array, values: Float64) -> "Schema":
-        """A schema that decodes the numbers of this one row without rounding them."""
+        """A schema that decodes the numbers of this one row as they are."""
         columns = list(self.columns)
         for index, slot in self.slots.items():
-            column, x = self.modelled[index], values[0, slot]
-            if codes[0, index] == column.n_discrete and not column.is_counted:
-                column = replace(column, decimals=None)
-                if x % 1 and column.family != "float":
-                    column = replace(column, family="float", dtype={})
-                columns[self.places[index]] = column
+            column, x = self.modelled[index], values[:, slot]
+            if codes[0, index] == column.n_discrete:
+                columns[self.places[index]] = replace(column, decimals=None).holding(x)
         return replace(self, columns=columns)
 
     def encode(

@@ -91,6 +91,14 @@ def _may_be_frame(X: TableLike) -> bool:
     return True
 
 
+def _has_text(X: TableLike) -> bool:
+    """NumPy would turn the numbers beside text into text, each as long as the longest."""
+    if not isinstance(X, list | tuple) or not all(isinstance(row, list | tuple) for row in X):
+        return False
+    is_even = len(set(map(len, X))) == 1
+    return is_even and any(isinstance(cell, str) for row in X for cell in row)
+
+
 def _as_matrix(X: TableLike) -> Any:
     if np.ma.isMaskedArray(X):
         X = np.where(np.ma.getmaskarray(X), np.array(None), X.data) if X.mask.any() else X.data
@@ -98,13 +106,11 @@ def _as_matrix(X: TableLike) -> Any:
         matrix = X
     else:
         try:
-            matrix = np.asarray(X)
+            matrix = np.asarray(X, object if _has_text(X) else None)
         except ValueError as error:
             raise InputError(
                 "the rows of X differ in length. Give each the same columns."
             ) from error
-        if matrix.dtype.kind == "U" and isinstance(X, list | tuple):
-            matrix = np.array(X, object)  # NumPy has turned the numbers beside the text into text.
     if matrix.ndim != 2:
         raise InputError(
             f"X must be a table of rows and columns, not a {type(X).__name__} of shape "
