@@ -16,7 +16,7 @@ from table_trials import read_options, run, summary
 from tables import census
 from timing import print_header, print_row
 
-METHODS = ["NADE", "NADE, max_epochs=30", "TabularARGN", "arfpy"]
+METHODS = ["NADE", "TabularARGN", "arfpy"]
 N_DISTANCES = 4000
 
 

@@ -125,12 +125,12 @@ def mode_and_median(holed, seed):
         return holed.fillna(usual)
 
 
-def nadekit_sampler(train, seed, **settings):
+def nadekit_sampler(train, seed):
     from nadekit import NADE
 
     load_kernels(train)
     with clock("fit"):
-        model = NADE(random_state=seed, **settings).fit(train)
+        model = NADE(random_state=seed).fit(train)
     with clock("sample"):
         return model.sample(len(train), random_state=seed)
 
@@ -169,7 +169,6 @@ METHODS = {
     "IterativeImputer": iterative_imputer,
     "mode and median": mode_and_median,
     "NADE": nadekit_sampler,
-    "NADE, max_epochs=30": partial(nadekit_sampler, max_epochs=30),
     "TabularARGN": tabular_argn,
     "arfpy": adversarial_forest,
 }

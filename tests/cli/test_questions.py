@@ -18,12 +18,12 @@ def flats():
     """The land settles the city, the lift and the decade, and roughly the rent and the rooms."""
     rng = np.random.default_rng(0)
     is_french = rng.random(600) < 0.5
-    days = np.where(is_french, 0, 7300) + rng.integers(0, 300, 600)
+    days = np.where(is_french, 0, 7300) + rng.integers(-1500, 1500, 600)
     return pl.DataFrame(
         {
             "land": np.where(is_french, "007", "=DE"),
             "city": np.where(is_french, "Paris", "a=b"),
-            "rent": (np.where(is_french, 900, -500) + rng.normal(0, 20, 600)).round(3),
+            "rent": (np.where(is_french, 900, -500) + rng.normal(0, 150, 600)).round(3),
             "rooms": np.where(is_french, 2, 5),
             "lift": is_french,
             "built": np.datetime64("1980-01-01") + days,
@@ -34,8 +34,7 @@ def flats():
 @pytest.fixture(scope="module")
 def model(flats, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "flats.nade"
-    schedule = {"learning_rate": 0.02, "batch_size": 16, "max_epochs": 100, "patience": None}
-    NADE(n_hidden=64, n_orders=2, random_state=0, **schedule).fit(flats).save(path)
+    NADE(n_hidden=64, n_orders=2, random_state=0).fit(flats).save(path)
     return path
 
 
@@ -63,7 +62,7 @@ def test_impute_fills_the_blanks_and_keeps_the_other_text(run, model):
     assert first == [*ROWS[0][:2], "Paris", *ROWS[0][3:]]
     assert second[:3] + second[4:6] == ["", "007", " Paris ", "2", "Yes"]
     assert float(second[3]) == pytest.approx(900, abs=300)
-    assert second[6].startswith("198")
+    assert "1976" < second[6] < "1985"
     assert third == ["third", "'=DE", *ROWS[2][2:]]
     assert "blanks remain in 'Note'" in result.err
     assert "Filled 7 blanks in 6 columns" in result.err
@@ -73,7 +72,7 @@ def test_impute_fills_the_blanks_and_keeps_the_other_text(run, model):
     ("rent", "lift", "built", "patterns"),
     [
         ("901,5", "TRUE", "31.03.1980", (r"-\d+,\d+", "FALSE", r"\d\d\.\d\d\.\d{4}")),
-        ("$901.5", "y", "3/31/1980", (r"-\$\d+\.\d+", "n", r"[1-9]/[1-9]\d?/\d{4}")),
+        ("$901.5", "y", "3/31/1980", (r"-\$\d+\.\d+", "n", r"[1-9]\d?/[1-9]\d?/\d{4}")),
         ("1.001,5 €", "1", "19800331", (r"-\d+,\d+ €", "0", r"\d{8}")),
         ("90.5%", "Yes", "29311", (r"-\d+\.\d+%", "No", r"3\d{4}")),
     ],

@@ -16,7 +16,7 @@ def blank_rows(column: pl.Series) -> pl.Series:
 
 
 def filled(table: FileTable, fills: Mapping[str, pl.Series], decimal: str | None) -> FileTable:
-    """`fills` has, for some columns, a nameless series with a value for each of their `blank_rows`."""
+    """`fills` has, for some columns, a nameless series of the values for their `blank_rows`."""
     frame, cells = table.frame.clone(), None if table.cells is None else table.cells.clone()
     marks = {it.name: decimal_mark(frame[it.name], it) for it in (() if cells is None else cells)}
     decimal = decimal or next(filter(None, marks.values()), ".")
