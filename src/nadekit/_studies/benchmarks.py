@@ -59,13 +59,14 @@ def capacity(work: Workspace) -> None:
     """
     sets, rows = work.datasets(datasets.names("nade")), list[Row]()
     n_hidden = RBM().n_hidden
-    shapes = [{"n_hidden": n_hidden, "tied": True}, {"n_hidden": n_hidden // 2}]
+    shapes = {True: n_hidden, False: n_hidden // 2}
     with work.figure("capacity", len(sets), size=(4.2, 2.4)) as axes:
         for ax, data in zip(axes, sets, strict=True):
             trials = {model: tuned(work, model, data).best for model in _SMALL_RBMS}
             rbm, best = trials["rbm"], min(trials.values(), key=lambda trial: trial.valid_nll)
             tied, untied = (
-                work.trial(NADE(direct=False, random_state=0, **shape), data) for shape in shapes
+                work.trial(NADE(n_hidden=units, tied=is_tied, direct=False, random_state=0), data)
+                for is_tied, units in shapes.items()
             )
             nade = min(tied, untied, key=lambda trial: trial.valid_nll)
             rows.append(

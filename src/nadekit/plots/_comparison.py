@@ -56,9 +56,14 @@ def along_order(
     ax : matplotlib.axes.Axes, optional
     """
     ax = axes_or_new(ax)
-    for name, curve in curves.items():
+    for rank, (name, curve) in enumerate(curves.items()):
         values = np.asarray(curve)
-        ax.plot(np.arange(1, len(values) + 1), values, label=literal(name))
+        ax.plot(
+            np.arange(1, len(values) + 1),
+            values,
+            label=literal(name),
+            zorder=3 - rank / len(curves),
+        )
     ax.set_xlabel("position in the order")
     ax.set_ylabel(literal(label))
     ax.legend()
