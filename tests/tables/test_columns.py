@@ -163,3 +163,20 @@ def test_a_name_is_never_a_pattern():
         fitted.score_samples(frame), quick().fit(FRAME).score_samples(FRAME)
     )
     assert fitted.sample(3).columns == fitted.impute(frame).columns == frame.columns
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda it: it,
+        pl.DataFrame.to_arrow,
+        pl.DataFrame.to_pandas,
+        lambda it: it.to_pandas().convert_dtypes(),
+        pl.DataFrame.rows,
+    ],
+)
+def test_a_row_alone_scores_as_among_many(convert):
+    frame = typed_frame().with_columns(code=pl.col("small") % 3)
+    fitted = quick(kinds={"code": "categorical"}).fit(frame)
+    alone = [fitted.score_samples(convert(frame[row]))[0] for row in range(25)]
+    np.testing.assert_array_equal(alone, fitted.score_samples(convert(frame))[:25])

@@ -45,7 +45,7 @@ class NADE(TableModel):
         Learn Bengio's factor alpha_i on the hidden input at each position i, starting at 1
         (True) or at 1/i. Every position then needs new activations, which is slower.
     direct : bool or "auto"
-        Add weights straight from each column to the later ones.
+        Add weights straight from each column to the later ones' logits.
     prune : float, optional
         On binary data, keep direct weights only between columns that a pairwise test finds
         dependent at this p-value.

@@ -178,17 +178,31 @@ class Network:
         every = np.arange(len(columns))
         return every.repeat(n_rows), every.repeat(columns["n_outputs"])
 
-    def direct_mask(self, linked: Array) -> Float32:
-        """The optimiser's mask that keeps direct weights from column i to j if `linked[i, j]`."""
-        mask = np.ones_like(self.parameters)
-        self.set_weights(mask, U=linked[np.ix_(*self.owners())])
+    def logits(self) -> Array:
+        """Which outputs are logits, and not a Gaussian's mean or scale."""
+        columns, owner = self.layout.columns, self.owners()[1]
+        stops = columns["first_output"] + columns["n_outputs"] - 2 * columns["n_components"]
+        return np.less(np.arange(len(owner)), stops[owner], dtype=bool)
+
+    def direct_mask(self, linked: Array | None) -> Float32 | None:
+        """The optimiser's mask that keeps direct weights from column i to j if `linked[i, j]`.
+
+        They lead to logits alone, since their quick steps would unsettle a narrow Gaussian.
+        """
+        if not self.architecture.direct or (linked is None and self.logits().all()):
+            return None
+        mask, kept = np.ones_like(self.parameters), np.broadcast_to(self.logits(), self.shapes["U"])
+        self.set_weights(mask, U=kept if linked is None else kept & linked[np.ix_(*self.owners())])
         return mask
 
     def count_parameters(self, linked: Array | None) -> int:
         """The free parameters, given which direct links can be used."""
         count = sum(int(np.prod(shape)) for name, shape in self.shapes.items() if name != "U")
         if linked is not None:
-            inputs, outputs = (np.bincount(owner, minlength=len(linked)) for owner in self.owners())
+            sources, targets = self.owners()
+            inputs, outputs = (
+                np.bincount(it, minlength=len(linked)) for it in (sources, targets[self.logits()])
+            )
             count += int(inputs @ linked @ outputs)
         return count
 

@@ -56,7 +56,7 @@ class Recipe:
             decrease_constant=self.decrease_constant,
             l1_warmup=_L1_WARMUP,
             variance_decay=_VARIANCE_DECAY,
-            mask=None if links is None else network.direct_mask(links),
+            mask=network.direct_mask(links),
         )
 
 
@@ -95,12 +95,16 @@ def resolve(settings: Any, schema: Schema, n_rows: int) -> Recipe:
     if is_adam:
         # A large table's last hundredth of a nat would take as long as all the rest.
         least_gain = n_columns**0.5 * (2e-4 if is_binary else _within(5e-4, n_rows / 5e6, 6e-3))
-        schedule = replace(schedule, n_coolings=1, least_gain=least_gain)
+        # A number that the other columns pin down needs ever smaller steps.
+        again = 0.03 * len(schema.slots) or math.inf
+        schedule = replace(schedule, n_coolings=1, least_gain=least_gain, gain_to_cool_again=again)
 
     # More labels offer more chance links, so they get a stronger penalty and slower direct weights.
     l1 = setting("l1", _within(0.05, n_labels / 100, 0.7 if is_binary else 1.5), 0.0)
     hidden = Penalty(setting("weight_decay", 0.02, 0.0), l1, fade=_L1_FADE)
-    speed = _within(0.5, 200 / n_inputs, 12) if is_adam else 1.0
+    speed = (
+        _within(0.5, 200 / n_inputs, 12) if is_binary else _within(0.5, (80 / n_inputs) ** 2, 25)
+    )
     direct_l1 = l1 * _within(1, n_inputs / 15, 10)
     return Recipe(
         architecture,
@@ -109,7 +113,7 @@ def resolve(settings: Any, schema: Schema, n_rows: int) -> Recipe:
         setting("learning_rate", 0.01, 0.005),
         settings.decrease_constant,
         hidden,
-        replace(hidden, l1=direct_l1, speed=speed, at_once=True),
+        replace(hidden, l1=direct_l1, speed=speed if is_adam else 1.0, at_once=True),
     )
 
 

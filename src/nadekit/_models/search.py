@@ -17,7 +17,7 @@ Fit = Callable[[list[Plan], History], list[Member]]
 Move = Callable[[Recipe], Recipe]
 
 # At an effort of 1: the work (see `Member.work`), and the bounds on the members after the search.
-_WORK, _FEWEST_MEMBERS, _MOST_MEMBERS = 6e11, 8, 24
+_WORK, _FEWEST_MEMBERS, _MOST_MEMBERS = 4e11, 4, 24
 _SHARE_FOR_SEARCH = 0.4
 _WIDEST = 2048
 _EM_STEPS = 60
@@ -121,8 +121,8 @@ class Search:
         return best.plan
 
     def _add_members(self, plan: Plan) -> None:
-        """Each round fits the two kinds of order whose last members gained most."""
-        fitted = {member.plan.order for member in self.pool}
+        """Each round fits the kinds of order whose last members gained most, until none gains."""
+        fitted = {member.plan.order for member in chosen(self.pool, self.weights)[0]}
         gains = dict.fromkeys(
             sorted(fitted | ({"turned"} if "natural" in fitted else set())), np.inf
         )
@@ -139,6 +139,8 @@ class Search:
             for member in members:
                 gain = loss - mixture_weights([*before, member], self.weights)[1]
                 gains[member.plan.order] = max(gain, 0)
+            if max(gains.values()) < plan.recipe.schedule.least_gain / (4 * self.effort):
+                return
 
 
 def mixture_weights(members: list[Member], weights: Float64) -> tuple[Float64, float]:

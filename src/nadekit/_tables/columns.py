@@ -112,6 +112,22 @@ class Column:
         codes[blank] = self.blank_code
         return codes, x
 
+    def encode_plain(self, cell: Any) -> tuple[int, float] | None:
+        """What `encode` gives one cell, without its set-up; or None if there is any doubt."""
+        kind = type(cell)
+        if cell is None or (kind is float and cell != cell):
+            return self.blank_code, np.nan
+        if self.kind == "categorical":
+            code = self.code_of.get(str(cell)) if kind in (str, int) else None
+            return None if code is None else (code, np.nan)
+        if kind not in (int, float, bool) or not abs(cell) < 2**53:
+            return None
+        if self.kind == "binary":
+            return (int(cell), np.nan) if cell in (0, 1) else None
+        if self.kind == "real" or (self.kind == "whole" and cell % 1 == 0):
+            return self.labels.index(cell) if cell in self.labels else self.n_discrete, cell
+        return None
+
     def encode_given(self, value: Any) -> tuple[Array, Float64 | None]:
         """As `encode`, for one value of a condition, where no policy may stand in for an error."""
         cells, place = cells_from_list(self.name, [value]), f"given: column {self.name!r}"

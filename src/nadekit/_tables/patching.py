@@ -24,9 +24,12 @@ def patched(X: TableLike, table: Table, patches: Patches) -> TableLike:
         return matrix.asformat(X.format) if sparse.issparse(X) else matrix
     frame = table.frame.to_native()
     if library == "pandas":
-        frame = frame.copy()
-        for position, patch in patches.items():
-            frame.isetitem(position, _patched_pandas(frame.iloc[:, position], *patch))
+        frame, dtypes = frame.copy(), frame.dtypes.tolist()
+        for position, (rows, cells) in patches.items():
+            if len(rows) == 1 and _fits_as_it_is(dtypes[position], cells):  # Far quicker.
+                frame.iat[int(rows[0]), position] = containers.plain_values(cells).item()
+            else:
+                frame.isetitem(position, _patched_pandas(frame.iloc[:, position], rows, cells))
     elif library == "pyarrow":
         for position, patch in patches.items():
             column = _patched_arrow(frame.column(position), *patch)
@@ -50,6 +53,12 @@ def _patched_matrix(matrix: Any, patches: Patches) -> Any:
         new = containers.python_values(cells) if is_object else containers.plain_values(cells)
         matrix[rows, np.full(len(rows), position)] = new
     return matrix
+
+
+def _fits_as_it_is(dtype: Any, cells: Cells) -> bool:
+    if dtype.name == "float64":
+        return cells.family in ("integer", "float")
+    return dtype.name in ("str", "string") and type(containers.plain_values(cells).item()) is str
 
 
 def _patched_pandas(series: Any, rows: Indices, cells: Cells) -> Any:
@@ -98,6 +107,10 @@ def _pandas_values(series: Any, cells: Cells) -> Any:
 def _patched_polars(series: Any, rows: Indices, cells: Cells) -> Any:
     import polars as pl
 
+    is_text = series.dtype == pl.String and cells.family == "string"
+    if is_text or (cells.index is None and str(series.dtype).lower() == cells.data.dtype.name):
+        fills = pl.Series(containers.plain_values(cells).tolist(), dtype=series.dtype, strict=False)
+        return fills if len(rows) == len(series) else series.clone().scatter(rows, fills)
     new = containers.polars_series(cells)
     if series.dtype == pl.Time and new.dtype == pl.String:
         new = new.str.to_time("%H:%M:%S%.f")

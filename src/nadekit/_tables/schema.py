@@ -230,11 +230,17 @@ class Schema:
     ) -> tuple[Array, Float64]:
         codes = np.zeros((len(positions), table.n_rows), np.int16)
         values = np.zeros((table.n_rows, len(self.slots)))
+        few_rows = table.few_rows()
         for index, (column, position) in enumerate(zip(self.modelled, positions, strict=True)):
             if index == without:
                 continue
-            codes[index], x = column.encode(table.column(position))
-            if x is not None:
+            plain = [column.encode_plain(row[position]) for row in few_rows]
+            x: Any
+            if plain and None not in plain:
+                codes[index], x = zip(*plain, strict=True)
+            else:
+                codes[index], x = column.encode(table.column(position))
+            if column.is_numeric:
                 values[:, self.slots[index]] = x
         return np.ascontiguousarray(codes.T), values
 

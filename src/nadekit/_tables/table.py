@@ -15,6 +15,7 @@ from nadekit._typing import Array, TableLike
 
 MAX_COLUMNS = 100_000
 _CELLS_AT_A_TIME = 1 << 17
+_FEW_ROWS = 8
 
 
 class Table:
@@ -53,6 +54,16 @@ class Table:
     @property
     def is_sparse(self) -> bool:
         return bool(sparse.issparse(self.matrix))
+
+    def few_rows(self) -> list[Any]:
+        """The rows as Python values, if there are so few that this beats reading columns."""
+        if self.n_rows > _FEW_ROWS or self.is_sparse:
+            return []
+        if self.frame is None:
+            return list(self.matrix.tolist()) if self.matrix.dtype.kind in "biufO" else []
+        native = self.frame.to_native()
+        is_pandas = self.container["library"] == "pandas"
+        return list(native.to_numpy(object).tolist() if is_pandas else self.frame.rows())
 
     def column(self, position: int) -> Cells:
         name = self.names[position]

@@ -71,6 +71,8 @@ class Schedule:
     tolerance: float = 0.0
     n_coolings: int = 0
     least_gain: float = 0.0
+    # Beyond `n_coolings`, the rate is cut again for as long as the last cut gained this much.
+    gain_to_cool_again: float = math.inf
 
 
 def train(
@@ -88,7 +90,7 @@ def train(
     The objective is handed each improvement as it comes, so after Ctrl-C it has the best so far.
     `give_up` may end the run after any epoch.
     """
-    best = mark = math.inf
+    best = mark = before_cooling = math.inf
     stalled = coolings = 0
     started = time.perf_counter()
 
@@ -129,9 +131,10 @@ def train(
             if loss + max(schedule.tolerance * abs(loss), schedule.least_gain) < mark:
                 mark, stalled = loss, 0
             if schedule.patience is not None and stalled >= schedule.patience:
-                if coolings == schedule.n_coolings:
+                has_paid = before_cooling - best > schedule.gain_to_cool_again
+                if coolings >= schedule.n_coolings and not has_paid:
                     return
-                coolings, stalled = coolings + 1, 0
+                coolings, stalled, before_cooling = coolings + 1, 0, best
                 optimizer.learning_rate *= _COOLING
 
 
