@@ -189,5 +189,5 @@ def test_ctrl_c_leaves_a_usable_model(name, monkeypatch):
 
 
 def test_scikit_learn_can_tune_it(fresh):
-    search = GridSearchCV(fresh, {"max_epochs": [1, 6]}, cv=2, refit=False).fit(TRAIN[:200])
-    assert search.best_params_ == {"max_epochs": 6}
+    search = GridSearchCV(fresh, {"max_epochs": [1, 12]}, cv=2, refit=False).fit(TRAIN)
+    assert search.best_params_ == {"max_epochs": 12}
