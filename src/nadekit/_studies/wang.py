@@ -80,8 +80,10 @@ def schemes(work: Workspace, caps: Caps = CAPPED) -> None:
     rows: list[Row] = []
     names, most_rows = (_NARROW_SETS, _SCHEME_ROWS) if caps == CAPPED else ((), _ALL_ROWS)
     for protocol in _protocols(work, caps, names, most_rows=most_rows):
-        variants = {"hidden": REWEIGHTINGS} | {
-            scheme: [*PLAIN, *({"scheme": scheme, "tau": tau} for tau in _TAUS)]
+        # "No reweighting" is no candidate here: it would win so often as to hide the schemes.
+        variants: dict[str, Sequence[Variant]] = {"hidden": REWEIGHTINGS[1:]}
+        variants |= {
+            scheme: [{"scheme": scheme, "tau": tau} for tau in _TAUS]
             for scheme in ("input", "exact")
         }
         plain = protocol.arm(ON_FEATURES, PAPER, PLAIN)
