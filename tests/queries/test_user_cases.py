@@ -191,3 +191,11 @@ def test_explain_gives_a_frame_of_the_callers_library(people, people_model, cont
     assert len(found) == 3 * 7
     assert found.query("column == 'town'")["value"].tolist() == ["Rome"] * 3
     assert found[["probability", "expected_probability"]].stack().between(0, 1).all()
+
+
+def test_impute_leaves_the_callers_frame_alone(people, people_model):
+    X = people.head(2).to_pandas().assign(town=[None, "Oslo"], age=[np.nan, 30])
+    before, filled = X.copy(), people_model.impute(X)
+    assert filled[["town", "age"]].notna().all(axis=None)
+    filled.loc[1, ["id", "age"]] = "other", 31
+    pd.testing.assert_frame_equal(X, before)

@@ -24,7 +24,11 @@ def patched(X: TableLike, table: Table, patches: Patches) -> TableLike:
         return matrix.asformat(X.format) if sparse.issparse(X) else matrix
     frame = table.frame.to_native()
     if library == "pandas":
-        frame, dtypes = frame.copy(), frame.dtypes.tolist()
+        import pandas as pd
+
+        # From version 3, pandas copies a column when it is written to, and no sooner.
+        is_eager = int(pd.__version__.partition(".")[0]) < 3
+        frame, dtypes = frame.copy(deep=is_eager), frame.dtypes.tolist()
         for position, (rows, cells) in patches.items():
             if len(rows) == 1 and _fits_as_it_is(dtypes[position], cells):  # Far quicker.
                 frame.iat[int(rows[0]), position] = containers.plain_values(cells).item()
