@@ -17,6 +17,7 @@ from tables import census
 from timing import print_header, print_row
 
 METHODS = ["NADE", "TabularARGN", "arfpy"]
+TABLES = {"census": 32_561, "census-3000": 3000}  # Training rows.
 N_DISTANCES = 4000
 
 
@@ -84,19 +85,19 @@ def figures(name, by_seed, digits):
     print_row(name, *map(summary, np.transpose(by_seed), digits))
 
 
-if __name__ == "__main__":
-    options = read_options(__doc__, METHODS, ["census"])
-    frame = census()[0]
+def compare(options, table):
+    frame, held_out = census()
+    frame = frame.head(TABLES[table])
     trials = {
-        method: [run(options, method, "census", seed, frame) for seed in options.seeds]
+        method: [run(options, method, table, seed, frame) for seed in options.seeds]
         for method in options.methods
     }
-    print_header("seconds", "fit", "fit, CPU", "sample")
+    print_header(f"{table}, seconds", "fit", "fit, CPU", "sample")
     stages = [("fit", "wall"), ("fit", "cpu"), ("sample", "wall")]
     for method, each in trials.items():
         figures(method, [[trial.seconds(*stage) for stage in stages] for trial in each], [2] * 3)
 
-    train, test = (numbers(split, frame) for split in census())
+    train, test = (numbers(split, frame) for split in (frame, held_out))
     is_label, rng = np.array([it == pl.String for it in frame.dtypes]), np.random.default_rng(0)
     samples = {name: [numbers(it.result, frame) for it in each] for name, each in trials.items()}
     print()
@@ -107,3 +108,10 @@ if __name__ == "__main__":
     print_header("against training rows", "copies, %", "distance, 5th percentile", "median")
     for name, each in (samples | {"test rows": [test] * len(options.seeds)}).items():
         figures(name, [closeness(rows, train, is_label, rng) for rows in each], [3] * 3)
+    print()
+
+
+if __name__ == "__main__":
+    options = read_options(__doc__, METHODS, list(TABLES))
+    for table in options.tables:
+        compare(options, table)

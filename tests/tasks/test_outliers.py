@@ -84,6 +84,11 @@ def test_rounding_cannot_flag_a_common_row(contamination):
     assert detector.decision_function(rows).min() > 1e-4
 
 
+def test_a_gross_outlier_among_few_held_out_rows_is_still_flagged(detector):
+    rows = pl.concat([NEW[:40], NEW[:1].with_columns(refund=1e9)])
+    assert NADEOutlierDetector(FrozenEstimator(detector.nade_)).fit_predict(rows)[-1] == -1
+
+
 def test_scores_do_not_depend_on_units():
     """A refund of 0 has a mass, and any other a density, which would change with its units."""
     scores = [

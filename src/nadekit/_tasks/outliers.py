@@ -36,7 +36,8 @@ class NADEOutlierDetector(OutlierMixin, DensityTask):  # type: ignore[misc]
         then all rows given to `fit` calibrate, so they should be new to it.
     contamination : "auto" or float in (0, 0.5]
         A number is the share of the rows given to `fit` that are flagged. "auto" flags what is
-        odder than 99% of the held-out rows, and so about 1% of new, ordinary rows.
+        odder than 99% of the held-out rows, and so about 1% of new, ordinary rows. With n held-out
+        rows, that share is at least 2 / (n + 1).
     random_state : int, Generator or RandomState, optional
         Seeds the fit, in place of the model's own seed. Scores are always repeatable.
 
@@ -81,7 +82,9 @@ class NADEOutlierDetector(OutlierMixin, DensityTask):  # type: ignore[misc]
         calibration = np.sort(-yardstick.oddness(nade, held_out))
         if isinstance(self.contamination, str):
             # A new row falls below the k-th least of n scores with probability k / (n + 1).
-            offset = calibration[max(round(_AUTO_SHARE * (len(calibration) + 1)), 1) - 1] - _TIE
+            # The very least may be a gross outlier, which would then hide itself and all others.
+            k = max(round(_AUTO_SHARE * (len(calibration) + 1)), 2)
+            offset = calibration[:k][-1] - _TIE
         else:
             scores = -yardstick.oddness(nade, rows)
             offset = np.quantile(scores, self.contamination)
