@@ -62,7 +62,7 @@ def run(work: Workspace) -> None:
 
 
 def few_labels(work: Workspace) -> None:
-    sets, rows = _labelled(work, ["dna", "ocr_letters", "mnist"]), list[Row]()
+    sets, rows = _labelled(work, ["dna", "ocr_letters"]), list[Row]()
     with work.figure("few-labels", len(sets), size=(3.4, 2.8)) as axes:
         for ax, data in zip(axes, sets, strict=True):
             curves = _curves(work, data)

@@ -127,7 +127,8 @@ def _protocols(
         )
     for data in work.datasets(names or datasets.names("wang_wu")):
         if caps == CAPPED and data.train.size > _LARGE:
-            yield Protocol(work, data, _LARGE_CAPS, **{"most_rows": _LARGE_ROWS} | options)
+            options_here: dict[str, Any] = {"most_rows": _LARGE_ROWS} | options
+            yield Protocol(work, data, _LARGE_CAPS, **options_here)
         else:
             yield Protocol(work, data, caps, **options)
 

@@ -226,8 +226,8 @@ class Protocol:
         shared |= {"learning_rate": rate} | NADE_SETTINGS.get(self.data.name, {})
         shared["learning_rate"] *= caps.sgd_batch
         order = np.random.default_rng(0).permutation(n_columns).tolist()
-        plain = {"solver": "sgd", "activation": "sigmoid", "direct": False, "patience": 10}
-        return NADE(batch_size=caps.sgd_batch, order=order, **plain, **shared)
+        shared |= {"solver": "sgd", "activation": "sigmoid", "direct": False, "patience": 10}
+        return NADE(batch_size=caps.sgd_batch, order=order, **shared)
 
     def _epochs(self, visits: float, n_rows: int) -> int:
         return 2 if self.work.quick else round(min(max(visits / n_rows, 2), 500))
