@@ -5,7 +5,6 @@ A method takes pandas frames and a seed, returns a frame, and times its work in 
 """
 
 import json
-import os
 import sys
 import tempfile
 import time
@@ -138,11 +137,9 @@ def nadekit_sampler(train, seed):
 def tabular_argn(train, seed):
     from mostlyai.engine import TabularARGN
 
-    model = TabularARGN(random_state=seed)
-    model.max_training_time = float(os.environ.get("ARGN_MINUTES", model.max_training_time))
     with tempfile.TemporaryDirectory() as folder:
         with clock("fit"):
-            model.set_params(workspace_dir=folder).fit(train)
+            model = TabularARGN(random_state=seed, workspace_dir=folder).fit(train)
         with clock("sample"):
             return model.sample(n_samples=len(train))
 
