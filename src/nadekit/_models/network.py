@@ -182,7 +182,7 @@ class Network:
         """Which outputs are logits, and not a Gaussian's mean or scale."""
         columns, owner = self.layout.columns, self.owners()[1]
         stops = columns["first_output"] + columns["n_outputs"] - 2 * columns["n_components"]
-        return np.less(np.arange(len(owner)), stops[owner], dtype=bool)
+        return np.asarray(np.arange(len(owner)) < stops[owner])
 
     def direct_mask(self, linked: Array | None) -> Float32 | None:
         """The optimiser's mask that keeps direct weights from column i to j if `linked[i, j]`.
