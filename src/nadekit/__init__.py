@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from nadekit._homes import ESTIMATOR_HOMES
 from nadekit._version import __version__
 
 if TYPE_CHECKING:
@@ -20,22 +21,7 @@ if TYPE_CHECKING:
     from nadekit._tasks.outliers import NADEOutlierDetector
 
 # Names load on first use, so that `nadekit --help` does not wait for scikit-learn.
-_HOMES = {
-    "NADE": "_models.nade",
-    "NADEEnsemble": "_models.ensemble",
-    "BengioNet": "_models.bengio_net",
-    "BernoulliMixture": "_models.mixture",
-    "FVSBN": "_models.fvsbn",
-    "MultinomialRBM": "_models.rbm",
-    "RBForest": "_models.rbm",
-    "RBM": "_models.rbm",
-    "NADEClassifier": "_tasks.classifier",
-    "NADEImputer": "_tasks.imputer",
-    "NADEOutlierDetector": "_tasks.outliers",
-    "ReweightedFeatures": "_tasks.features",
-    "load": "_loading",
-    "read_table": "_files",
-}
+_HOMES = ESTIMATOR_HOMES | {"load": "_loading", "read_table": "_files"}
 _SUBMODULES = ("datasets", "plots")
 
 __all__ = [

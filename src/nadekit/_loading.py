@@ -5,24 +5,10 @@ from importlib import import_module
 from typing import Any
 
 from nadekit._errors import InputError
+from nadekit._homes import ESTIMATOR_HOMES
 from nadekit._models.saving import from_tree
 from nadekit._storage import ModelFileError, damaged, read_model
 
-# Every class that a model file may name, and its module.
-_HOMES = {
-    "NADE": "_models.nade",
-    "NADEEnsemble": "_models.ensemble",
-    "BengioNet": "_models.bengio_net",
-    "BernoulliMixture": "_models.mixture",
-    "FVSBN": "_models.fvsbn",
-    "MultinomialRBM": "_models.rbm",
-    "RBForest": "_models.rbm",
-    "RBM": "_models.rbm",
-    "NADEClassifier": "_tasks.classifier",
-    "NADEImputer": "_tasks.imputer",
-    "NADEOutlierDetector": "_tasks.outliers",
-    "ReweightedFeatures": "_tasks.features",
-}
 # The choices of `--model`.
 DENSITY_MODELS = {
     "nade": "NADE",
@@ -42,7 +28,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     The file holds arrays and JSON alone, so opening it runs none of its contents.
     """
     tree = read_model(path)
-    if tree.get("class") not in _HOMES:
+    if tree.get("class") not in ESTIMATOR_HOMES:
         raise ModelFileError(
             f"{path} holds a {tree.get('class')}, which this release does not have. "
             "Upgrade nadekit."
@@ -62,4 +48,4 @@ def density_model(name: str) -> Any:
 
 
 def _class_named(name: str) -> Any:
-    return getattr(import_module(f"nadekit.{_HOMES[name]}"), name)
+    return getattr(import_module(f"nadekit.{ESTIMATOR_HOMES[name]}"), name)
