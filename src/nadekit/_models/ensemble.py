@@ -24,7 +24,6 @@ from nadekit._training.loop import History
 from nadekit._training.progress import progress_bar
 from nadekit._typing import Float64, Seed
 
-
 _LEAST_GAIN = 5e-4  # Unlike a single NADE, it does not stop short on a large table.
 
 
