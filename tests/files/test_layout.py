@@ -182,7 +182,7 @@ def test_a_named_encoding(read):
         (",,\n,,\n", "empty"),
         ('[{"a": 1}]', "JSON"),
         (bytes(range(256)), "not a table"),
-        (gzip.compress(CLEAN.encode())[:-12], "not a readable gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "not a readable gzip"),
     ],
 )
 def test_refusals_name_the_place(read, content, message):
