@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from nadekit._errors import InputError
+from nadekit._errors import DivergenceError, InputError
 from nadekit._kernels.heads import MAX_COMPONENTS
 from nadekit._models.chains import ChainMixture, chains_of
 from nadekit._models.dependency import dependent_pairs
@@ -22,6 +22,8 @@ from nadekit._training import loop
 from nadekit._training.loop import Schedule
 from nadekit._training.optimizer import Optimizer
 from nadekit._typing import Array, Float32, Float64, Seed, TableLike
+
+_ABSURD_LOSS_OF_A_LABEL = 100  # In nats. A blind guess among 10,000 labels costs 9.
 
 
 class NADE(TableModel):
@@ -242,6 +244,13 @@ class NADE(TableModel):
         recipe = self._recipe(len(train))
         optimizer = recipe.optimizer(self._network, len(train), self._links)
         self._train(train, valid, optimizer, recipe.schedule, rng)
+        # Huge steps can also end in weights that are finite and useless.
+        best, schema = min(epoch["validation_nll"] for epoch in self.history_), self._schema
+        if not schema.slots and best > _ABSURD_LOSS_OF_A_LABEL * len(schema.modelled):
+            raise DivergenceError(
+                f"training diverged, to an NLL of {best:.3g}. "
+                f"Use a learning_rate below {recipe.learning_rate:g}."
+            )
 
     def _recipe(self, n_rows: int) -> Recipe:
         return resolve(self, self._schema, n_rows)
