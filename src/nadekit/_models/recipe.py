@@ -93,8 +93,9 @@ def resolve(settings: Any, schema: Schema, n_rows: int) -> Recipe:
     patience = setting("patience", math.ceil(_within(3, 400 * batch_size / n_rows, 15)), 10)
     schedule = Schedule(batch_size, settings.max_epochs, patience)
     if is_adam:
-        # A large table's last hundredth of a nat would take as long as all the rest.
-        least_gain = n_columns**0.5 * (2e-4 if is_binary else _within(5e-4, n_rows / 5e6, 6e-3))
+        # With many rows of numbers, the last hundredths of a nat would take as long as the rest.
+        factor = _within(5e-4, n_rows / 5e6 * bool(schema.slots), 6e-3)
+        least_gain = n_columns**0.5 * (2e-4 if is_binary else factor)
         # A number that the other columns pin down needs ever smaller steps.
         again = 0.03 * len(schema.slots) or math.inf
         schedule = replace(schedule, n_coolings=1, least_gain=least_gain, gain_to_cool_again=again)
