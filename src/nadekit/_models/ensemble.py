@@ -41,7 +41,7 @@ class NADEEnsemble(TableModel):
     ----------
     effort : float
         Scales the search and the number of members. It counts arithmetic, not seconds, so a seed
-        gives the same model on a busy machine. At 1, most fits take a few minutes on two cores.
+        gives the same model on a busy machine. At 1, most fits take about a minute.
     max_time : float, optional
         Seconds after which fitting stops, at the end of an epoch, with the members that it has.
     order : "auto", "any" or "fixed"
