@@ -112,7 +112,7 @@ class AutoregressiveModel(DensityModel):
         table, schema = Table(X), self._schema
         rng = None if n_draws is None else generator(random_state)
         rows = schema.encode(table, type(self).__name__, filling=True)
-        patches, quality = self._fillers[False].patches(rows, n_draws, rng, self._n_threads)
+        patches, quality = self._fillers[False].patches(rows, n_draws or 1, rng, self._n_threads)
         quality.warn_if_poor(max(FEWEST_EFFECTIVE, n_draws or 0))
         positions = schema.locate(table)
         copies = [

@@ -45,11 +45,8 @@ class Filler:
     """Fills cells with outcomes that `sample` may give: with `blanks`, blank among them."""
 
     def __init__(self, inference: Inference, *, blanks: bool) -> None:
-        self.inference, self.mixture, self.columns = (
-            inference,
-            inference.mixture,
-            inference.mixture.columns,
-        )
+        self.inference, self.mixture = inference, inference.mixture
+        self.columns = self.mixture.columns
         every = inference.states
         allowed = every.is_drawable & (blanks | ~every.is_blank)
         self.states = every.where(allowed)
@@ -59,13 +56,16 @@ class Filler:
             self.drawable[(first_code[every.column] + every.code)[every.is_blank]] = False
 
     def patches(
-        self, rows: Rows, n_draws: int | None, rng: np.random.Generator | None, n_threads: int
+        self, rows: Rows, n_draws: int, rng: np.random.Generator | None, n_threads: int
     ) -> tuple[list[dict[int, tuple[Indices, Cells]]], Quality]:
-        """For each draw and each column that has blanks: their rows, and their new cells."""
+        """For each draw and each column that has blanks: their rows, and their new cells.
+
+        Without `rng` there is one "draw", of the likeliest values.
+        """
         quality, blank_codes = Quality.exact(len(rows)), [it.blank_code for it in self.columns]
         slots = self.states.slot[self.states.starts]
         pieces: dict[int, list[tuple[Indices, Array, Float64]]] = {}
-        for part in rows.slices(n_draws or 1):
+        for part in rows.slices(n_draws):
             codes, values = rows.take(part)
             codes[codes == blank_codes] = UNOBSERVED
             blank = codes == UNOBSERVED
@@ -74,7 +74,7 @@ class Filler:
                 codes, values = codes[:, None], values[:, None]
             else:
                 codes, values = self._draw(
-                    codes, values, n_draws or 1, rng, quality.part(part), n_threads
+                    codes, values, n_draws, rng, quality.part(part), n_threads
                 )
             for index in np.flatnonzero(blank.any(axis=0)).tolist():
                 at = np.flatnonzero(blank[:, index])
@@ -86,7 +86,7 @@ class Filler:
                 )
                 pieces.setdefault(index, []).append(piece)
 
-        found: list[dict[int, tuple[Indices, Cells]]] = [{} for _ in range(n_draws or 1)]
+        found: list[dict[int, tuple[Indices, Cells]]] = [{} for _ in range(n_draws)]
         for index, each in pieces.items():
             at, codes, x = (np.concatenate(arrays) for arrays in zip(*each, strict=True))
             for draw, patch in enumerate(found):

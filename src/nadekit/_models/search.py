@@ -97,7 +97,7 @@ class Search:
         return members
 
     def _can_afford(self, n_fits: int, share: float = 1.0) -> bool:
-        works = [member.work for member in self.pool] or [np.inf]
+        works = [member.work for member in self.pool]
         return bool(sum(works) + n_fits * np.mean(works) <= share * self.effort * _WORK)
 
     def _tune(self, best: Member) -> Plan:
