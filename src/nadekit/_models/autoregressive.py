@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from nadekit._models.base import DensityModel
 from nadekit._models.chains import ChainMixture, chains_of, spread_remainder
 from nadekit._models.conditional import Conditional
+from nadekit._models.devices import Device
 from nadekit._models.explaining import cell_scores, findings_frame, oddest_cells
 from nadekit._models.filling import Filler
 from nadekit._models.inference import FEWEST_EFFECTIVE, Inference, Quality
@@ -173,6 +174,10 @@ class AutoregressiveModel(DensityModel):
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in super().__getstate__().items() if key not in _CACHES}
 
+    @property
+    def _device(self) -> Device:
+        return Device()
+
     @cached_property
     def _inference(self) -> Inference:
         return Inference(self._mixture, self._drawable, any_order=self._any_order)
@@ -184,7 +189,7 @@ class AutoregressiveModel(DensityModel):
 
     def _score_rows(self, rows: Rows) -> Float64:
         if not rows.has_unobserved():
-            return self._mixture.score(rows, self._n_threads)
+            return self._device.score(self._mixture, rows, self._n_threads)
         scores, quality = self._inference.score(rows, self._n_threads)
         quality.warn_if_estimated()
         return scores

@@ -10,7 +10,7 @@ from nadekit._errors import DivergenceError, InputError
 from nadekit._kernels.heads import MAX_COMPONENTS
 from nadekit._models.chains import ChainMixture, chains_of
 from nadekit._models.dependency import dependent_pairs
-from nadekit._models.likelihood import Likelihood
+from nadekit._models.devices import Device, find_device
 from nadekit._models.network import Network
 from nadekit._models.orders import choose_orders, links_in_use
 from nadekit._models.recipe import Recipe, resolve
@@ -85,6 +85,9 @@ class NADE(TableModel):
         Seeds the fit: the split, the orders, the first weights and the batches.
     n_jobs : int, optional
         Threads. None is every core. Results do not depend on it.
+    device : "cpu", "cuda" or one such as "cuda:1"
+        Where `fit`, `partial_fit`, `score_samples` and `score` run. A GPU needs the `torch`
+        extra. A model file does not keep this setting, so a loaded model is on the CPU.
     verbose : int
         Above 0, show progress on standard error.
 
@@ -142,6 +145,7 @@ class NADE(TableModel):
         missing: str = "value",
         random_state: Seed = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
         verbose: int = 0,
     ) -> None:
         self.n_hidden = n_hidden
@@ -166,6 +170,7 @@ class NADE(TableModel):
         self.missing = missing
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.device = device
         self.verbose = verbose
 
     def partial_fit(self, X: TableLike, y: object = None, *, sample_weight: Any = None) -> Self:
@@ -193,6 +198,7 @@ class NADE(TableModel):
             rng = rng if first else generator(self.random_state)
             self._progress: Any = (recipe.optimizer(self._network, len(rows), self._links), rng, 0)
         optimizer, rng, n_seen = self._progress
+        optimizer = self._device.hold(optimizer)
         optimizer.segments = recipe.segments(self._network, n_seen + len(rows))
         self._progress = None  # A pass that diverges must not poison the next one.
         self._train(rows, rows, optimizer, Schedule(recipe.schedule.batch_size, 1, None), rng)
@@ -210,6 +216,10 @@ class NADE(TableModel):
     @property
     def _network(self) -> Network:
         return self._mixture.chains[0].network
+
+    @property
+    def _device(self) -> Device:
+        return find_device(self.device)
 
     def _binary_weights(self) -> dict[str, Float32]:
         check_is_fitted(self)
@@ -237,12 +247,13 @@ class NADE(TableModel):
         check_number("batch_size", self.batch_size, 1, whole=True, also=("auto",))
         check_number("max_epochs", self.max_epochs, 1, whole=True)
         check_number("patience", self.patience, 1, whole=True, also=("auto", None))
+        find_device(self.device)
 
     def _fit(self, train: Rows, valid: Rows, rng: np.random.Generator) -> None:
         self._build(train, rng, has_holes=train.has_unobserved() or valid.has_unobserved())
         self._allow(valid)
         recipe = self._recipe(len(train))
-        optimizer = recipe.optimizer(self._network, len(train), self._links)
+        optimizer = self._device.hold(recipe.optimizer(self._network, len(train), self._links))
         self._train(train, valid, optimizer, recipe.schedule, rng)
         # Huge steps can also end in weights that are finite and useless.
         best, schema = min(epoch["validation_nll"] for epoch in self.history_), self._schema
@@ -313,7 +324,9 @@ class NADE(TableModel):
     ) -> None:
         orders = np.array([chain.order for chain in self._mixture.chains])
         shuffler = rng if self._any_order else None
-        objective = Likelihood(self._network, orders, rows, valid, shuffler, self._n_threads)
+        objective = self._device.likelihood(
+            self._network, orders, rows, valid, shuffler, self._n_threads
+        )
         loop.train(objective, optimizer, schedule, rng, self.history_, verbose=self.verbose > 0)
 
     def _export(self) -> dict[str, Any]:

@@ -51,7 +51,8 @@ class SavedEstimator(BaseEstimator):  # type: ignore[misc]
 def to_tree(model: SavedEstimator, *, fitted: bool = True) -> dict[str, Any]:
     """A model as `_storage` takes it. One estimator's `_export` may hold another's tree."""
     own = next(each for each in type(model).__mro__ if each in SavedEstimator.classes.values())
-    names = inspect.signature(own).parameters
+    # The device belongs to the machine: a file must open on one that has no GPU.
+    names = [name for name in inspect.signature(own).parameters if name != "device"]
     return {
         "class": own.__name__,
         "settings": {name: _setting_to_tree(getattr(model, name)) for name in names},

@@ -1,0 +1,37 @@
+"""From a device's name to the device, or to an error that says what to install."""
+
+import re
+from typing import TYPE_CHECKING
+
+from nadekit._errors import InputError
+
+if TYPE_CHECKING:
+    import torch
+
+INSTALL_TORCH = 'Install nadekit with its torch extra: pip install ".[torch]" in its folder'
+
+
+def find_gpu(name: object) -> "torch.device":
+    if not (isinstance(name, str) and re.fullmatch(r"cuda(:[0-9]+)?", name)):
+        raise InputError(f"device must be 'cpu', 'cuda' or one such as 'cuda:1', not {name!r}.")
+    try:
+        import torch
+    except ImportError as error:
+        raise InputError(
+            f"device {name!r} needs PyTorch ({error}). {INSTALL_TORCH}. Or use device 'cpu'."
+        ) from error
+    if not torch.backends.cuda.is_built():
+        raise InputError(
+            f"device {name!r} needs a CUDA build of PyTorch, and {torch.__version__} is not one. "
+            "Install a CUDA build in its place, or use device 'cpu'."
+        )
+    if not torch.cuda.is_available():
+        raise InputError(
+            f"device {name!r}: PyTorch finds no GPU. Install NVIDIA's driver, check that "
+            "nvidia-smi lists a card and that CUDA_VISIBLE_DEVICES does not hide it, or use "
+            "device 'cpu'."
+        )
+    index, count = int(name[5:] or torch.cuda.current_device()), torch.cuda.device_count()
+    if index >= count:
+        raise InputError(f"there is no device {name!r}. The last GPU is 'cuda:{count - 1}'.")
+    return torch.device("cuda", index)
