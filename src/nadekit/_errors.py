@@ -1,8 +1,11 @@
-"""What nadekit raises and warns. Every message names the place and the remedy."""
+"""What nadekit raises and warns."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
-    """The user's data, file or setting is at fault. The command prints it and exits with 2."""
+    """The data, a file or a setting is at fault. The message names the place and the remedy."""
 
 
 class CellError(InputError):
@@ -21,8 +24,19 @@ class DivergenceError(InputError, FloatingPointError):
 
 
 class DataWarning(UserWarning):
-    """The data was handled by a stated policy that the user should know about."""
+    """Something in the data was skipped, assumed, or handled by a stated policy."""
 
 
 class EstimateWarning(UserWarning):
     """A result is an estimate where it is usually exact."""
+
+
+@contextmanager
+def naming(argument: str) -> Iterator[None]:
+    """Say which argument an error is about."""
+    try:
+        yield
+    except CellError as error:
+        raise CellError(error.row, error.column, f"in {argument}, {error.problem}") from None
+    except InputError as error:
+        raise InputError(f"{argument}: {error}") from None

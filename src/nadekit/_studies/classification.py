@@ -20,6 +20,7 @@ from nadekit._studies.tables import Row, with_margin
 from nadekit._studies.wang_published import ERRORS
 from nadekit._studies.workspace import Workspace
 from nadekit._tasks.classifier import NADEClassifier
+from nadekit._tasks.starts import Starter
 from nadekit._typing import Array
 
 _STRENGTHS = (0.01, 0.1, 1.0, 10.0)
@@ -84,7 +85,9 @@ def _curves(work: Workspace, data: Bunch) -> dict[str, Array]:
     """Each model's errors, as (label counts, draws). No model sees the validation labels."""
     # The labelled and unlabelled rows are the training split in every draw, so one NADE serves.
     n_rows, n_columns = data.train.shape
-    pretrainer = NADEClassifier()._pretrainer(n_rows, n_columns, np.random.default_rng(0))
+    pretrainer = Starter.of(NADEClassifier()).pretrainer(
+        n_rows, n_columns, np.random.default_rng(0)
+    )
     nade = FrozenEstimator(work.fit(pretrainer, data)[0])
     curves: dict[str, Array] = {}
     for index, count in enumerate(_LABEL_COUNTS):

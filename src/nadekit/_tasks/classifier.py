@@ -1,54 +1,37 @@
 """A neural-network classifier whose hidden layer starts from a density model."""
 
-import math
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import logsumexp
-from sklearn.base import ClassifierMixin, clone
-from sklearn.frozen import FrozenEstimator
-from sklearn.utils import Tags
+from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from nadekit._errors import CellError, InputError
-from nadekit._models.comparison_base import checked_arrays
-from nadekit._models.nade import NADE
-from nadekit._models.network import Architecture
-from nadekit._models.rbm import RBM
-from nadekit._models.saving import SavedEstimator, from_tree, to_tree
+from nadekit._errors import InputError, naming
+from nadekit._models.saving import from_tree, to_tree
 from nadekit._models.settings import check_choice, check_number, generator
 from nadekit._tables.kinds import Kinds
 from nadekit._tables.rows import Rows, checked_weights
 from nadekit._tables.schema import Schema
 from nadekit._tables.table import Table
-from nadekit._tasks import reweighting
-from nadekit._tasks.committee import Committee, Lessons, train_committee
+from nadekit._tasks.base import Task
+from nadekit._tasks.committee import Committee, Lessons, mean_vote, train_committee
 from nadekit._tasks.generative import MOST_CLASSES, MOST_COLUMNS, GenerativeVote, joint_nade
+from nadekit._tasks.inputs import Inputs
 from nadekit._tasks.labels import checked_labels, class_codes
 from nadekit._tasks.perceptron import Examples, Layer, Perceptron, Trainer
-from nadekit._tasks.pretraining import (
-    Inputs,
-    adopt_columns,
-    budgeted_nade,
-    budgeted_rbm,
-    first_layer,
-    fit_pretrainer,
-    stacked,
-)
-from nadekit._tasks.reweighting import NO_REWEIGHTING, Reweighting
+from nadekit._tasks.reweighting import Reweighting
+from nadekit._tasks.starts import Starter
 from nadekit._typing import Array, Float64, Indices, Seed, TableLike
 
 _INPUT_DROPOUTS = (0.0, 0.2)
-_KNOTS = 6
 
 Labelled = tuple[Rows, Indices]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class NADEClassifier(ClassifierMixin, SavedEstimator):  # type: ignore[misc]
+class NADEClassifier(ClassifierMixin, Task):  # type: ignore[misc]
     """Neural networks whose hidden layer starts from a NADE of the inputs.
 
     Their probabilities are averaged, along with those of a NADE that models the label too.
@@ -160,9 +143,10 @@ class NADEClassifier(ClassifierMixin, SavedEstimator):  # type: ignore[misc]
         sample_weight : array of shape (n_rows,), optional
             Relative weights of the rows. A row of weight 0 plays no part.
         """
-        self._forget()
-        try:
-            self._check_settings(X_unlabeled is not None)
+        with self._fitting():
+            starter = Starter.of(self)
+            starter.check(X_unlabeled is not None)
+            self._check_settings()
             if (X_val is None) != (y_val is None):
                 raise InputError("only one of X_val and y_val was given. Give both or neither.")
             table, rng = Table(X), generator(self.random_state)
@@ -173,20 +157,18 @@ class NADEClassifier(ClassifierMixin, SavedEstimator):  # type: ignore[misc]
             if X_val is not None:
                 given = checked_labels(y_val, Table(X_val).n_rows, "y_val")
                 given = class_codes(given, self.classes_)
-            model, start = self._pretrain(X, X_val, X_unlabeled, weights, rng)
+            start = starter.start(X, X_val, X_unlabeled, weights, rng)
+            self._adopt(start.inputs)
             rows = self._inputs.rows(X, type(self).__name__).weighted(weights)
             valid = None if given is None else self._validation(X_val, given)
-            self._train(self._starts(model, start, rows), (rows, classes), valid, rng)
-        except BaseException:
-            self._forget()
-            raise
+            self._train(start.reweighted(rows, starter.reweightings()), (rows, classes), valid, rng)
         return self
 
     def predict_log_proba(self, X: TableLike) -> Float64:
         """The natural logarithm of `predict_proba`."""
         check_is_fitted(self)
         rows = self._inputs.rows(X, type(self).__name__)
-        mean = _mean_vote(self._members, self._inputs.matrix(rows))
+        mean = mean_vote(self._members, self._inputs.matrix(rows))
         return mean if self._vote is None else self._vote.pooled(mean, rows)
 
     def predict_proba(self, X: TableLike) -> Float64:
@@ -198,29 +180,11 @@ class NADEClassifier(ClassifierMixin, SavedEstimator):  # type: ignore[misc]
         best = self.predict_log_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
-        return tags
-
     @property
     def _schema(self) -> Schema:
         return self._inputs.schema
 
-    def _check_settings(self, has_unlabelled: bool) -> None:
-        frozen = isinstance(self.init, FrozenEstimator)
-        source = self.init.estimator if frozen else self.init
-        if not isinstance(source, NADE | RBM):
-            check_choice("init, if it is no NADE or RBM,", source, "nade", "rbm", "random")
-        elif self.kinds is not None:
-            raise InputError("init is an estimator, with kinds of its own. Leave kinds out here.")
-        if self._reweightings() and not (isinstance(source, NADE) or source == "nade"):
-            raise InputError("reweight applies to a NADE. Use init='nade' or reweight=False.")
-        if source == "rbm" and self.kinds is not None:
-            raise InputError("an RBM takes binary columns only. Leave kinds out.")
-        if has_unlabelled and (frozen or source == "random"):
-            raise InputError("this init is not pretrained here. Leave X_unlabeled out.")
-        check_choice("activation", self.activation, "relu", "sigmoid")
+    def _check_settings(self) -> None:
         for name in ("n_hidden", "n_members", "max_epochs", "patience"):
             check_number(name, getattr(self, name), 1, whole=True)
         for name in ("dropout", "validation_fraction"):
@@ -231,71 +195,15 @@ class NADEClassifier(ClassifierMixin, SavedEstimator):  # type: ignore[misc]
         check_number("learning_rate", self.learning_rate, 0, above=True)
         check_number("weight_decay", self.weight_decay, 0)
 
-    def _reweightings(self) -> list[Reweighting]:
-        if isinstance(self.reweight, Mapping):
-            return reweighting.with_no_reweighting(reweighting.expand_grid(self.reweight))
-        check_choice("reweight, if it is no dict,", self.reweight, False, True)
-        return reweighting.with_no_reweighting(reweighting.PAPER_SETTINGS) if self.reweight else []
-
-    def _pretrain(
-        self, X: Any, X_val: Any, X_unlabeled: Any, weights: Float64, rng: np.random.Generator
-    ) -> tuple[Any, Layer | None]:
-        """Settle the inputs. Return the density model and its layer, unless `init` is random."""
-        if self.init == "random":
-            schema = Schema.fit(Table(X), self.kinds, "value", weights)
-            self._adopt(
-                Inputs(schema, Architecture(self.n_hidden, self.activation, n_knots=_KNOTS))
-            )
-            return None, None
-        table, n_labelled = Table(X), len(weights)
-        if X_unlabeled is not None:
-            with _naming("X_unlabeled"):
-                unlabelled = Table(X_unlabeled)
-            X, weights = stacked(table, unlabelled), np.r_[weights, np.ones(unlabelled.n_rows)]
-        try:
-            model = self._pretrainer(int(np.count_nonzero(weights)), len(table.names), rng)
-            model = fit_pretrainer(model, X, X_val, weights)
-        except CellError as error:
-            if error.row < n_labelled or error.problem.startswith("in X_val"):
-                raise
-            problem = f"in X_unlabeled, {error.problem}"
-            raise CellError(error.row - n_labelled, error.column, problem) from None
-        inputs, start = first_layer(model)
-        self._adopt(inputs)
-        return model, start
-
-    def _pretrainer(self, n_rows: int, n_columns: int, rng: np.random.Generator) -> Any:
-        seed = int(rng.integers(2**32))
-        if not isinstance(self.init, str):
-            model = clone(self.init)
-            is_unseeded = not isinstance(model, FrozenEstimator) and model.random_state is None
-            return model.set_params(random_state=seed) if is_unseeded else model
-        shared = {"random_state": seed, "n_jobs": self.n_jobs, "verbose": self.verbose}
-        if self.init == "rbm":
-            return budgeted_rbm(n_rows, n_columns, self.n_hidden).set_params(**shared)
-        nade = budgeted_nade(n_rows, n_columns, self.n_hidden, one_order=bool(self._reweightings()))
-        return nade.set_params(activation=self.activation, kinds=self.kinds, **shared)
-
     def _adopt(self, inputs: Inputs) -> None:
         self._inputs = inputs
-        adopt_columns(self, inputs.schema)
+        self._adopt_columns(inputs.schema)
 
     def _validation(self, X_val: TableLike, classes: Indices) -> Labelled:
-        with _naming("X_val"):
+        with naming("X_val"):
             rows = self._inputs.rows(X_val, type(self).__name__)
         known = np.flatnonzero(classes >= 0)
         return rows.subset(known), classes[known]
-
-    def _starts(
-        self, model: Any, start: Layer | None, rows: Rows
-    ) -> dict[Reweighting, Layer | int]:
-        """The hidden layer under each candidate reweighting: equations 20 to 22."""
-        if start is None:
-            return {NO_REWEIGHTING: self.n_hidden}
-        starts: dict[Reweighting, Layer | int] = {NO_REWEIGHTING: start}
-        for settings in self._reweightings()[1:]:
-            starts[settings] = start.scaled(reweighting.mean_unit_weights(model, rows, settings))
-        return starts
 
     def _train(
         self,
@@ -348,7 +256,7 @@ class NADEClassifier(ClassifierMixin, SavedEstimator):  # type: ignore[misc]
         nade = joint_nade(len(train[0]), self.n_hidden, self.max_epochs)
         nade.set_params(n_jobs=self.n_jobs, verbose=self.verbose)
         vote = GenerativeVote.fit(nade, schema, n_classes, train, valid, rng)
-        vote = vote.weighed_against(_mean_vote(judges, self._inputs.matrix(valid[0])), *valid)
+        vote = vote.weighed_against(mean_vote(judges, self._inputs.matrix(valid[0])), *valid)
         return vote if vote.share else None
 
     def _export(self) -> dict[str, Any]:
@@ -370,29 +278,9 @@ class NADEClassifier(ClassifierMixin, SavedEstimator):  # type: ignore[misc]
         self._adopt(Inputs.from_tree(state["inputs"]))
         self.classes_ = np.array(state["classes"], state["class_dtype"])
         net, n_classes = self._inputs.layout, len(self.classes_)
-        shapes: dict[str, tuple[int, ...]] = {"W": (net.n_inputs, net.n_hidden), "b": (n_classes,)}
-        shapes |= {"c": (net.n_hidden,), "V": (net.n_hidden, n_classes)}
-        self._members = [
-            Perceptron(checked_arrays(it, shapes, np.float32), net.relu) for it in state["members"]
-        ]
+        self._members = [Perceptron.checked(it, net, n_classes) for it in state["members"]]
         joint, self.generative_share_ = state["generative"], state["generative_share"]
         self._vote = joint and GenerativeVote(from_tree(joint), self.generative_share_)
         self.input_dropout_ = state["input_dropout"]
         self.validation_error_, self.n_iter_ = state["validation_error"], state["n_iter"]
         self.reweighting_, self.selection_ = state["reweighting"], state["selection"]
-
-
-def _mean_vote(networks: list[Perceptron], inputs: Any) -> Float64:
-    each = [network.log_probabilities(inputs) for network in networks]
-    return np.asarray(logsumexp(each, axis=0) - math.log(len(each)))
-
-
-@contextmanager
-def _naming(argument: str) -> Iterator[None]:
-    """Say which argument an error is about."""
-    try:
-        yield
-    except CellError as error:
-        raise CellError(error.row, error.column, f"in {argument}, {error.problem}") from None
-    except InputError as error:
-        raise InputError(f"{argument}: {error}") from None

@@ -1,15 +1,17 @@
 """The classifier's networks: which rows each sees, and the choices that the first one makes."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import logsumexp
 
 from nadekit._tasks.labels import held_out
 from nadekit._tasks.perceptron import Examples, Layer, Perceptron, Trainer
 from nadekit._tasks.reweighting import NO_REWEIGHTING, Reweighting
-from nadekit._typing import Indices
+from nadekit._typing import Float64, Indices
 
 
 class Member(NamedTuple):
@@ -79,3 +81,9 @@ def train_committee(
     best = min(errors, key=errors.__getitem__)
     others = [lessons.teach(member, trainer, starts[best]) for member in range(1, n_members)]
     return Committee([by_start[best], *others], rate, best, errors)
+
+
+def mean_vote(networks: list[Perceptron], inputs: Any) -> Float64:
+    """The log of the networks' mean probabilities."""
+    each = [network.log_probabilities(inputs) for network in networks]
+    return np.asarray(logsumexp(each, axis=0) - math.log(len(each)))

@@ -6,19 +6,18 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from nadekit._errors import InputError
 from nadekit._models.nade import NADE
-from nadekit._models.saving import SavedEstimator, from_tree, to_tree
 from nadekit._models.settings import check_choice, check_number, generator
 from nadekit._tables.table import Table
 from nadekit._tasks import reweighting
+from nadekit._tasks.base import NADETask, thawed
 from nadekit._tasks.labels import checked_labels, class_codes, held_out
 from nadekit._tasks.perceptron import Examples, Layer, Trainer
-from nadekit._tasks.pretraining import adopt_columns, fit_pretrainer
+from nadekit._tasks.pretraining import fit_pretrainer
 from nadekit._tasks.reweighting import NO_REWEIGHTING, Reweighting
 from nadekit._typing import Float64, TableLike
 
@@ -31,7 +30,7 @@ _JUDGE_HIDDEN, _JUDGE_HELD_OUT = 200, 0.2
 
 
 @dataclass(eq=False, repr=False)
-class ReweightedFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedEstimator):  # type: ignore[misc]
+class ReweightedFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NADETask):  # type: ignore[misc]
     """A NADE's hidden features, with its weights rescaled for each row.
 
     Features are exact, and the NADE is left as it is. Give any setting as a list, and `fit`
@@ -102,19 +101,16 @@ class ReweightedFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Save
         X_val, y_val : like X and y, optional
             Validation rows. Without them, a fifth of each class is held out from the choice.
         """
-        self._forget()
-        try:
+        with self._fitting():
             candidates = self._candidates()
             if len(candidates) > 1:
                 y = checked_labels(y, Table(X).n_rows)
                 if (X_val is None) != (y_val is None):
                     raise InputError("X_val and y_val choose the settings. Give both or neither.")
-            self._adopt(self._fitted_nade(X, X_val), candidates[0], [])
+            self._adopt(self._fitted_nade(X, X_val))
+            self.settings_, self.selection_ = candidates[0], list[dict[str, Any]]()
             if len(candidates) > 1:
                 self._select(candidates, X, y, X_val, y_val)
-        except BaseException:
-            self._forget()
-            raise
         return self
 
     def transform(self, X: TableLike) -> Float64:
@@ -124,13 +120,12 @@ class ReweightedFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Save
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
         tags.input_tags.allow_nan = tags.input_tags.string = self.scheme == "hidden"
         return tags
 
     @property
     def _n_features_out(self) -> int:
-        return self.nade_._n_features_out
+        return int(self.nade_._n_features_out)
 
     def _candidates(self) -> list[Settings]:
         check_choice("scheme", self.scheme, "hidden", "input", "exact")
@@ -147,21 +142,16 @@ class ReweightedFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Save
         return [{}, *candidates] if np.ndim(self.tau) else candidates
 
     def _fitted_nade(self, X: TableLike, X_val: TableLike | None) -> NADE:
-        frozen = isinstance(self.nade, FrozenEstimator)
-        if not isinstance(self.nade.estimator if frozen else self.nade, NADE):
+        if not isinstance(thawed(self.nade), NADE):
             raise InputError(f"nade must be a NADE or a frozen NADE, not {self.nade!r}.")
         model = clone(self.nade)
-        if not frozen and model.activation == "auto":
+        if not self._is_frozen and model.activation == "auto":
             model.set_params(activation="sigmoid")
         nade: NADE = fit_pretrainer(model, X, X_val, None)
         reweighting.only_chain(nade)
         if self.scheme != "hidden":
             reweighting.check_bits(nade)
         return nade
-
-    def _adopt(self, nade: NADE, settings: Settings, selection: list[dict[str, Any]]) -> None:
-        self.nade_, self.settings_, self.selection_ = nade, settings, selection
-        adopt_columns(self, nade._schema)
 
     def _features_of(self, X: TableLike) -> Callable[[Settings], Float64]:
         """From settings to features. What does not depend on the settings is done once."""
@@ -203,11 +193,8 @@ class ReweightedFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Save
         self.settings_ = min(self.selection_, key=lambda it: it["validation_error"])["settings"]
 
     def _export(self) -> dict[str, Any]:
-        # A frozen NADE is in the file already, as a setting.
-        is_frozen = getattr(self.nade, "estimator", None) is self.nade_
-        nade = None if is_frozen else to_tree(self.nade_)
-        return {"nade": nade, "settings": self.settings_, "selection": self.selection_}
+        return super()._export() | {"settings": self.settings_, "selection": self.selection_}
 
     def _restore(self, state: dict[str, Any]) -> None:
-        nade = self.nade.estimator if state["nade"] is None else from_tree(state["nade"])
-        self._adopt(nade, state["settings"], state["selection"])
+        super()._restore(state)
+        self.settings_, self.selection_ = state["settings"], state["selection"]

@@ -10,7 +10,9 @@ from scipy import sparse
 from scipy.special import log_softmax
 from threadpoolctl import ThreadpoolController
 
+from nadekit._kernels.layout import Layout
 from nadekit._kernels.sparse_layer import add_product
+from nadekit._models.comparison_base import checked_arrays
 from nadekit._training import loop
 from nadekit._training.optimizer import Optimizer
 from nadekit._training.parameters import ParameterLayout, Penalty
@@ -64,6 +66,12 @@ class Perceptron:
 
     weights: dict[str, Float32]
     relu: bool
+
+    @classmethod
+    def checked(cls, stored: dict[str, Array], net: Layout, n_classes: int) -> "Perceptron":
+        """From weights in a model file."""
+        shapes = _shapes(net.n_inputs, net.n_hidden, n_classes)
+        return cls(checked_arrays(stored, shapes, np.float32), net.relu)
 
     def hidden(self, inputs: Any) -> Float32:
         W, c = self.weights["W"], self.weights["c"]
@@ -149,9 +157,7 @@ class CrossEntropy(loop.BatchObjective):
         self.trainer, self.valid, self.rng = trainer, valid, rng
         self.train = train._replace(weights=train.weights / train.weights.mean())
         self.n_rows, n_hidden = len(train.classes), len(start.c)
-        self.layout = ParameterLayout(
-            W=start.W.shape, c=(n_hidden,), V=(n_hidden, n_classes), b=(n_classes,)
-        )
+        self.layout = ParameterLayout(**_shapes(len(start.W), n_hidden, n_classes))
         self.best = np.zeros(self.layout.size, np.float32)
         first = self.layout.views(self.best)
         first["W"][:], first["c"][:] = start
@@ -206,3 +212,12 @@ class CrossEntropy(loop.BatchObjective):
         size, threshold = math.prod(shape), round(256 * rate)
         draws = self.rng.integers(2**64, size=size // 8 + 1, dtype=np.uint64).view(np.uint8)[:size]
         return (draws.reshape(shape) >= threshold) * np.float32(256 / (256 - threshold))
+
+
+def _shapes(n_inputs: int, n_hidden: int, n_classes: int) -> dict[str, tuple[int, ...]]:
+    return {
+        "W": (n_inputs, n_hidden),
+        "c": (n_hidden,),
+        "V": (n_hidden, n_classes),
+        "b": (n_classes,),
+    }

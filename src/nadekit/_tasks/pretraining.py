@@ -1,77 +1,25 @@
-"""From a density model to the first layer of a classifier, and the inputs that layer expects."""
+"""From a density model to the first layer of a classifier."""
 
-import warnings
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from typing import Any
 
-import narwhals as nw
 import numpy as np
-from scipy import sparse
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from nadekit._errors import DataWarning, InputError
-from nadekit._kernels.layout import UNOBSERVED, Layout
-from nadekit._kernels.sparse_layer import input_matrix
+from nadekit._errors import InputError
 from nadekit._models.nade import NADE
-from nadekit._models.network import Architecture, lay_out
+from nadekit._models.network import Architecture
 from nadekit._models.rbm import RBM
-from nadekit._tables.kinds import listing
-from nadekit._tables.rows import Rows
-from nadekit._tables.schema import Schema
-from nadekit._tables.table import Table
+from nadekit._tasks.inputs import Inputs
 from nadekit._tasks.perceptron import Layer
-from nadekit._typing import Array, Float64, TableLike
+from nadekit._typing import Float64, TableLike
 
 # Pretraining stops at this many rows times epochs, or at that times the weights in W.
 _ROW_VISITS, _WORK = 200_000, 8e10
 _FEWEST_EPOCHS, _MOST_EPOCHS = 2, 20
 # Any order gives better features, but needs an activation for each 0 as well as each 1.
 _WIDEST_FOR_ANY_ORDER = 256
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """Turns a table into the inputs of a hidden layer, numbered as a NADE's rows of W are."""
-
-    schema: Schema
-    architecture: Architecture
-
-    @property
-    def layout(self) -> Layout:
-        return lay_out(self.schema.modelled, self.architecture)
-
-    @property
-    def of_unseen_labels(self) -> Array:
-        """The inputs that stand for a label that training never saw."""
-        net = self.layout
-        codes = [
-            first + len(column.labels)
-            for first, column in zip(net.columns["first_code"], self.schema.modelled, strict=True)
-            if column.kind == "categorical"
-        ]
-        return net.input_row[codes]
-
-    def rows(self, X: TableLike, owner: str) -> Rows:
-        rows = self.schema.encode(Table(X), owner, filling=self.schema.missing != "refuse")
-        if self.schema.missing == "value" and rows.has_unobserved():
-            blank = np.any([rows.take(it)[0].min(0) == UNOBSERVED for it in rows.slices()], axis=0)
-            names = listing(self.schema.modelled[index].name for index in np.flatnonzero(blank))
-            message = f"column {names} had no blanks in training. Its blanks here add no input."
-            warnings.warn(message, DataWarning, stacklevel=4)
-        return rows
-
-    def matrix(self, rows: Rows) -> Any:
-        layout = self.layout
-        parts = [input_matrix(layout, *rows.take(part)) for part in rows.slices()]
-        return parts[0] if len(parts) == 1 else sparse.vstack(parts, "csr")
-
-    def to_tree(self) -> dict[str, Any]:
-        return {"schema": self.schema.to_tree(), "architecture": asdict(self.architecture)}
-
-    @classmethod
-    def from_tree(cls, tree: dict[str, Any]) -> "Inputs":
-        return cls(Schema.from_tree(tree["schema"]), Architecture(**tree["architecture"]))
 
 
 def budgeted_nade(n_rows: int, n_columns: int, n_hidden: int, *, one_order: bool) -> NADE:
@@ -140,41 +88,3 @@ def _without_zeros(inputs: Inputs, layer: Layer) -> tuple[Inputs, Layer]:
     W[zeros + 1] -= W[zeros]
     folded = Layer(np.delete(W, zeros, axis=0), layer.c + W[zeros].sum(axis=0))
     return Inputs(inputs.schema, replace(inputs.architecture, sees_zeros=False)), folded
-
-
-def adopt_columns(estimator: Any, schema: Schema) -> None:
-    """Set the attributes by which scikit-learn knows an estimator's columns."""
-    estimator.n_features_in_ = len(schema.columns)
-    if schema.is_named and all(isinstance(name, str) for name in schema.names):
-        estimator.feature_names_in_ = np.array(schema.names, object)
-
-
-def stacked(labelled: Table, unlabelled: Table) -> TableLike:
-    """The rows of both tables, in one container."""
-    remedy = "Give it the container, the columns and the dtypes of X."
-    if (labelled.frame is None) != (unlabelled.frame is None):
-        raise InputError(f"only one of X and X_unlabeled is a data frame. {remedy}")
-    if labelled.frame is not None:
-        if absent := [name for name in labelled.names if name not in unlabelled.names]:
-            raise InputError(f"X_unlabeled lacks the column {listing(absent)}. {remedy}")
-        frames = [
-            labelled.frame,
-            unlabelled.frame[:, list(map(unlabelled.names.index, labelled.names))],
-        ]
-        try:
-            if labelled.container["library"] == "polars":
-                import polars as pl
-
-                return pl.concat([it.to_native() for it in frames], how="vertical_relaxed")
-            return nw.concat(frames).to_native()
-        except Exception as error:  # Each frame library has exceptions of its own.
-            raise InputError(f"X_unlabeled cannot be joined to X ({error}). {remedy}") from error
-    parts = [labelled.matrix, unlabelled.matrix]
-    if len(labelled.names) != len(unlabelled.names):
-        widths = f"{len(unlabelled.names)} columns, and X has {len(labelled.names)}"
-        raise InputError(f"X_unlabeled has {widths}. {remedy}")
-    if labelled.is_sparse or unlabelled.is_sparse:
-        return sparse.vstack(list(map(sparse.csr_array, parts)), "csr")
-    # NumPy would turn numbers that it joins to text into text.
-    all_numbers = all(part.dtype.kind in "biuf" for part in parts)
-    return np.concatenate(parts, dtype=None if all_numbers else object)

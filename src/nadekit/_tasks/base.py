@@ -1,0 +1,63 @@
+"""What the estimators that are built on a density model share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import Tags
+
+from nadekit._models.saving import SavedEstimator, from_tree, to_tree
+from nadekit._tables.schema import Schema
+
+
+class Task(SavedEstimator):
+    """It takes the tables that NADE takes."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    @contextmanager
+    def _fitting(self) -> Iterator[None]:
+        """A fit starts from nothing, and leaves nothing if it fails."""
+        self._forget()
+        try:
+            yield
+        except BaseException:
+            self._forget()
+            raise
+
+    def _adopt_columns(self, schema: Schema) -> None:
+        """Set the attributes by which scikit-learn knows an estimator's columns."""
+        self.n_features_in_ = len(schema.columns)
+        if schema.is_named and all(isinstance(name, str) for name in schema.names):
+            self.feature_names_in_ = np.array(schema.names, object)
+
+
+class NADETask(Task):
+    """It has the setting `nade`, which may be frozen, and keeps the fitted model as `nade_`."""
+
+    nade: Any
+
+    @property
+    def _is_frozen(self) -> bool:
+        return isinstance(self.nade, FrozenEstimator)
+
+    def _adopt(self, nade: Any) -> None:
+        self.nade_ = nade
+        self._adopt_columns(nade._schema)
+
+    def _export(self) -> dict[str, Any]:
+        # A frozen model is in the file already, as a setting.
+        return {"nade": None if thawed(self.nade) is self.nade_ else to_tree(self.nade_)}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self._adopt(self.nade.estimator if state["nade"] is None else from_tree(state["nade"]))
+
+
+def thawed(setting: Any) -> Any:
+    """The estimator inside a frozen one. Any other setting is left as it is."""
+    return setting.estimator if isinstance(setting, FrozenEstimator) else setting
