@@ -31,16 +31,9 @@ class Conditional:
     """
 
     def __init__(self, inference: Inference, rows: Rows, index: int, n_threads: int) -> None:
-        self._inference, self._rows, self._index, self._n_threads = (
-            inference,
-            rows,
-            index,
-            n_threads,
-        )
-        self._column, self._states = (
-            inference.mixture.columns[index],
-            inference.states.of_column(index),
-        )
+        self._inference, self._rows, self._n_threads = inference, rows, n_threads
+        self._index, self._column = index, inference.mixture.columns[index]
+        self._states = inference.states.of_column(index)
         joint, self._quality = self._joints(None)
         self._log_total = log_sum_exp(joint, axis=1)
         self._p = np.exp(joint - self._log_total[:, None]) + 1e-300
@@ -49,9 +42,9 @@ class Conditional:
     @property
     def categories(self) -> Array:
         cells = self._column.decode(self._states.code[self._labels("categories")], None)
-        return (
-            containers.python_values(cells) if cells.blank.any() else containers.plain_values(cells)
-        )
+        if cells.blank.any():
+            return containers.python_values(cells)
+        return containers.plain_values(cells)
 
     @property
     def probabilities(self) -> Float64:
@@ -81,10 +74,8 @@ class Conditional:
         below = self._p[:, self._states.is_drawable].cumsum(axis=1)
         rows = np.arange(len(below))[:, None]
         wanted = rows + rng.random((len(below), n or 1))
-        places = np.searchsorted((rows + below / below[:, -1:]).ravel(), wanted) - rows * len(
-            own.code
-        )
-        places, x = places.clip(0, len(own.code) - 1).ravel(), None
+        places = np.searchsorted((rows + below / below[:, -1:]).ravel(), wanted)
+        places, x = (places - rows * len(own.code)).clip(0, len(own.code) - 1).ravel(), None
         if self._column.is_numeric:
             x = self._column.nearest_value(
                 own.low[places] + rng.random(len(places)) * (own.high - own.low)[places]

@@ -1,11 +1,16 @@
 """Summaries of one column's distribution, given as probabilities of its states for each row."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from nadekit._models.chains import log_sum_exp
 from nadekit._models.states import States
 from nadekit._tables.columns import Column
-from nadekit._typing import Array, Float64
+from nadekit._typing import Array, Float64, Indices
+
+# (column, rows) to the rows' probabilities of that column's states, not normalised.
+Marginals = Callable[[int, Indices], Float64]
 
 # Scores are float32 sums, so outcomes this close in log probability are tied.
 _TIE = 1e-5

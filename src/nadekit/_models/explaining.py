@@ -48,10 +48,8 @@ def oddest_cells(
 ) -> tuple[Array, Quality]:
     """The findings (n, top) with the least tail probabilities. An unobserved cell's is infinite."""
     columns = inference.mixture.columns
-    findings, quality = (
-        np.empty((len(rows), min(top, len(columns))), _FINDING),
-        Quality.exact(len(rows)),
-    )
+    findings = np.empty((len(rows), min(top, len(columns))), _FINDING)
+    quality = Quality.exact(len(rows))
 
     def work(part: slice) -> None:
         codes, values = rows.take(part)

@@ -1,23 +1,13 @@
 """Give unobserved cells their likeliest values, or draw them. `inference` has the methods."""
 
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit, ndtr
 
-from nadekit._kernels.layout import MAX_LOG_SCALE, UNOBSERVED
-from nadekit._kernels.stepwise import logits_given_observed
-from nadekit._models.chains import log_sum_exp
-from nadekit._models.completions import (
-    Completions,
-    draw_particles,
-    enumerated,
-    numbered,
-    particles,
-    seeds_of_rows,
-)
-from nadekit._models.distributions import typical
+from nadekit._kernels.layout import UNOBSERVED
+from nadekit._models import observed_first
+from nadekit._models.completions import Completions, enumerated, particles, seeds_of_rows
+from nadekit._models.distributions import Marginals, typical
 from nadekit._models.inference import (
     ENUMERATED,
     IMPORTANCE,
@@ -26,19 +16,13 @@ from nadekit._models.inference import (
     Quality,
     run_batches,
 )
-from nadekit._models.states import States, with_half_widths
+from nadekit._models.pool import resample_pool
+from nadekit._models.states import States, leave_intervals, with_half_widths
 from nadekit._tables.cells import Cells
-from nadekit._tables.columns import Column
-from nadekit._tables.numbers import unwarp, warp
 from nadekit._tables.rows import Rows
-from nadekit._typing import Array, Float32, Float64, Indices
-
-# (column, rows) to the rows' probabilities of that column's states, not normalised.
-Marginals = Callable[[int, Indices], Float64]
+from nadekit._typing import Array, Float64, Indices
 
 _PARTICLES_OF_A_DRAW = 16
-_WORK_OF_A_POOL = 2e11  # Weights applied, some seconds.
-_LARGEST_POOL = 1 << 23
 
 
 class Filler:
@@ -101,7 +85,7 @@ class Filler:
         def work(method: int, rows: Indices) -> None:
             cells = (codes[rows], with_half_widths(values[rows]))
             if method == OBSERVED_FIRST:
-                marginals = self._predicted(*cells)
+                marginals = observed_first.marginals(self.mixture, self._own, *cells)
             else:
                 seeds = seeds_of_rows(*cells, self.inference.salt) if method == IMPORTANCE else None
                 marginals = self._counted(self._complete(cells, seeds, n_particles, quality, rows))
@@ -136,13 +120,15 @@ class Filler:
         def work(method: int, rows: Indices) -> None:
             cells = (codes[rows], with_half_widths(values[rows]))
             if method == OBSERVED_FIRST:
-                drawn = self._after_observed(*cells, seeds[rows], uniforms[rows, :, 0])
+                drawn = observed_first.draws(
+                    self.mixture, self.drawable, *cells, seeds[rows], uniforms[rows, :, 0]
+                )
             else:
                 own_seeds = seeds[rows] if method == IMPORTANCE else None
                 found = self._complete(cells, own_seeds, n_particles, quality, rows)
                 chosen = found.choose(uniforms[rows, :, 0])
                 drawn = (found.codes[chosen], found.values[chosen])
-                self._leave_intervals(*drawn, uniforms[rows, :, 1:])
+                leave_intervals(self.columns, *drawn, uniforms[rows, :, 1:])
             new_codes[rows], new_values[rows] = drawn[0], drawn[1][..., :n_numeric]
 
         run_batches(work, self._batches(codes, n_threads, n_particles, n_draws), n_threads)
@@ -160,7 +146,10 @@ class Filler:
         """`n` completions of one row, as rows."""
         method = self._methods(codes)[0][0]
         if method == IMPORTANCE:
-            return self._resample_pool(codes, values, n, rng, quality, n_threads)
+            codes, values, quality.effective_size[0] = resample_pool(
+                self.inference, self.drawable, (codes, values), n, rng, n_threads
+            )
+            return codes, values
         if method == OBSERVED_FIRST:  # As many rows, which threads can share.
             many = (codes.repeat(n, axis=0), values.repeat(n, axis=0))
             codes, values = self._draw(*many, 1, rng, Quality.exact(n), n_threads)
@@ -175,9 +164,8 @@ class Filler:
     def _methods(self, codes: Array) -> tuple[Array, Float64]:
         unknown = codes == UNOBSERVED
         n_states = self.states.count_joint(unknown)
-        is_one_label = (unknown.sum(axis=1) == 1) & (self.states.slot[self.states.starts] < 0)[
-            unknown.argmax(axis=1)
-        ]
+        is_label = self.states.slot[self.states.starts] < 0
+        is_one_label = (unknown.sum(axis=1) == 1) & is_label[unknown.argmax(axis=1)]
         is_small = (n_states <= self.inference.most_states_to_fill) | is_one_label
         return np.where(is_small, ENUMERATED, self.inference.estimate), n_states
 
@@ -214,115 +202,3 @@ class Filler:
             return counts.reshape(-1, size)[rows].astype(float)
 
         return marginals
-
-    def _predicted(self, codes: Array, values: Float64) -> Marginals:
-        """What the networks predict for a column that comes straight after the observed ones."""
-        networks = self.mixture.networks
-        shares = np.ones((1, len(codes)))
-        if len(networks) > 1:
-            posterior = self._posterior(codes, values)
-            shares = np.array([posterior[self.mixture.places(it)].sum(axis=0) for it in networks])
-        logits = [logits_given_observed(it.layout, it.parameters, codes, values) for it in networks]
-
-        def marginals(index: int, rows: Indices) -> Float64:
-            total = np.zeros((len(rows), self.states.sizes[index]))
-            for network, share, z in zip(networks, shares, logits, strict=True):
-                first, count = network.layout.columns[["first_output", "n_outputs"]][index]
-                z = z[rows, first : first + count]
-                total += share[rows, None] * _head(self.columns[index], self._own[index], z)
-            return total
-
-        return marginals
-
-    def _posterior(self, codes: Array, values: Float64) -> Float64:
-        """Each chain's share of each row, given its observed cells: (n_chains, n)."""
-        joint = self.mixture.joint(codes, values)
-        return np.exp(joint - log_sum_exp(joint))
-
-    def _after_observed(
-        self, codes: Array, values: Float64, seeds: Array, uniforms: Float64
-    ) -> tuple[Array, Float64]:
-        n_rows, n_draws = uniforms.shape
-        shares = self.mixture.weights[:, None]
-        if len(self.mixture.networks) > 1:
-            shares = self._posterior(codes, values)
-        choices = (shares.cumsum(axis=0)[:-1, :, None] < uniforms).sum(axis=0).ravel()
-        seeds = numbered(seeds[:, None], np.arange(n_draws)).ravel()
-        codes, values = codes.repeat(n_draws, axis=0), values.repeat(n_draws, axis=0)
-        self.mixture.complete(codes, values, choices, seeds, self.drawable, observed_first=True)
-        return codes.reshape(n_rows, n_draws, -1), values.reshape(n_rows, n_draws, values.shape[1])
-
-    def _leave_intervals(self, codes: Array, values: Float64, uniforms: Float64) -> None:
-        """Turn each cell that stands for an interval into a number within it."""
-        numeric = [pair for pair in enumerate(self.columns) if pair[1].is_numeric]
-        for slot, (index, column) in enumerate(numeric):
-            is_interval = codes[..., index] > column.n_discrete
-            x, half_width = values[..., slot], values[..., slot + len(numeric)]
-            u = warp(column.shape, x) + half_width * (2 * uniforms[..., slot] - 1)
-            x[is_interval] = column.nearest_value(unwarp(column.shape, u[is_interval]))
-            codes[..., index][is_interval] = column.n_discrete
-
-    def _resample_pool(
-        self,
-        codes: Array,
-        values: Float64,
-        n: int,
-        rng: np.random.Generator,
-        quality: Quality,
-        n_threads: int,
-    ) -> tuple[Array, Float64]:
-        """Grow a pool of particles until it is worth ten times `n`, and choose among them.
-
-        Only the weights are kept. The chosen particles are drawn again from their numbers.
-        """
-        seed, n_chains = rng.integers(2**64, size=1, dtype=np.uint64), len(self.mixture.chains)
-
-        def drawn(numbers: Indices, keep: bool) -> tuple[Array, Float64, Float64]:
-            size = len(numbers) * keep
-            kept = (codes.repeat(size, axis=0), values.repeat(size, axis=0), np.empty(len(numbers)))
-
-            def work(part: slice) -> None:
-                count = len(numbers[part])
-                cells = (codes.repeat(count, axis=0), values.repeat(count, axis=0))
-                kept[2][part] = draw_particles(
-                    self.mixture, self.drawable, *cells, seed, numbers[part]
-                )
-                if keep:
-                    kept[0][part], kept[1][part] = cells
-
-            self.mixture.in_slices(work, len(numbers), n_threads, 1 / n_chains)
-            return kept
-
-        largest = max(min(_WORK_OF_A_POOL * n_chains / self.inference.cost, _LARGEST_POOL), 4 * n)
-        log_weights, size = np.empty(0), max(n, 256) * n_chains
-        while True:
-            log_weights = np.append(log_weights, drawn(np.arange(len(log_weights), size), False)[2])
-            shares = np.exp(log_weights - log_sum_exp(log_weights))
-            quality.effective_size[0] = effective = 1 / (shares**2).sum()
-            # Equal weights mean that the given cells came first, and each particle is exact.
-            if effective >= 10 * n + 2000 or size >= largest or np.ptp(log_weights) < 1e-9:
-                break
-            size *= 2
-        # Evenly spaced choices repeat a particle only if it outweighs 1 / n.
-        shuffled = rng.permutation(size)
-        places = np.searchsorted(shares[shuffled].cumsum(), (np.arange(n) + rng.random()) / n)
-        return drawn(rng.permutation(shuffled[places.clip(max=size - 1)]), True)[:2]
-
-
-def _head(column: Column, own: States, z: Float32) -> Float64:
-    """The probabilities of a column's states, from its logits."""
-    logits = z.astype(float)
-    if column.is_bit:
-        return expit(logits * np.array([-1, 1]))  # type: ignore[no-any-return]
-    n_discrete, n_components = column.n_discrete, (z.shape[1] - column.n_discrete) // 3
-    shares = logits[:, : n_discrete + n_components]
-    shares = np.exp(shares - log_sum_exp(shares, axis=1)[:, None])
-    found = shares[:, np.minimum(own.code, shares.shape[1] - 1)] * (own.code < n_discrete)
-    if n_components:
-        mean, log_scale = logits[:, -2 * n_components : -n_components], logits[:, -n_components:]
-        scale = column.shape["floor"] + np.exp(np.minimum(log_scale, MAX_LOG_SCALE))
-        edges, lows, highs = own.edges
-        t = (warp(column.shape, edges) - mean[:, :, None]) / scale[:, :, None]
-        below = np.einsum("nk,nke->ne", shares[:, n_discrete:], ndtr(t))
-        found += np.maximum(below[:, highs] - below[:, lows], 0)
-    return found + 1e-300  # type: ignore[no-any-return]

@@ -70,10 +70,8 @@ class States:
     def widths(self) -> Float64:
         """For one column, what turns each mass into a density. An endless interval has most of
         its mass near its one edge, so it counts as no wider than the next."""
-        widths, spread = (
-            np.where(self.is_spread, self.high - self.low, 1),
-            np.flatnonzero(self.is_spread),
-        )
+        widths = np.where(self.is_spread, self.high - self.low, 1)
+        spread = np.flatnonzero(self.is_spread)
         if len(spread) > 2:
             widths[spread[[0, -1]]] = widths[spread[[1, -2]]]
         return widths
@@ -141,6 +139,19 @@ def hide(codes: Array, values: Float64, index: int, slot: int) -> None:
     codes[:, index] = UNOBSERVED
     if slot >= 0:
         values[:, slot] = np.nan
+
+
+def leave_intervals(
+    columns: list[Column], codes: Array, values: Float64, uniforms: Float64
+) -> None:
+    """Turn each cell that stands for an interval into a number within it."""
+    numeric = [pair for pair in enumerate(columns) if pair[1].is_numeric]
+    for slot, (index, column) in enumerate(numeric):
+        is_interval = codes[..., index] > column.n_discrete
+        x, half_width = values[..., slot], values[..., slot + len(numeric)]
+        u = warp(column.shape, x) + half_width * (2 * uniforms[..., slot] - 1)
+        x[is_interval] = column.nearest_value(unwarp(column.shape, u[is_interval]))
+        codes[..., index][is_interval] = column.n_discrete
 
 
 def _sharpness(mixture: ChainMixture, drawable: Array) -> Float64:
