@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import polars as pl
 import pytest
@@ -57,6 +59,21 @@ def test_the_cache_notices_new_settings_new_data_and_damage(toy, tmp_path):
     assert nll() == first
     np.savez(tmp_path / "data" / "toy.npz", **toy | {"test": toy["test"] ^ [1, 0, 0, 0]})
     assert nll() > first + 0.5
+
+
+def test_the_cache_notices_a_new_recipe_but_not_new_wording(tmp_path, monkeypatch):
+    package = tmp_path / "nadekit"
+    shutil.copytree(workspace._PACKAGE, package, ignore=shutil.ignore_patterns("__pycache__"))
+    monkeypatch.setattr(workspace, "_PACKAGE", package)
+
+    def answer_after_changing(file):
+        with (package / file).open("a", encoding="utf-8") as source:
+            source.write("CHANGED = True\n")
+        return Workspace(tmp_path, "test").remember("step", lambda: {"file": file})["file"]
+
+    assert answer_after_changing("_cli/fit.py") == "_cli/fit.py"
+    assert answer_after_changing("_cli/score.py") == "_cli/fit.py"
+    assert answer_after_changing("_models/recipe.py") == "_models/recipe.py"
 
 
 def test_a_missing_data_set_is_reported_as_not_run(command, toy):

@@ -3,8 +3,8 @@
     FOLDER/cache/          one file for each finished step, shared by all studies
     FOLDER/STUDY/          report.md, each table as CSV, and each figure as PNG
 
-A step is named by everything that decides its result, so a changed setting or changed data
-never meets a stale answer.
+A step is named by everything that decides its result, so changed settings, data or code
+never meet a stale answer.
 """
 
 import hashlib
@@ -29,11 +29,13 @@ from nadekit._storage import ModelFileError, read_model, write_model
 from nadekit._studies.registry import STUDIES
 from nadekit._studies.tables import Row, as_frame, markdown
 from nadekit._studies.trials import Trial, describe, measure, timed_fit
-from nadekit._version import __version__
 from nadekit.datasets._fetching import UnavailableError
 
 _QUICK_ROWS, _QUICK_EPOCHS = 200, 2
 _SPLIT_KEYS = [f"{split}{part}" for split in ("train", "valid", "test") for part in ("", "_y")]
+_PACKAGE = Path(__file__).parents[1]
+# What "auto" means, and how a step is trained and scored, is in the code and not in its settings.
+_DECIDING_LAYERS = ("_kernels", "_tables", "_training", "_models", "_tasks", "_studies")
 
 
 class Workspace:
@@ -62,7 +64,7 @@ class Workspace:
         self.quick, self.say = quick, say
         self.output = folder / (f"{study}-quick" if quick else study)
         self._cache, self._chosen, self._download = folder / "cache", chosen, download
-        self._sections = [f"# {study}"]
+        self._sections, self._code = [f"# {study}"], _code_digest(_PACKAGE)
         if quick:
             self.note("This is a quick check on a few rows. Its figures mean nothing.")
         try:
@@ -167,7 +169,7 @@ class Workspace:
         return data
 
     def _path(self, key: object, suffix: str) -> Path:
-        return self._cache / (_digest([__version__, self.quick, _plain(key)]) + suffix)
+        return self._cache / (_digest([self._code, self.quick, key]) + suffix)
 
 
 def run_study(name: str, folder: Path, **options: Any) -> tuple[str, Path]:
@@ -178,6 +180,11 @@ def run_study(name: str, folder: Path, **options: Any) -> tuple[str, Path]:
     work = Workspace(folder, name, **options)
     getattr(import_module(f"nadekit._studies.{module}"), function)(work)
     return work.finish(), work.output
+
+
+def _code_digest(package: Path) -> str:
+    files = [file for layer in _DECIDING_LAYERS for file in sorted(package.glob(f"{layer}/*.py"))]
+    return _digest([file.read_text(encoding="utf-8") for file in files])
 
 
 def _plain(item: Any) -> Any:
