@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from nadekit._errors import DataWarning, EstimateWarning, InputError
 from nadekit._homes import ESTIMATOR_HOMES
 from nadekit._version import __version__
 
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 # Names load on first use, so that `nadekit --help` does not wait for scikit-learn.
 _HOMES = ESTIMATOR_HOMES | {"load": "_loading", "read_table": "_files"}
 _SUBMODULES = ("datasets", "plots")
+# These need extras, so `dir` leaves them out: `help` and editors touch all that it lists.
+_BRIDGES = ("dask", "torch")
 
 __all__ = [
     "FVSBN",
@@ -30,6 +33,9 @@ __all__ = [
     "RBM",
     "BengioNet",
     "BernoulliMixture",
+    "DataWarning",
+    "EstimateWarning",
+    "InputError",
     "MultinomialRBM",
     "NADEClassifier",
     "NADEEnsemble",
@@ -44,7 +50,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name in _SUBMODULES:
+    if name in _SUBMODULES or name in _BRIDGES:
         return import_module(f"nadekit.{name}")
     if name in _HOMES:
         return getattr(import_module(f"nadekit.{_HOMES[name]}"), name)

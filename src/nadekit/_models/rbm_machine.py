@@ -98,9 +98,8 @@ class Machine:
         for block in blocks(len(rows)):
             inputs = self.weights @ as_columns(rows[block])
             result[block] = rows[block] @ self.visible_bias.astype(np.float64)
-            result[block] += self.hidden.log_normaliser(inputs, self.hidden_bias)[
-                : len(rows[block])
-            ]
+            of_hidden = self.hidden.log_normaliser(inputs, self.hidden_bias)
+            result[block] += of_hidden[: len(rows[block])]
         return result
 
 

@@ -48,10 +48,8 @@ def render(
     known = model._encode(train)
     real = known if held_out is None else model._encode(held_out)
     n_drawn = min(_MOST_ROWS, _MOST_CELLS // len(schema.modelled))
-    sampled, n_rows = (
-        model._encode(model.sample(n_drawn, random_state=rng)),
-        min(len(real), n_drawn),
-    )
+    sampled = model._encode(model.sample(n_drawn, random_state=rng))
+    n_rows = min(len(real), n_drawn)
     # Equal numbers of rows, so that chance adds as much dependence to one side as to the other.
     chosen = real.subset(rng.permutation(len(real))[:n_rows]), sampled.subset(slice(n_rows))
     columns = grouped_columns(schema, *chosen)

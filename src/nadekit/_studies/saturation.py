@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.special import logit
 
-from nadekit import plots
 from nadekit._models.nade import NADE
 from nadekit._studies.tables import Row
 from nadekit._studies.variants import report_arms
@@ -27,15 +26,16 @@ def run(work: Workspace) -> None:
     rows: list[Row] = []
     with work.figure("saturation", len(sets), size=(3.6, 2.8)) as axes:
         for ax, data in zip(axes, sets, strict=True):
-            curves = {}
-            for label, model in models.items():
+            for rank, (label, model) in enumerate(models.items()):
                 fitted, seconds = work.fit(model, data)
-                curves[label] = saturated_share(fitted, data.test[:_MOST_ROWS])
-                quarters = np.array_split(100 * curves[label], 4)
+                curve = saturated_share(fitted, data.test[:_MOST_ROWS])
+                ax.plot(np.arange(1, len(curve) + 1), curve, label=label, zorder=3 - rank / 10)
+                quarters = np.array_split(100 * curve, 4)
                 shares = {f"quarter {k}": f"{it.mean():.1f}%" for k, it in enumerate(quarters, 1)}
                 effort = {"epochs": len(fitted.history_), "fit CPU seconds": seconds}
                 rows.append({"data": data.name, "model": label, **shares, **effort})
-            plots.along_order(curves, label="share of units saturated", ax=ax).set_title(data.name)
+            ax.set(title=data.name, xlabel="position in the order", ylabel="share saturated")
+            ax.legend()
     work.table("saturation", f"Hidden units within {_EDGE} of 0 or 1, along the order", rows)
 
 

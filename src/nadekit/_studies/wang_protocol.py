@@ -117,10 +117,8 @@ class Protocol:
             best = int(np.argmin([run("valid").mean() for run in runs]))
             chosen.append(options[best])
             mistakes.append(runs[best]("test"))
-        arm, name = (
-            Arm(np.array(mistakes), chosen[0]),
-            judge if isinstance(judge, str) else type(judge).__name__,
-        )
+        arm = Arm(np.array(mistakes), chosen[0])
+        name = judge if isinstance(judge, str) else type(judge).__name__
         self.work.say(f"{self.data.name}: {name}, from {source}, with {dict(arm.chosen)}")
         return arm
 
@@ -207,10 +205,8 @@ class Protocol:
 
     def _pretrainer(self, source: str, seed: int, rate: float) -> Any:
         caps, (n_rows, n_columns) = self.caps, self.data.train.shape
-        visits, affordable = (
-            caps.pretraining_visits,
-            caps.pretraining_work / (n_columns * self.n_hidden),
-        )
+        visits = caps.pretraining_visits
+        affordable = caps.pretraining_work / (n_columns * self.n_hidden)
         if source == PAPER and self.data.name in NADE_SETTINGS:
             visits = _PUBLISHED_ALLOWANCE * min(visits, affordable)
         else:

@@ -41,30 +41,3 @@ def comparison(
     ax.set_xlabel("NLL in nats (lower is better)")
     ax.grid(axis="x", alpha=0.3)
     return ax
-
-
-def along_order(
-    curves: Mapping[str, ArrayLike], *, label: str = "", ax: Axes | None = None
-) -> Axes:
-    """Plot a quantity that has one value for each position in a model's order.
-
-    Parameters
-    ----------
-    curves : mapping from a name to an array of shape (n_columns,)
-    label : str, optional
-        What the values are.
-    ax : matplotlib.axes.Axes, optional
-    """
-    ax = axes_or_new(ax)
-    for rank, (name, curve) in enumerate(curves.items()):
-        values = np.asarray(curve)
-        ax.plot(
-            np.arange(1, len(values) + 1),
-            values,
-            label=literal(name),
-            zorder=3 - rank / len(curves),
-        )
-    ax.set_xlabel("position in the order")
-    ax.set_ylabel(literal(label))
-    ax.legend()
-    return ax
