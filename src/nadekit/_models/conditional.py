@@ -18,7 +18,7 @@ from nadekit._typing import Array, Float64, Seed
 
 
 class Conditional:
-    """For each row, the distribution of one column given the row's other cells.
+    """What `conditional` returns: for each row, one column's distribution given the other cells.
 
     Attributes
     ----------

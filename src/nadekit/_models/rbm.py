@@ -98,7 +98,9 @@ class MultinomialRBM(BoltzmannModel):
     Parameters
     ----------
     n_groups : int, default=7
+        Groups of hidden units.
     group_size : int, default=8
+        Units in each group.
     """
 
     n_groups: int = 7

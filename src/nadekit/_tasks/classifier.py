@@ -52,6 +52,7 @@ class NADEClassifier(ClassifierMixin, Task):  # type: ignore[misc]
         Validation rows set its share of the vote, from 0 to a half. "auto" fits it for up to
         500 columns and 50 classes.
     n_hidden : int
+        Hidden units of each network, and of the model that it starts from.
     activation : "relu" or "sigmoid"
     n_members : int
         Networks whose probabilities are averaged. They share one pretraining.
@@ -62,6 +63,7 @@ class NADEClassifier(ClassifierMixin, Task):  # type: ignore[misc]
     learning_rate, weight_decay : float
         As for `NADE` with Adam.
     max_epochs : int
+        The most passes over the rows for each member.
     patience : int
         Epochs without gain on the validation rows, and 100 steps at least, before a member stops.
     validation_fraction : float
@@ -78,6 +80,7 @@ class NADEClassifier(ClassifierMixin, Task):  # type: ignore[misc]
     validation_error_ : float
         The single networks' mean error rate, on the rows that stopped them.
     input_dropout_ : float
+        The rate that was used.
     generative_share_ : float
         With a share of 0, that NADE is not kept.
     reweighting_ : dict

@@ -52,6 +52,7 @@ class ReweightedFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NADE
         For "hidden": the relative weights of the units whose mean activation along the order is
         above `tau_upper`, and below `tau_lower`. The other units have a weight of 1.
     tau_upper, tau_lower : float or list of floats
+        For "hidden": those two thresholds, from 0 to 1.
     tau : float or list of floats
         For "input" and "exact": the cap on a column's weight, abs(2 p - 1).
 

@@ -35,6 +35,7 @@ class NADEImputer(OneToOneFeatureMixin, TransformerMixin, DensityTask):  # type:
     Attributes
     ----------
     nade_ : NADE or NADEEnsemble
+        The fitted model, which also gives random fills and intervals.
     n_features_in_ : int
     feature_names_in_ : array of str
         Only if the columns had names.
