@@ -163,6 +163,19 @@ def test_unlabelled_rows_reach_the_pretraining(parcels, library, monkeypatch):
     assert model.predict(X).shape == (600,)
 
 
+@pytest.mark.parametrize("container", [pl.DataFrame, pl.DataFrame.to_pandas])
+def test_unlabelled_text_cannot_turn_numbers_into_labels(parcels, container):
+    frame, labels = parcels
+    text, blank = (
+        container(frame.with_columns(weight=it))
+        for it in (pl.col("weight").cast(pl.String), pl.lit(None))
+    )
+    with pytest.raises(InputError, match="'weight' holds numbers in X, and text in X_unlabeled"):
+        small().fit(container(frame), labels, X_unlabeled=text)
+    model = small(max_epochs=1).fit(container(frame), labels, X_unlabeled=blank)
+    assert {it.name: it.kind for it in model._schema.columns}["weight"] == "real"
+
+
 def test_weights_decide_between_conflicting_labels(bits):
     X, y = np.tile(bits[0][:100], (3, 1)), np.repeat(["a", "b", "c"], 100)
     model = small().fit(X, y, sample_weight=np.repeat([1, 4, 0], 100))
@@ -186,6 +199,9 @@ def test_members_hold_out_different_rows_of_each_class():
         ({"input_dropout": 1}, {}, "input_dropout must be"),
         ({"init": "random"}, {"X_unlabeled": np.zeros((2, 21))}, "Leave X_unlabeled out"),
         ({}, {"X_unlabeled": np.zeros((2, 20))}, "X_unlabeled has 20 columns"),
+        ({}, {"X_unlabeled": np.full((2, 21), "1")}, "0 holds numbers in X, and text in X_unl"),
+        ({}, {"X_unlabeled": pl.DataFrame(np.eye(21))}, "another kind of container"),
+        ({"init": "random", "n_hidden": 10**9}, {}, "the limit is"),
         ({"kinds": "binary"}, {"X_unlabeled": 2 * np.eye(21)[::-1]}, "row 20, column 0: in X_unl"),
         ({}, {"X_val": np.zeros((2, 21))}, "both or neither"),
         ({"init": "random"}, {"X_val": np.zeros((2, 3)), "y_val": [0, 1]}, "X_val: X has 3"),

@@ -15,7 +15,7 @@ from nadekit._kernels.sparse_layer import add_product
 from nadekit._models.comparison_base import checked_arrays
 from nadekit._training import loop
 from nadekit._training.optimizer import Optimizer
-from nadekit._training.parameters import ParameterLayout, Penalty
+from nadekit._training.parameters import ParameterLayout, Penalty, check_size
 from nadekit._typing import Array, Float32, Float64, Indices
 
 _ROWS_AT_A_TIME = 512
@@ -50,6 +50,7 @@ class Layer(NamedTuple):
     @classmethod
     def random(cls, n_inputs: int, n_hidden: int, rng: np.random.Generator) -> "Layer":
         """Glorot and Bengio's uniform start."""
+        check_size(n_inputs * n_hidden, "Use fewer hidden units.")
         reach = np.float32(math.sqrt(6 / (n_inputs + n_hidden)))
         W = (2 * rng.random((n_inputs, n_hidden), np.float32) - 1) * reach
         return cls(W, np.zeros(n_hidden, np.float32))

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
@@ -32,5 +33,5 @@ class DensityTask(NADETask):
         model = clone(default if given is None else given)
         seed = model.random_state if self.random_state is None else self.random_state
         # A whole number, so that the fit's random choices can be made again.
-        seed = seed if isinstance(seed, int) else int(generator(seed).integers(2**32))
+        seed = seed if isinstance(seed, int | np.integer) else int(generator(seed).integers(2**32))
         return model.set_params(random_state=seed, **settings).fit(X)
