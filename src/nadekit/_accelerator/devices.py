@@ -1,6 +1,11 @@
 """From a device's name to the device, or to an error that says what to install."""
 
+import os
 import re
+import shutil
+import sysconfig
+from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nadekit._errors import InputError
@@ -35,3 +40,17 @@ def find_gpu(name: object) -> "torch.device":
     if index >= count:
         raise InputError(f"there is no device {name!r}. The last GPU is 'cuda:{count - 1}'.")
     return torch.device("cuda", index)
+
+
+def runs_triton(device: "torch.device") -> bool:
+    """Triton needs a recent card, and builds its launchers with the system's C compiler."""
+    if device.type != "cuda" or find_spec("triton") is None:
+        return False
+    import torch
+
+    headers = sysconfig.get_config_var("INCLUDEPY") or ""
+    return bool(
+        torch.cuda.get_device_capability(device) >= (8, 0)
+        and (os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang"))
+        and Path(headers, "Python.h").exists()
+    )
