@@ -1,13 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+# The published CPU figures were measured against this release of PyTorch.
+TORCH := torch==2.13.0
+TRITON := triton==3.7.1
+
+.PHONY: demo test test-all lint bench
 
 demo: .venv/.base
 	$(BIN)/nadekit demo
 
 test: .venv/.dev
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+# With PyTorch installed, its tests join the rest.
+test-all: .venv/.torch
+	$(BIN)/python -c "import torch"
+	$(MAKE) test
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -29,7 +38,15 @@ $(BIN)/pip:
 	$(BIN)/pip install -q -e ".[dev]"
 	touch $@
 
-# The published figures were measured against this release of PyTorch.
-.venv/.bench: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -q -e ".[bench]" torch==2.13.0
+# On Linux, a plain `pip install torch` fetches gigabytes of CUDA. So a PyTorch that is already
+# there stays; or else pip is asked for the CPU build by name; or else uv, which knows its address.
+.venv/.torch: | $(BIN)/pip
+	$(BIN)/pip show -q torch 2>/dev/null \
+		|| $(BIN)/pip install -q "$(TORCH)+cpu" 2>/dev/null \
+		|| ($(BIN)/pip install -q uv && $(BIN)/uv pip install -q -p $(BIN)/python --torch-backend cpu $(TORCH))
+	$(BIN)/pip show -q triton 2>/dev/null || $(BIN)/pip install -q "$(TRITON); sys_platform == 'linux'"
+	touch $@
+
+.venv/.bench: .venv/.torch
+	$(BIN)/pip install -q -e ".[bench]"
 	touch $@

@@ -74,7 +74,7 @@ class _Spans(torch.autograd.Function):  # type: ignore[misc]
         return z.sum(0)
 
     @staticmethod
-    @torch.autograd.function.once_differentiable  # type: ignore[untyped-decorator]
+    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, dz: Tensor) -> tuple[Tensor | None, ...]:
         x, W, V, alpha, ends = ctx.saved_tensors
         (n_spans, n, n_hidden), tile = ends.shape, _BACKWARD

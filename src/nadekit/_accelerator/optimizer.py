@@ -26,6 +26,10 @@ class DeviceOptimizer(Optimizer):
     fetches it, and `device_state` sends it back, with whatever was written to it in between.
     """
 
+    _host: Float32
+    _is_away: bool
+    _result_is_away: bool
+
     def __init__(self, optimizer: Optimizer, device: torch.device) -> None:
         vars(self).update(_on_host(optimizer))
         self.state = vars(self).pop("state")

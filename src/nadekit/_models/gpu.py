@@ -84,7 +84,7 @@ class DeviceLikelihood(Likelihood):
     @torch.inference_mode(False)  # type: ignore[untyped-decorator]
     def descend(self, rows: Indices, batch_size: int, optimizer: Optimizer) -> float:
         assert isinstance(optimizer, DeviceOptimizer)
-        size = min(batch_size, len(self.train))
+        size = min(batch_size, max(self.n_rows, len(rows)))
         n_batches = -(-len(rows) // size)
         # A short last batch is filled with rows of no weight, so that every step has one shape.
         codes, values = self._on_device("train", self.train).take(np.resize(rows, n_batches * size))

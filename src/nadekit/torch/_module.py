@@ -65,6 +65,9 @@ class NADEModule(nn.Module):  # type: ignore[misc]
     torch.Size([5])
     """
 
+    _model: NADE  # The columns, orders and options. Its weights are not kept up to date.
+    _cached: _Constants | None
+
     def __init__(self, columns: int | TableLike, *, n_context: int = 0, **settings: Any) -> None:
         super().__init__()
         model = NADE(**settings)
@@ -92,7 +95,7 @@ class NADEModule(nn.Module):  # type: ignore[misc]
         module.eval()
         return module
 
-    @torch.no_grad()  # type: ignore[untyped-decorator]
+    @torch.no_grad()
     def to_estimator(self, context: Tensor | None = None) -> NADE:
         """A fitted `NADE` with a copy of these weights, on the CPU.
 
@@ -139,7 +142,7 @@ class NADEModule(nn.Module):  # type: ignore[misc]
         """`log_prob`, for wrappers that need a module to be called."""
         return self.log_prob(x, context)
 
-    @torch.no_grad()  # type: ignore[untyped-decorator]
+    @torch.no_grad()
     def sample(self, n: int = 1, context: Tensor | None = None) -> Tensor:
         """Draw `n` rows with PyTorch's generator: one for each row of `context`, if it has `n`.
 
@@ -205,8 +208,8 @@ class NADEModule(nn.Module):  # type: ignore[misc]
     def _take(self, model: NADE, n_context: int) -> None:
         check_number("n_context", n_context, 0, whole=True)
         # Through the file's form, which copies the model and leaves its optimiser behind.
-        self._model: NADE = from_tree(copy.deepcopy(to_tree(model)))
-        self._cached: _Constants | None = None
+        self._model = from_tree(copy.deepcopy(to_tree(model)))
+        self._cached = None
         self.n_context, dtype = int(n_context), torch.get_default_dtype()
         for name, array in model._network.weights().items():
             self.register_parameter(_NAMES[name], nn.Parameter(torch.tensor(array, dtype=dtype)))
