@@ -32,14 +32,14 @@ def check_writable(path: str | os.PathLike[str]) -> None:
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+def replacing(path: str | os.PathLike[str], scratch: Path | None = None) -> Iterator[Path]:
     """Yield a scratch path, which takes the place of `path` if the block succeeds."""
     check_writable(path)
     if _is_stream(Path(path)):
         yield Path(path)
         return
     target = Path(path).resolve()
-    scratch = _sibling(target)
+    scratch = scratch or _sibling(target)
     try:
         yield scratch
         with scratch.open("rb+") as written:
@@ -51,6 +51,12 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise _refusal(Path(path), error) from error
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def spare_of(path: Path) -> Path:
+    """A scratch name for a file that is often rewritten, so that killed runs leave at most one."""
+    target = path.resolve()
+    return target.with_name(f".{target.name}.part")
 
 
 def _is_stream(target: Path) -> bool:

@@ -14,7 +14,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from nadekit._atomic import replacing
+from nadekit._atomic import replacing, spare_of
 from nadekit._errors import InputError
 from nadekit._typing import Array
 from nadekit._version import __version__
@@ -28,18 +28,45 @@ class ModelFileError(InputError):
 
 def write_model(path: str | os.PathLike[str], model: Mapping[str, Any]) -> None:
     """Save a tree of dicts and lists, whose leaves are JSON values or NumPy arrays."""
+    with replacing(path) as scratch:
+        scratch.write_bytes(_packed(model))
+
+
+def read_model(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The tree that `write_model` was given."""
+    tree = _read(path)
+    if "checkpoint" in tree:
+        raise ModelFileError(
+            f"{path} is a checkpoint, not a model. Finish its fit with nadekit fit --resume."
+        )
+    return tree
+
+
+def write_checkpoint(path: Path, entries: Mapping[str, Any]) -> None:
+    with replacing(path, spare_of(path)) as scratch:
+        scratch.write_bytes(_packed({"checkpoint": entries}))
+
+
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    try:
+        return dict(_read(path)["checkpoint"])
+    except (KeyError, ModelFileError):
+        raise InputError(
+            f"{path} is not a checkpoint that this release wrote, or is damaged. "
+            "Name another file, or delete it to start afresh."
+        ) from None
+
+
+def _packed(model: Mapping[str, Any]) -> bytes:
     arrays: dict[str, Array] = {}
     tree = _lift_arrays(model, "", arrays)
     text = json.dumps(
         {"format": FORMAT_VERSION, "written_by": __version__, "model": tree}, allow_nan=False
     )
-    metadata = {"nadekit": text, "crc32": _checksum(text, arrays)}
-    with replacing(path) as scratch:
-        scratch.write_bytes(safetensors.numpy.save(arrays, metadata))
+    return safetensors.numpy.save(arrays, {"nadekit": text, "crc32": _checksum(text, arrays)})
 
 
-def read_model(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """The tree that `write_model` was given."""
+def _read(path: str | os.PathLike[str]) -> dict[str, Any]:
     if not Path(path).is_file():
         raise ModelFileError(f"{path}: there is no such model file. Check the name.")
     try:

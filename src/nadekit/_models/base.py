@@ -1,6 +1,9 @@
 """The base of every density model: input checks, the held-out split, scores, samples, saving."""
 
+import hashlib
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -8,18 +11,18 @@ from sklearn.base import DensityMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from nadekit._errors import CellError, InputError
+from nadekit._errors import CellError, InputError, naming
 from nadekit._kernels.threads import thread_count
 from nadekit._models.saving import SavedEstimator
 from nadekit._models.settings import check_number, generator
-from nadekit._tables.rows import Rows, checked_weights
+from nadekit._models.supply import Supply
+from nadekit._tables.kinds import Kinds
+from nadekit._tables.rows import Rows, checked_weights, n_to_hold_out
 from nadekit._tables.schema import Schema
 from nadekit._tables.table import Table
+from nadekit._training.checkpoint import Checkpoint
 from nadekit._training.loop import History
 from nadekit._typing import Float64, Seed, TableLike
-
-_MOST_HELD_OUT = 20_000
-_FEWEST_TO_SPLIT = 20
 
 
 class DensityModel(DensityMixin, SavedEstimator):  # type: ignore[misc]
@@ -27,7 +30,7 @@ class DensityModel(DensityMixin, SavedEstimator):  # type: ignore[misc]
 
     A subclass stores its settings, among them `random_state`, `n_jobs` and `verbose`, and
     supplies `_check_settings`, `_fit`, `_score_rows` and `_sample_rows`. It extends `_export` and
-    `_restore`. It takes complete binary data unless it overrides `_fit_schema`.
+    `_restore`. It takes complete binary data unless it overrides `_column_rules`.
 
     `_fit` sets `n_parameters_` before it trains and adds to `history_` as it goes, keeping the
     best model so far in place: after Ctrl-C, a model with any history counts as fitted.
@@ -39,6 +42,9 @@ class DensityModel(DensityMixin, SavedEstimator):  # type: ignore[misc]
     n_parameters_: int
     history_: History
     _private: ClassVar[tuple[str, ...]] = ("_schema",)
+    # Whether `_fit` uses a `_checkpoint`, which the command sets.
+    _resumable: ClassVar[bool] = False
+    _checkpoint: Checkpoint | None = None
 
     def fit(
         self,
@@ -62,20 +68,17 @@ class DensityModel(DensityMixin, SavedEstimator):  # type: ignore[misc]
         sample_weight, sample_weight_val : arrays of shape (n_rows,), optional
             Relative weights of the rows. A row of weight 0 plays no part.
         """
-        self._forget()
-        try:
+        with self._fitting():
             train, rng = self._start(X, sample_weight), generator(self.random_state)
             if X_val is not None:
                 valid = self._encode_validation(X_val, sample_weight_val)
             elif sample_weight_val is not None:
                 raise InputError("sample_weight_val was given without X_val. Give both or neither.")
             else:
-                train, valid = hold_out(train, getattr(self, "validation_fraction", 0.1), rng)
+                train, valid = hold_out(train, self._share_to_hold_out, rng)
+            if self._checkpoint:
+                self._expect_data(self._checkpoint, train.fingerprint(), valid)
             self._fit(train, valid, rng)
-        except BaseException as error:
-            if not (isinstance(error, KeyboardInterrupt) and getattr(self, "history_", None)):
-                self._forget()
-            raise
         return self
 
     def score_samples(self, X: TableLike) -> Float64:
@@ -137,24 +140,63 @@ class DensityModel(DensityMixin, SavedEstimator):  # type: ignore[misc]
     def _score_is_exact(self) -> bool:
         return True
 
-    def _fit_schema(self, table: Table, weights: Float64) -> Schema:
-        return Schema.fit(table, "binary", "refuse", weights)
+    def _fit_supply(self, supply: Supply, valid: Rows, rng: np.random.Generator) -> None:
+        """As `_fit`. A model that `_streams` overrides this."""
+        self._fit(supply.gathered(), valid, rng)
+
+    @property
+    def _streams(self) -> bool:
+        return False
+
+    @property
+    def _column_rules(self) -> tuple[Kinds, str]:
+        """The schema's `kinds` and `missing`."""
+        return "binary", "refuse"
+
+    @property
+    def _share_to_hold_out(self) -> float:
+        return getattr(self, "validation_fraction", 0.1)
 
     @property
     def _n_threads(self) -> int:
         return thread_count(self.n_jobs)
 
-    def _start(self, X: TableLike, sample_weight: Any) -> Rows:
-        """Check the settings, learn the columns, and encode the training rows."""
+    @contextmanager
+    def _fitting(self) -> Iterator[None]:
+        """Start afresh. After a failure, keep nothing but what Ctrl-C left."""
+        self._forget()
+        try:
+            yield
+        except BaseException as error:
+            if not (isinstance(error, KeyboardInterrupt) and getattr(self, "history_", None)):
+                self._forget()
+            raise
+
+    def _check_all_settings(self) -> None:
         check_number("n_jobs", self.n_jobs, whole=True, also=(None,))
         if self.n_jobs == 0:
             raise InputError("n_jobs must not be 0. Use None for every core, or 1 for one.")
         self._check_settings()
+
+    def _start(self, X: TableLike, sample_weight: Any) -> Rows:
+        """Check the settings, learn the columns, and encode the training rows."""
+        self._check_all_settings()
         table = Table(X)
         weights = checked_weights(sample_weight, table.n_rows)
-        self._adopt(self._fit_schema(table, weights))
+        self._adopt(Schema.fit(table, *self._column_rules, weights))
         self.history_ = []
         return self._encode_table(table).weighted(weights)
+
+    def _fit_dealt(self, supply: Supply, valid: Rows, rng: np.random.Generator) -> None:
+        """The rest of `fit`, once the schema is adopted and the rows are in shards."""
+        self.history_ = []
+        if self._checkpoint:
+            self._expect_data(self._checkpoint, supply.census.fingerprint, valid)
+        self._fit_supply(supply, valid, rng)
+
+    def _expect_data(self, checkpoint: Checkpoint, of_training_rows: str, valid: Rows) -> None:
+        described = f"{self._schema.to_tree()} {of_training_rows} {valid.fingerprint()}"
+        checkpoint.expect_data(hashlib.sha256(described.encode()).hexdigest())
 
     def _adopt(self, schema: Schema) -> None:
         self._schema = schema
@@ -179,12 +221,8 @@ class DensityModel(DensityMixin, SavedEstimator):  # type: ignore[misc]
             raise CellError(error.row, error.column, f"{fault} {remedy}") from None
 
     def _encode_validation(self, X_val: TableLike, weights: Any) -> Rows:
-        try:
+        with naming("X_val"):
             rows = self._encode(X_val)
-        except CellError as error:
-            raise CellError(error.row, error.column, f"in X_val, {error.problem}") from None
-        except InputError as error:
-            raise InputError(f"X_val: {error}") from None
         return rows.weighted(checked_weights(weights, len(rows), "sample_weight_val"))
 
     def _export(self) -> dict[str, Any]:
@@ -207,9 +245,8 @@ class DensityModel(DensityMixin, SavedEstimator):  # type: ignore[misc]
 
 def hold_out(rows: Rows, fraction: float, rng: np.random.Generator) -> tuple[Rows, Rows]:
     """Training and validation rows. With too few to spare any, each is all of them."""
-    if fraction == 0 or len(rows) < _FEWEST_TO_SPLIT:
+    if not (n_held := n_to_hold_out(len(rows), fraction)):
         return rows, rows
-    n_held = min(math.ceil(fraction * len(rows)), _MOST_HELD_OUT)
     # Every so-many-th row by weight, so that both parts get their share of the heavy rows.
     ranked = np.lexsort((rng.random(len(rows)), rows.weights))
     held = np.zeros(len(rows), bool)

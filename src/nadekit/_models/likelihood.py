@@ -6,13 +6,15 @@ from nadekit._kernels.descend import Workspace, descend, new_workspace
 from nadekit._models.chains import Chain, ChainMixture, chains_of
 from nadekit._models.network import Network
 from nadekit._tables.rows import Rows
-from nadekit._training.loop import Objective
+from nadekit._training.loop import HeldObjective
 from nadekit._training.optimizer import Optimizer
 from nadekit._training.parameters import segment_table
 from nadekit._typing import Array, Float32, Indices
 
+_ABSURD_LOSS_OF_A_LABEL = 100  # In nats. A blind guess among 10,000 labels costs 9.
 
-class Likelihood(Objective):
+
+class Likelihood(HeldObjective):
     """Trains `network` in its one order or, given `shuffler`, in a new order for each batch."""
 
     def __init__(
@@ -28,6 +30,9 @@ class Likelihood(Objective):
         self.train, self.valid = train, valid
         self.n_rows, self.n_threads = len(train), n_threads
         self.space: Workspace | None = None
+        # A number's loss depends on its units, so only labels have a bound.
+        if not any(column.is_numeric for column in network.columns):
+            self.absurd_loss = _ABSURD_LOSS_OF_A_LABEL * len(network.columns)
 
     def descend(self, rows: Indices, batch_size: int, optimizer: Optimizer) -> float:
         net, n_batches = self.network.layout, -(-len(rows) // batch_size)

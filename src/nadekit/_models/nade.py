@@ -1,29 +1,33 @@
 """The Neural Autoregressive Distribution Estimator."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from nadekit._errors import DivergenceError, InputError
+from nadekit._errors import InputError
 from nadekit._kernels.heads import MAX_COMPONENTS
 from nadekit._models.chains import ChainMixture, chains_of
 from nadekit._models.dependency import dependent_pairs
 from nadekit._models.devices import Device, find_device
+from nadekit._models.likelihood import Likelihood
 from nadekit._models.network import Network
 from nadekit._models.orders import choose_orders, links_in_use
 from nadekit._models.recipe import Recipe, resolve
 from nadekit._models.settings import check_choice, check_number, generator
+from nadekit._models.supply import Supply
 from nadekit._models.table_model import TableModel
 from nadekit._tables.kinds import Kinds
 from nadekit._tables.rows import Rows, checked_weights
 from nadekit._training import loop
-from nadekit._training.loop import Schedule
+from nadekit._training.loop import Objective, Schedule
 from nadekit._training.optimizer import Optimizer
 from nadekit._typing import Array, Float32, Float64, Seed, TableLike
 
-_ABSURD_LOSS_OF_A_LABEL = 100  # In nats. A blind guess among 10,000 labels costs 9.
+# A larger table is validated within its epochs too, and training may stop there.
+_ROWS_BETWEEN_CHECKS = 1_000_000
 
 
 class NADE(TableModel):
@@ -72,6 +76,7 @@ class NADE(TableModel):
     max_epochs : int
     patience : int, "auto" or None
         Epochs without gain on the validation rows before Adam's rate is cut or training stops.
+        Over a million rows, it counts checks, which come at least every million rows.
         The best weights are kept. With None, every epoch is run and the last weights are kept.
     validation_fraction : float
         The share of rows held out when `fit` gets no `X_val`. With 0, or under 20 rows, the
@@ -96,7 +101,8 @@ class NADE(TableModel):
     kinds_ : dict
         Each column's kind, in the form that `kinds` accepts.
     history_ : list of dict
-        For each epoch: epoch, train_nll, validation_nll and seconds.
+        For each epoch: epoch, train_nll, validation_nll and seconds. Over a million rows, there
+        are records within an epoch too, such as epoch 0.25.
     components_, intercept_hidden_ : arrays of shape (n_hidden, n_columns) and (n_hidden,)
         Copies of W and c. Only a fixed-order model of complete binary data has them.
     n_parameters_, n_features_in_ : int
@@ -119,6 +125,7 @@ class NADE(TableModel):
     """
 
     _private: ClassVar[tuple[str, ...]] = (*TableModel._private, "_progress", "_links")
+    _resumable = True
 
     def __init__(
         self,
@@ -184,7 +191,7 @@ class NADE(TableModel):
         if first := not self.__sklearn_is_fitted__():
             try:
                 rows, rng = self._start(X, sample_weight), generator(self.random_state)
-                self._build(rows, rng, has_holes=self.missing == "unobserved")
+                recipe = self._build(rows, rng, has_holes=self.missing == "unobserved")
             except BaseException:
                 self._forget()
                 raise
@@ -193,7 +200,7 @@ class NADE(TableModel):
             rows = self._encode(X)
             rows = rows.weighted(checked_weights(sample_weight, len(rows)))
             self._take_in(rows)
-        recipe = self._recipe(len(rows))
+            recipe = self._recipe(len(rows))
         if getattr(self, "_progress", None) is None:
             rng = rng if first else generator(self.random_state)
             self._progress: Any = (recipe.optimizer(self._network, len(rows), self._links), rng, 0)
@@ -201,7 +208,8 @@ class NADE(TableModel):
         optimizer = self._device.hold(optimizer)
         optimizer.segments = recipe.segments(self._network, n_seen + len(rows))
         self._progress = None  # A pass that diverges must not poison the next one.
-        self._train(rows, rows, optimizer, Schedule(recipe.schedule.batch_size, 1, None), rng)
+        schedule = Schedule(recipe.schedule.batch_size, 1, None)
+        self._train(self._likelihood(rows, rows, rng), optimizer, schedule, rng)
         self._progress = (optimizer, rng, n_seen + len(rows))
         return self
 
@@ -249,27 +257,32 @@ class NADE(TableModel):
         check_number("patience", self.patience, 1, whole=True, also=("auto", None))
         find_device(self.device)
 
+    @property
+    def _streams(self) -> bool:
+        return self.prune is None  # Its test reads all the rows at once.
+
     def _fit(self, train: Rows, valid: Rows, rng: np.random.Generator) -> None:
-        self._build(train, rng, has_holes=train.has_unobserved() or valid.has_unobserved())
-        self._allow(valid)
-        recipe = self._recipe(len(train))
-        optimizer = self._device.hold(recipe.optimizer(self._network, len(train), self._links))
-        self._train(train, valid, optimizer, recipe.schedule, rng)
-        # Huge steps can also end in weights that are finite and useless.
-        best, schema = min(epoch["validation_nll"] for epoch in self.history_), self._schema
-        if not schema.slots and best > _ABSURD_LOSS_OF_A_LABEL * len(schema.modelled):
-            raise DivergenceError(
-                f"training diverged, to an NLL of {best:.3g}. "
-                f"Use a learning_rate below {recipe.learning_rate:g}."
-            )
+        recipe = self._build(train, rng, has_holes=train.has_unobserved() or valid.has_unobserved())
+        self._allow(self._network.count_codes(valid))
+        self._train_to_the_end(self._likelihood(train, valid, rng), recipe, rng)
+
+    def _fit_supply(self, supply: Supply, valid: Rows, rng: np.random.Generator) -> None:
+        if not self._streams:
+            super()._fit_supply(supply, valid, rng)
+            return
+        specimen, census, deal = supply.specimen(), supply.census, supply.deal
+        has_holes = census.has_unobserved or valid.has_unobserved()
+        recipe = self._build(specimen, rng, has_holes=has_holes, n_rows=deal.n_train)
+        self._allow(self._network.count_codes(valid) + census.counts)
+        objective = supply.objective(self._likelihood(specimen, valid, rng))
+        self._train_to_the_end(objective, recipe, rng, deal.n_lanes)
 
     def _recipe(self, n_rows: int) -> Recipe:
         return resolve(self, self._schema, n_rows)
 
-    def _allow(self, rows: Rows) -> None:
-        """Let samples have the outcomes that these rows have."""
-        counts = self._drawable + self._network.count_codes(rows)
-        self._install(self._mixture, counts, any_order=self._any_order)
+    def _allow(self, counts: Float64) -> None:
+        """Let samples have the outcomes that `count_codes` found in further rows."""
+        self._install(self._mixture, self._drawable + counts, any_order=self._any_order)
 
     def _take_in(self, rows: Rows) -> None:
         """Make ready for a later batch of `partial_fit`."""
@@ -290,18 +303,19 @@ class NADE(TableModel):
             self._mixture = ChainMixture(
                 chains_of(network, [it.order for it in self._mixture.chains])
             )
-        self._allow(rows)
+        self._allow(network.count_codes(rows))
 
-    def _build(self, rows: Rows, rng: np.random.Generator, *, has_holes: bool) -> None:
-        """An untrained model for these rows, and for unobserved cells if `has_holes`."""
+    def _build(
+        self, rows: Rows, rng: np.random.Generator, *, has_holes: bool, n_rows: int | None = None
+    ) -> Recipe:
+        """An untrained model for `n_rows` like these, and for unobserved cells if `has_holes`."""
         schema, order = self._schema, self.order
         if isinstance(order, str) and order == "auto":
             order = "natural" if schema.is_binary and not has_holes else "any"
         any_order = isinstance(order, str) and order == "any"
         orders = choose_orders(order, schema, self.n_orders, rng)
-        network, counts = self._recipe(len(rows)).untrained(
-            schema.modelled, rows, any_order or has_holes, rng
-        )
+        recipe = self._recipe(n_rows or len(rows))
+        network, counts = recipe.untrained(schema.modelled, rows, any_order or has_holes, rng)
         if self.rescale == "1/i":
             network.set_weights(alpha=1 / np.arange(1, len(schema.modelled) + 1))
 
@@ -313,21 +327,32 @@ class NADE(TableModel):
             self._links = linked = linked & dependent_pairs(rows, self.prune)
         self.n_parameters_ = network.count_parameters(linked)
         self._install(ChainMixture(chains_of(network, orders)), counts, any_order=any_order)
+        return recipe
+
+    def _likelihood(self, rows: Rows, valid: Rows, rng: np.random.Generator) -> Likelihood:
+        orders = np.array([chain.order for chain in self._mixture.chains])
+        shuffler = rng if self._any_order else None
+        return self._device.likelihood(
+            self._network, orders, rows, valid, shuffler, self._n_threads
+        )
+
+    def _train_to_the_end(
+        self, objective: Objective, recipe: Recipe, rng: np.random.Generator, n_lanes: int = 1
+    ) -> None:
+        optimizer = recipe.optimizer(self._network, objective.n_rows, self._links)
+        # Lanes step side by side, so the same number of steps takes that many times the rows.
+        schedule = replace(recipe.schedule, rows_between_checks=n_lanes * _ROWS_BETWEEN_CHECKS)
+        self._train(objective, self._device.hold(optimizer), schedule, rng)
 
     def _train(
         self,
-        rows: Rows,
-        valid: Rows,
+        objective: Objective,
         optimizer: Optimizer,
         schedule: Schedule,
         rng: np.random.Generator,
     ) -> None:
-        orders = np.array([chain.order for chain in self._mixture.chains])
-        shuffler = rng if self._any_order else None
-        objective = self._device.likelihood(
-            self._network, orders, rows, valid, shuffler, self._n_threads
-        )
-        loop.train(objective, optimizer, schedule, rng, self.history_, verbose=self.verbose > 0)
+        options: dict[str, Any] = {"verbose": self.verbose > 0, "checkpoint": self._checkpoint}
+        loop.train(objective, optimizer, schedule, rng, self.history_, **options)
 
     def _export(self) -> dict[str, Any]:
         return super()._export() | {"links": self._links}

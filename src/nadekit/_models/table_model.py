@@ -9,8 +9,6 @@ from nadekit._kernels.hidden import hidden_summary
 from nadekit._models.autoregressive import AutoregressiveModel
 from nadekit._models.settings import check_choice, check_number
 from nadekit._tables.kinds import Kinds
-from nadekit._tables.schema import Schema
-from nadekit._tables.table import Table
 from nadekit._typing import Float64, TableLike
 
 
@@ -53,5 +51,6 @@ class TableModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Autoregressi
         check_number("validation_fraction", self.validation_fraction, 0, 0.9)
         check_choice("missing", self.missing, "value", "unobserved")
 
-    def _fit_schema(self, table: Table, weights: Float64) -> Schema:
-        return Schema.fit(table, self.kinds, self.missing, weights)
+    @property
+    def _column_rules(self) -> tuple[Kinds, str]:
+        return self.kinds, self.missing

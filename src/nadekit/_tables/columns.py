@@ -16,25 +16,22 @@ import numpy as np
 
 from nadekit._errors import CellError, DataWarning, InputError
 from nadekit._kernels.layout import UNOBSERVED
-from nadekit._tables import numbers, zones
+from nadekit._tables import zones
 from nadekit._tables.cells import (
     TEMPORAL,
     Cells,
     Name,
     cells_from_list,
     declaration,
-    is_blank,
     label_key,
 )
-from nadekit._tables.frames import plain_label
-from nadekit._tables.kinds import Declaration, listing, near_matches
+from nadekit._tables.kinds import listing, near_matches
 from nadekit._typing import Array, Float64
 
-MAX_CATEGORIES = 10_000
 NUMERIC_KINDS = ("real", "spiked", "whole", "date")
 
 # Microseconds in the steps that a date column may count in, coarsest first.
-_STEPS = {
+STEPS = {
     86_400_000_000: "days",
     3_600_000_000: "hours",
     60_000_000: "minutes",
@@ -91,7 +88,7 @@ class Column:
                 " to ".join(f"{x:g}" if isinstance(x, float) else label_key(x) for x in ends)
             )
             if self.kind == "date":
-                parts.append(f"in {_STEPS[self.step]}")
+                parts.append(f"in {STEPS[self.step]}")
             if self.labels:
                 parts.append(
                     f"{len(self.labels)} point mass{'' if len(self.labels) == 1 else 'es'}"
@@ -144,7 +141,7 @@ class Column:
                 raise InputError(f"{place} has no category {label!r}. {hint}")
         try:
             if self.kind == "date" and self.moments(cells)[0] % self.step > 0:
-                raise InputError(f"{place} counts whole {_STEPS[self.step]}. Round {value} to one.")
+                raise InputError(f"{place} counts whole {STEPS[self.step]}. Round {value} to one.")
             return self.encode(cells)
         except CellError as error:
             raise InputError(f"{place}: {error.problem}") from None
@@ -260,75 +257,6 @@ class Column:
                 stacklevel=2,
             )
         return codes
-
-
-def fit_column(cells: Cells, kind: Declaration, weights: Float64, *, missing: str) -> Column:
-    """Learn a column from its training cells, whose weights have a mean of 1 or are 0."""
-    categories = None if isinstance(kind, str) else kind
-    column = Column(cells.name, kind if isinstance(kind, str) else "categorical", cells.family)
-    if column.kind == "ignore":
-        return column
-    column.dtype = cells.dtype
-    column.has_blank = missing == "value" and bool(cells.blank[weights > 0].any())
-    if column.kind == "binary":
-        column.labels = [0, 1]
-    elif column.kind == "categorical":
-        column.labels = _categories(cells, weights, categories or cells.dtype.get("categories", []))
-    else:
-        _fit_numbers(column, cells, weights)
-    return column
-
-
-def _categories(cells: Cells, weights: Float64, declared: Any) -> list[Any]:
-    labels, index = cells.factorize()
-    seen = np.flatnonzero(np.bincount(index + 1, weights, len(labels) + 1)[1:])
-    if max(len(seen), len(declared)) > MAX_CATEGORIES:
-        raise InputError(
-            f"column {cells.name!r} has {max(len(seen), len(declared)):,} distinct values, and the "
-            f"limit for a categorical column is {MAX_CATEGORIES:,}. Group the rare ones, or leave "
-            f"it out with {declaration(cells.name, 'ignore')}."
-        )
-    every = [*declared, *(labels[place] for place in seen)]
-    by_key = {label_key(label): plain_label(label) for label in every if not is_blank(label)}
-    if not by_key:
-        raise _no_values(cells)
-    # Sorted, so that the model does not depend on the container or on the order of the rows.
-    return sorted(by_key.values(), key=lambda label: (isinstance(label, str), label))
-
-
-def _fit_numbers(column: Column, cells: Cells, weights: Float64) -> None:
-    if column.kind == "date":
-        if zones.are_local_days(cells.moments()[weights > 0], cells.dtype.get("zone")):
-            column.zone = cells.dtype["zone"]
-        moments = column.moments(cells)
-        column.step = next(step for step in _STEPS if not np.nansum(moments % step * (weights > 0)))
-    x = _as_numbers(cells, column)
-    known = ~np.isnan(x) & (weights > 0)
-    if not known.any():
-        raise _no_values(cells)
-    values, places = np.unique(x[known], return_inverse=True)
-    counts, masses = (
-        np.bincount(places).astype(float),
-        np.bincount(places, weights[known]).astype(float),
-    )
-    column.shape = {"low": values[0], "high": values[-1], "floor": 1e-3}
-    if column.kind in ("real", "spiked"):
-        column.decimals = numbers.decimal_places(values, single=cells.data.dtype == np.float32)
-    if column.kind != "real":
-        # A heavy weight on one row is no evidence of a spike.
-        spikes = numbers.find_spikes(values, counts, whole=column.is_counted)
-        column.labels = spikes.tolist()
-        if (rest := ~np.isin(values, spikes)).sum() > 1:
-            values, counts, masses = values[rest], counts[rest], masses[rest]
-    column.shape |= numbers.fit_warp(values, masses, whole=column.is_counted)
-    if not column.is_counted:
-        column.shape["floor"] = numbers.scale_floor(numbers.warp(column.shape, values), counts)
-    column.shape = {name: float(value) for name, value in column.shape.items()}
-
-
-def _no_values(cells: Cells) -> InputError:
-    remedy = declaration(cells.name, "ignore")
-    return InputError(f"column {cells.name!r} is blank throughout. Leave it out with {remedy}.")
 
 
 def _as_bits(cells: Cells) -> Float64:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nadekit._errors import InputError
-from nadekit._tables.cells import TEMPORAL, Cells, Name, declaration
+from nadekit._tables.cells import Name
 
 KINDS = ("binary", "categorical", "real", "spiked", "whole", "date", "ignore")
 _ALIASES = {"integer": "whole"}
@@ -15,9 +15,6 @@ _ALIASES = {"integer": "whole"}
 # A kind's name, or a categorical column's labels.
 Declaration = str | Sequence[Any]
 Kinds = str | Mapping[Any, Declaration] | None
-
-# Text is an ID or free text when it has more labels than this, and than half of its cells.
-_FEW_LABELS = 30
 
 
 def near_matches(wanted: object, known: Iterable[object]) -> str:
@@ -66,24 +63,3 @@ def _checked(kind: Any) -> Declaration:
     if _ALIASES.get(kind, kind) not in KINDS:
         raise InputError(f"kinds: there is no kind {kind!r}. {near_matches(kind, KINDS)}")
     return str(_ALIASES.get(kind, kind))
-
-
-def infer_kind(cells: Cells) -> str:
-    """The kind of an undeclared column. "spiked" becomes "real" if no spike is found."""
-    if cells.blank.all():
-        return "ignore"
-    if cells.family == "other" and not cells.dtype.get("categorical"):
-        raise cells.error(
-            ~cells.blank,
-            "is in a column that is not numbers, text or dates. Convert the column, "
-            f"or leave it out with {declaration(cells.name, 'ignore')}.",
-        )
-    if cells.index is not None:
-        n_labels = np.count_nonzero(np.bincount(cells.index + 1)[1:])
-        is_id = n_labels > max(_FEW_LABELS, np.count_nonzero(~cells.blank) / 2)
-        return "ignore" if is_id else "categorical"
-    if cells.family in TEMPORAL:
-        return "date"
-    if ((cells.data == 0) | (cells.data == 1) | cells.blank).all():
-        return "binary"
-    return "whole" if cells.family == "integer" else "spiked"

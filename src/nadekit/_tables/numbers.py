@@ -96,8 +96,13 @@ def _typical_gap(values: Float64, counts: Float64) -> float:
 
 def decimal_places(values: Float64, *, single: bool) -> int | None:
     """The fewest decimals that hold every value, or None if they are not rounded."""
-    dtype, digits = (np.float32, 6) if single else (np.float64, 14)
-    for places in range(min(digits - int(np.log10(np.abs(values).max() or 1)), 16)):
+    dtype = np.float32 if single else np.float64
+    for places in range(most_places(values, single=single)):
         if (values.round(places).astype(dtype) == values.astype(dtype)).all():
             return places
     return None
+
+
+def most_places(values: Float64, *, single: bool) -> int:
+    """With this many decimals, the dtype itself does the rounding."""
+    return min((6 if single else 14) - int(np.log10(np.abs(values).max() or 1)), 16)

@@ -1,5 +1,7 @@
 """Encoded rows, handed to the kernels a slice at a time."""
 
+import hashlib
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,6 +14,8 @@ from nadekit._kernels.layout import UNOBSERVED
 from nadekit._typing import Array, Float32, Float64
 
 _CELLS_OF_A_SLICE = 1 << 22
+_MOST_HELD_OUT = 20_000
+_FEWEST_TO_SPLIT = 20
 
 
 @dataclass(frozen=True)
@@ -70,9 +74,21 @@ class Rows:
         size = max(_CELLS_OF_A_SLICE // (copies * self.codes.shape[1]), 16)
         return (slice(start, start + size) for start in range(0, len(self), size))
 
+    def fingerprint(self) -> str:
+        """The same for the same rows, in the same order and with the same weights."""
+        digest = hashlib.sha256(self.weights.tobytes())
+        for part in self.slices():
+            for array in self.take(part):
+                digest.update(array.tobytes())
+        return digest.hexdigest()
+
     def _dense(self, index: Array | slice) -> Array:
         codes = self.codes[index]
         return np.asarray(codes.toarray() if sparse.issparse(codes) else codes)
+
+
+def n_to_hold_out(n_rows: int, fraction: float) -> int:
+    return 0 if n_rows < _FEWEST_TO_SPLIT else min(math.ceil(fraction * n_rows), _MOST_HELD_OUT)
 
 
 def checked_weights(weights: Any, n_rows: int, name: str = "sample_weight") -> Float64:

@@ -12,16 +12,11 @@ from nadekit._errors import CellError, DataWarning, InputError
 from nadekit._kernels.layout import UNOBSERVED
 from nadekit._tables import containers
 from nadekit._tables.cells import Cells, Name, declaration
-from nadekit._tables.columns import Column, fit_column
-from nadekit._tables.kinds import (
-    Kinds,
-    declared_kinds,
-    infer_kind,
-    listing,
-    near_matches,
-    position_of,
-)
+from nadekit._tables.columns import Column
+from nadekit._tables.fitting import fit_column, why_left_out
+from nadekit._tables.kinds import Kinds, declared_kinds, listing, near_matches, position_of
 from nadekit._tables.rows import Rows
+from nadekit._tables.summaries import TableSummary
 from nadekit._tables.table import Table
 from nadekit._typing import Array, Float64, TableLike
 
@@ -43,25 +38,20 @@ class Schema:
                 Column(it, "binary", like.family, like.dtype, labels=[0, 1]) for it in table.names
             ]
             return cls(bits, table.container, missing)
+        return cls.of(TableSummary.of(table, kinds, weights), missing)
 
-        columns, left_out = [], []
-        for position in range(len(table.names)):
-            cells = table.column(position)
-            kind = declared.get(position) or infer_kind(cells.subset(weights > 0))
-            column = fit_column(cells, kind, weights, missing=missing)
-            if column.kind == "spiked" and not column.labels:
-                column.kind = "real"
-            if column.kind == "ignore" and position not in declared:
-                left_out.append(cells)
-            columns.append(column)
+    @classmethod
+    def of(cls, summary: TableSummary, missing: str) -> "Schema":
+        columns = [fit_column(each, missing) for each in summary.columns]
         if all(column.kind == "ignore" for column in columns):
             raise InputError(
                 "no column is left to model: each is blank, ignored, or looks like an ID or free "
-                f"text. Declare one, as in {declaration(table.names[0], 'categorical')}."
+                f"text. Declare one, as in {declaration(columns[0].name, 'categorical')}."
             )
-        for cells in left_out:
-            warnings.warn(_why_left_out(cells), DataWarning, stacklevel=4)
-        return cls(columns, table.container, missing)
+        for column, each in zip(columns, summary.columns, strict=True):
+            if column.kind == "ignore" and each.declared is None:
+                warnings.warn(why_left_out(each), DataWarning, stacklevel=5)
+        return cls(columns, summary.container, missing)
 
     @cached_property
     def modelled(self) -> list[Column]:
@@ -256,14 +246,3 @@ class Schema:
                 raise cells.error(cells.blank, "is a blank (NaN). Fill it, or use NADE.")
         n_rows = table.n_rows
         return Rows(table.matrix, np.empty((n_rows, 0)), np.ones(n_rows), self._encode_slice)
-
-
-def _why_left_out(cells: Cells) -> str:
-    if cells.blank.all():
-        return f"column {cells.name!r} is blank throughout, and is left out of the model."
-    return (
-        f"column {cells.name!r} looks like an ID or free text ({len(cells.data):,} distinct values "
-        f"in {np.count_nonzero(~cells.blank):,} cells), and is left out of the model. To model "
-        f"it, use {declaration(cells.name, 'categorical')}; to silence this, "
-        f"{declaration(cells.name, 'ignore')}."
-    )

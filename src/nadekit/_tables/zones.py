@@ -7,9 +7,9 @@ from nadekit._typing import Array, Float64
 _DAY = 86_400_000_000
 
 
-def are_local_days(moments: Float64, zone: str | None) -> bool:
-    """Whether these microseconds from 1970 are midnights in the zone, though not in UTC."""
-    if not zone or not np.nansum(moments % _DAY):
+def are_midnights(moments: Float64, zone: str | None) -> bool:
+    """Whether there is a zone, and these microseconds from 1970 are midnights in it."""
+    if not zone:
         return False
     import polars as pl
 

@@ -1,5 +1,7 @@
 """The state and the schedule of Adam or plain SGD."""
 
+from typing import Any
+
 import numpy as np
 
 from nadekit._kernels import update
@@ -8,6 +10,8 @@ from nadekit._typing import Array, Float32
 
 # The running average weighs step s of t by about (s / t) ** this: it remembers the last tenth.
 _AVERAGING_POWER = 8
+# The rows of the state that last from step to step. The gradient is zero between them.
+LASTING = [update.PARAMETERS, update.MOMENTUM, update.VARIANCE, update.AVERAGE]
 
 
 class Optimizer:
@@ -78,6 +82,15 @@ class Optimizer:
         steps["l1_share"] = np.minimum(t / max(self.l1_warmup, 1), 1)
         steps["averaging"] = (_AVERAGING_POWER + 1) / (t + _AVERAGING_POWER) if self.average else 1
         return steps
+
+    def to_tree(self) -> dict[str, Any]:
+        """A copy of all that training has changed."""
+        rate = self.learning_rate
+        return {"state": self.state[LASTING], "n_steps": self.n_steps, "learning_rate": rate}
+
+    def restore(self, tree: dict[str, Any]) -> None:
+        self.state[LASTING] = tree["state"]
+        self.n_steps, self.learning_rate = tree["n_steps"], tree["learning_rate"]
 
     def step(self) -> None:
         """Move against `gradient`."""
