@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from networks import OPTIONS, SOME_OPTIONS, mixed_frame, option_id, random_chain, twin_terms
 
-from nadekit._models.likelihood import gradient_of
+from nadekit._models.likelihood import Likelihood, gradient_of
 from nadekit._training.optimizer import Optimizer
 from nadekit._training.parameters import Penalty, segment_table
 
@@ -89,3 +89,39 @@ def test_update_matches_the_formulas(solver):
     np.testing.assert_allclose(optimizer.parameters, w, atol=1e-5)
     np.testing.assert_allclose(optimizer.result, mean, atol=1e-5)
     assert not optimizer.gradient.any()
+
+
+@pytest.mark.parametrize("weight", [-35, 35, -90, 90])
+def test_a_pass_that_leaves_the_range_of_products_is_done_by_sums(weight):
+    X = np.random.default_rng(0).random((600, 9)) < 0.4
+    chain, rows = random_chain(X, n_hidden=3, direct=True)
+    # Only one row, in the second of three passes, goes out to 3 * weight and back.
+    rows.codes[:, chain.order[:3]] = 0
+    rows.codes[300, chain.order[:6]] = 1
+    rows.codes[np.arange(600) != 300, chain.order[3:6, None]] = 0
+    W = chain.network.weights()["W"]
+    W[chain.order[:6], 0] = np.repeat([weight, -weight], 3)
+    chain.network.set_weights(W=W)
+    assert_gradient(chain, rows, n_threads=2)
+
+
+@pytest.mark.parametrize("options", [{}, {"tied": True}, {"direct": True}], ids=option_id)
+@pytest.mark.parametrize("batch_size", [16, 100, 300])
+def test_the_binary_kernel_takes_the_general_ones_steps(options, batch_size, monkeypatch):
+    X = np.random.default_rng(0).random((650, 70)) < 0.3
+
+    def fitted(n_threads):
+        chain, rows = random_chain(X, n_hidden=70, size=0.2, **options)
+        network, penalty = chain.network, Penalty()
+        segments = network.segments(penalty, penalty, penalty)
+        optimizer = Optimizer(network.parameters, segments, solver="sgd", learning_rate=0.1)
+        objective = Likelihood(network, chain.order[None], rows, rows, None, n_threads)
+        loss = objective.descend(np.arange(len(X)), batch_size, optimizer)
+        return np.append(optimizer.parameters, loss)
+
+    fast = fitted(1)
+    np.testing.assert_array_equal(fitted(2), fast)
+    monkeypatch.setattr("nadekit._kernels.descend.suits", lambda net: False)
+    general = fitted(1)
+    assert (fast != general).any()
+    np.testing.assert_allclose(fast, general, rtol=1e-5, atol=1e-6)

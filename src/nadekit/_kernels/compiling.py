@@ -25,13 +25,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 ZERO, ONE = cast(int, np.int64(0)), cast(float, np.float32(1))
 YES, NO = cast(bool, np.True_), cast(bool, np.False_)
 
-_KERNEL_IMPORT = re.compile(r"^from nadekit\._kernels\.(\w+) import", re.MULTILINE)
+_KERNEL_IMPORT = re.compile(r"^from (nadekit\._kernels\.[\w.]+) import", re.MULTILINE)
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
     # Numba's cache notices a change to the function's own file only, so the name carries the rest.
-    function.__qualname__ += "_" + _source_digest(function.__module__.rpartition(".")[2])
+    function.__qualname__ += "_" + _source_digest(function.__module__)
     compiled = functools.partial(
         numba.njit, function, nogil=True, error_model="numpy", no_cfunc_wrapper=True
     )
@@ -52,10 +52,14 @@ def inlined(function: Function) -> Function:
     return subroutine(function, inline=True)
 
 
-def target_features() -> str:
+def _target_features() -> str:
     """The processor features that kernels are compiled for, such as "+avx2,-avx512f"."""
     chosen = numba.config.CPU_FEATURES
     return str(get_host_cpu_features() if chosen is None else chosen)
+
+
+# Whether there are registers for 32 vectors. AVX2 and NEON have room for eight.
+HAS_AVX512 = "+avx512f" in _target_features()
 
 
 def _compile_small(context: Any) -> Any:
@@ -73,7 +77,8 @@ compile_small = intrinsic(_compile_small)
 
 @functools.cache
 def _source_digest(module: str) -> str:
-    source = Path(__file__).with_name(f"{module}.py").read_text(encoding="utf-8")
+    path = Path(__file__).parent.joinpath(*module.split(".")[2:]).with_suffix(".py")
+    source = path.read_text(encoding="utf-8")
     imported = "".join(_source_digest(name) for name in _KERNEL_IMPORT.findall(source))
     return hashlib.sha256((source + imported).encode()).hexdigest()[:8]
 

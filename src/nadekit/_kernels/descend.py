@@ -5,11 +5,15 @@ a tile is updated while its gradient is still in cache, and the result is the sa
 on any number of threads.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from nadekit._kernels.backward import direct_tile_gradient, hidden_tile_gradient
+from nadekit._kernels.binary.descend import descend_bits
+from nadekit._kernels.binary.panels import Storage, panel_storage, suits
 from nadekit._kernels.compiling import NO, YES, ZERO, compile_small, kernel, subroutine
 from nadekit._kernels.forward import clear, direct_tile, hidden_tile
 from nadekit._kernels.heads import score_block, scratch_size
@@ -28,7 +32,7 @@ from nadekit._kernels.simd import (
 )
 from nadekit._kernels.teamwork import claim_task, finish_task, new_counters
 from nadekit._kernels.threads import run_together
-from nadekit._kernels.update import GRADIENT, PARAMETERS, update_span
+from nadekit._kernels.update import GRADIENT, PARAMETERS, silence_padding, update_span
 from nadekit._typing import Array, Float32, Float64, Indices
 
 # A larger batch is taken in several passes, to bound the memory.
@@ -36,7 +40,7 @@ _MOST_ROWS_OF_A_PASS = 16 * LANES
 _READ, _FORWARD, _HEADS, _BACKWARD, _SHARED = range(5)
 
 
-class Workspace(NamedTuple):
+class _Shares(NamedTuple):
     """What one phase of a pass hands to the next."""
 
     storage: tuple[Array, Float32]
@@ -46,14 +50,32 @@ class Workspace(NamedTuple):
     dalpha: Float32  # (n_hidden_tiles, D)
 
 
+@dataclass
+class Workspace:
+    """Memory that calls of `descend` share. Each kernel's part is made when it first runs."""
+
+    net: Layout
+    n_rows: int
+    n_numeric: int
+
+    @cached_property
+    def general(self) -> _Shares:
+        net, n_blocks = self.net, padded(self.n_rows) // LANES
+        return _Shares(
+            block_storage(n_blocks, len(net.columns), self.n_numeric),
+            aligned_zeros(net.n_hidden_tiles, n_blocks, PLANE),
+            aligned_zeros(net.n_hidden_tiles + 1, n_blocks, len(net.output_row) * LANES),
+            aligned_zeros(net.n_hidden_tiles, padded(len(net.columns))),
+        )
+
+    @cached_property
+    def binary(self) -> tuple[Storage, Float32]:
+        factors = aligned_zeros(self.net.n_hidden_tiles * (self.net.n_inputs + 1) * TILE)
+        return panel_storage(self.net, self.n_rows, learn=True), factors
+
+
 def new_workspace(net: Layout, batch_size: int, n_numeric: int) -> Workspace:
-    n_blocks = padded(min(batch_size, _MOST_ROWS_OF_A_PASS)) // LANES
-    return Workspace(
-        block_storage(n_blocks, len(net.columns), n_numeric),
-        aligned_zeros(net.n_hidden_tiles, n_blocks, PLANE),
-        aligned_zeros(net.n_hidden_tiles + 1, n_blocks, len(net.output_row) * LANES),
-        aligned_zeros(net.n_hidden_tiles, padded(len(net.columns))),
-    )
+    return Workspace(net, min(batch_size, _MOST_ROWS_OF_A_PASS), n_numeric)
 
 
 def descend(
@@ -85,12 +107,19 @@ def descend(
     ends_batch = ((stop % batch_size == 0) | (stop == n_rows)) & (len(optimizer[3]) > 0)
     passes = np.column_stack([first, stop, first // batch_size, ends_batch]).astype(np.int64)
 
-    counters, log_p = new_counters(5 * len(passes)), np.zeros(n_rows)
+    log_p = np.zeros(n_rows)
+    # A smaller batch would not repay the factors, which each step must renew.
+    if batch_size >= LANES and len(orders) == 1 and suits(net) and codes.min() >= 0:
+        plan = (net, optimizer, orders[0], codes, shares, passes, space.binary)
+        passes = passes[descend_bits(*plan, n_threads, log_p) :]
+    if not len(passes):
+        return log_p
+    counters, shared = new_counters(5 * len(passes)), space.general
 
     def take_part() -> None:
         work = aligned_zeros(3 * PLANE + scratch_size(net.columns))
         _descend(
-            net, optimizer, orders, codes, values, shares, passes, space, counters, work, log_p
+            net, optimizer, orders, codes, values, shares, passes, shared, counters, work, log_p
         )
 
     run_together(take_part, min(n_threads, net.n_hidden_tiles + net.n_direct_tiles))
@@ -110,7 +139,7 @@ def _gather_logits(net: Layout, weights: Pointer, shares: Pointer, stride: int) 
 
 
 @subroutine
-def _shared_gradient(net: Layout, space: Workspace, n_blocks: int, gradient: Pointer) -> None:
+def _shared_gradient(net: Layout, space: _Shares, n_blocks: int, gradient: Pointer) -> None:
     """The gradients of b and alpha, which belong to no tile."""
     compile_small()
     size = space.z.shape[2]
@@ -129,16 +158,6 @@ def _shared_gradient(net: Layout, space: Workspace, n_blocks: int, gradient: Poi
                 store(space.dalpha, start + at, 0.0)
 
 
-@subroutine
-def _silence_padding(net: Layout, gradient: Pointer) -> None:
-    """The units that fill out the last tile must keep their zero weights."""
-    compile_small()
-    last = pointer(gradient, (net.n_hidden_tiles - 1) * net.tile_size)
-    for row in range(0, net.tile_size, TILE):
-        for unit in range(net.n_hidden - (net.n_hidden_tiles - 1) * TILE, TILE):
-            last[row + unit] = 0.0
-
-
 @kernel
 def _descend(
     net: Layout,
@@ -148,7 +167,7 @@ def _descend(
     values: Float64,
     shares: Float32,
     passes: Indices,
-    space: Workspace,
+    space: _Shares,
     counters: Indices,
     work: Float32,
     log_p: Float64,
@@ -225,7 +244,7 @@ def _descend(
                 else:
                     start, size = net.direct_start + direct * direct_size, direct_size
                 if stage == _BACKWARD and direct == -1:
-                    _silence_padding(net, gradient)
+                    silence_padding(net, gradient)
                 if stage >= _BACKWARD and ends_batch:
                     update_span(state, mask, segments, steps[batch], start, start + size)
                 finish_task(counters, phase)

@@ -16,9 +16,11 @@ from nadekit._kernels.inputs import Block
 from nadekit._kernels.layout import PLANE, REAL, TILE, Layout
 from nadekit._kernels.simd import (
     LANES,
+    Four,
     Pointer,
     Vector,
     aligned_zeros,
+    fma,
     load,
     minimum,
     pointer,
@@ -30,8 +32,8 @@ from nadekit._typing import Float32
 
 NO_FACTORS = np.zeros((0, 0, 0), np.float32)
 _LEAST_SAFE = 1e-36
-_LARGEST_WEIGHT = 40
-_SATURATED = 2e9  # Its fourth power fits float32, and a smaller h is as good as 0.
+LARGEST_WEIGHT = 40
+SATURATED = 2e9  # Its fourth power fits float32, and a smaller h is as good as 0.
 
 
 def factors_of(net: Layout, parameters: Float32) -> Float32:
@@ -41,7 +43,7 @@ def factors_of(net: Layout, parameters: Float32) -> Float32:
     tiles = parameters[: net.direct_start].reshape(net.n_hidden_tiles, -1, TILE)
     factors = aligned_zeros(net.n_hidden_tiles, net.n_inputs + 1, TILE)
     np.negative(tiles[:, : net.n_inputs + 1], out=factors)
-    if max(factors.max(), -factors.min()) > _LARGEST_WEIGHT:
+    if max(factors.max(), -factors.min()) > LARGEST_WEIGHT:
         return NO_FACTORS
     return np.exp(factors, out=factors)
 
@@ -54,30 +56,35 @@ def _activate_all(e: Pointer, h: Pointer) -> None:
 
 
 @inlined
-def _multiplied(factors: Pointer, e: Pointer, unit: int) -> Vector:
-    product = load(e, unit) * load(factors, unit)
-    store(e, unit, product)
-    return product
+def load_tile(memory: Pointer) -> Four:
+    return load(memory, 0), load(memory, LANES), load(memory, 2 * LANES), load(memory, 3 * LANES)
 
 
 @inlined
-def multiply(factors: Pointer, e: Pointer, h: Pointer, least: Vector, activate: bool) -> Vector:
-    """One event in one tile, which is four vectors. Returns the lane's new margin."""
-    p, q = _multiplied(factors, e, 0), _multiplied(factors, e, LANES)
-    r, s = _multiplied(factors, e, 2 * LANES), _multiplied(factors, e, 3 * LANES)
-    least = minimum(least, minimum(minimum(p, q), minimum(r, s)))
-    if activate:
-        # Division is the slowest step, so four reciprocals share one.
-        p, q = minimum(p, _SATURATED) + 1.0, minimum(q, _SATURATED) + 1.0
-        r, s = minimum(r, _SATURATED) + 1.0, minimum(s, _SATURATED) + 1.0
-        pq, rs = p * q, r * s
-        shared = 1.0 / (pq * rs)
-        over_pq, over_rs = shared * rs, shared * pq
-        store(h, 0, over_pq * q)
-        store(h, LANES, over_pq * p)
-        store(h, 2 * LANES, over_rs * s)
-        store(h, 3 * LANES, over_rs * r)
-    return least
+def store_tile(memory: Pointer, tile: Four) -> None:
+    store(memory, 0, tile[0])
+    store(memory, LANES, tile[1])
+    store(memory, 2 * LANES, tile[2])
+    store(memory, 3 * LANES, tile[3])
+
+
+@inlined
+def multiplied(e: Four, factors: Pointer, least: Vector) -> tuple[Four, Vector]:
+    """One event in one tile, and the lane's new margin."""
+    f = load_tile(factors)
+    p, q, r, s = e[0] * f[0], e[1] * f[1], e[2] * f[2], e[3] * f[3]
+    return (p, q, r, s), minimum(least, minimum(minimum(p, q), minimum(r, s)))
+
+
+@inlined
+def activations_of(e: Four) -> Four:
+    """1 / (1 + e). Division is the slowest step, so the four share one."""
+    p, q = minimum(e[0], SATURATED) + 1.0, minimum(e[1], SATURATED)
+    r, s = minimum(e[2], SATURATED) + 1.0, minimum(e[3], SATURATED)
+    pq, rs = fma(p, q, p), fma(r, s, r)
+    shared = 1.0 / (pq * rs)
+    over_pq, over_rs = shared * rs, shared * pq
+    return fma(over_pq, q, over_pq), over_pq * p, fma(over_rs, s, over_rs), over_rs * r
 
 
 @inlined
@@ -92,8 +99,12 @@ def _multiply_events(
 ) -> None:
     for event in range(first, stop):
         lane, row = block.lanes[event], pointer(factors, block.rows[event])
-        margin, h = pointer(margins, lane // (TILE // LANES)), pointer(e, PLANE + lane)
-        store(margin, 0, multiply(row, pointer(e, lane), h, load(margin, 0), activate))
+        margin = pointer(margins, lane // (TILE // LANES))
+        product, least = multiplied(load_tile(pointer(e, lane)), row, load(margin, 0))
+        store_tile(pointer(e, lane), product)
+        store(margin, 0, least)
+        if activate:
+            store_tile(pointer(e, PLANE + lane), activations_of(product))
 
 
 @inlined

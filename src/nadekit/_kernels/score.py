@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from nadekit._kernels.binary.panels import suits
+from nadekit._kernels.binary.score import score_bits
 from nadekit._kernels.compiling import NO, compile_small, kernel
 from nadekit._kernels.forward import direct_tile, hidden_tile
 from nadekit._kernels.heads import score_block, scratch_size
@@ -26,12 +28,14 @@ def score_rows(
     """log p (n,), or its terms (n, D). Earlier positions than the first are given, not scored."""
     totals = np.zeros(len(codes))
     terms = np.zeros((len(codes) if itemise else 0, codes.shape[1]))
-    storage = block_storage(1, codes.shape[1], values.shape[1])
-    work = aligned_zeros(3 * PLANE + len(net.output_row) * LANES + scratch_size(net.columns))
-    work[2 * PLANE : 3 * PLANE] = 1
-    _score(
-        net, parameters, factors, order, codes, values, first_position, storage, work, totals, terms
-    )
+    cells = (net, parameters, factors, order, codes)
+    if len(factors) and suits(net) and codes.min(initial=0) >= 0:
+        score_bits(*cells, first_position, totals, terms)
+    else:
+        storage = block_storage(1, codes.shape[1], values.shape[1])
+        work = aligned_zeros(3 * PLANE + len(net.output_row) * LANES + scratch_size(net.columns))
+        work[2 * PLANE : 3 * PLANE] = 1
+        _score(*cells, values, first_position, storage, work, totals, terms)
     scores = terms if itemise else totals
     if len(factors) and (unsafe := np.isnan(totals)).any():
         rows = (codes[unsafe], values[unsafe])

@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from nadekit._kernels.compiling import kernel, subroutine
+from nadekit._kernels.compiling import compile_small, kernel, subroutine
+from nadekit._kernels.layout import TILE, Layout
 from nadekit._kernels.simd import (
     LANES,
+    Pointer,
     absolute,
     fma,
     load,
@@ -41,6 +43,16 @@ STEP = np.dtype(
 )
 
 _TINY = 1e-18  # Values that decay are cut to zero here, before they become slow denormals.
+
+
+@subroutine
+def silence_padding(net: Layout, gradient: Pointer) -> None:
+    """The units that fill out the last tile must keep their zero weights."""
+    compile_small()
+    last = pointer(gradient, (net.n_hidden_tiles - 1) * net.tile_size)
+    for row in range(0, net.tile_size, TILE):
+        for unit in range(net.n_hidden - (net.n_hidden_tiles - 1) * TILE, TILE):
+            last[row + unit] = 0.0
 
 
 @subroutine

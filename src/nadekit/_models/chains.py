@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from nadekit._kernels.layout import BERNOULLI, REAL, UNOBSERVED
+from nadekit._kernels.binary.panels import PANEL, suits
+from nadekit._kernels.binary.sample import draw_bits
+from nadekit._kernels.layout import REAL, UNOBSERVED
 from nadekit._kernels.sample import complete_rows
-from nadekit._kernels.sample_bits import draw_bits
 from nadekit._kernels.score import score_rows
 from nadekit._kernels.simd import LANES, padded
 from nadekit._kernels.threads import for_each_slice
@@ -29,25 +30,28 @@ class Chain:
     network: Network
     order: Array
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Under joblib it would come back read-only, for which the kernels compile again.
+        vars(self).update(state, order=np.array(state["order"]))
+
     def score(self, codes: Array, values: Float64, **options: Any) -> Float64:
         """See `score_rows`. An unobserved cell is skipped, which is not summing it out."""
         net, weights = self.network.layout, (self.network.parameters, self.network.factors)
         return score_rows(net, *weights, self.order, codes, values, **options)
 
-    def complete(self, codes: Array, values: Float64, *draws: Any, **options: Any) -> Float64:
+    def complete(
+        self, codes: Array, values: Float64, seeds: Array, drawable: Array | None, **options: Any
+    ) -> Float64:
         """See `complete_rows`."""
         net, parameters = self.network.layout, self.network.parameters
+        draws = (seeds, None if drawable is None else np.require(drawable, requirements="W"))
         return complete_rows(net, parameters, self.order, codes, values, *draws, **options)
 
     def draw(self, seeds: Array, drawable: Array) -> tuple[Array, Float64]:
         """The codes and values of a whole row for each seed."""
         network, heads = self.network, self.network.layout.columns["head"]
         values = np.full((len(seeds), np.count_nonzero(heads >= REAL)), np.nan)
-        if (
-            len(network.factors)
-            and (heads == BERNOULLI).all()
-            and not network.architecture.sees_zeros
-        ):
+        if len(network.factors) and suits(network.layout):
             return draw_bits(
                 network.layout, network.parameters, network.factors, self.order, seeds
             ), values
@@ -91,7 +95,9 @@ class ChainMixture:
         cost = repeats * sum(len(chain.network.parameters) for chain in self.chains)
         most = min(_MOST_WORK / cost, _MOST_CELLS / (repeats * len(self.columns)))
         size = int(min(max(n_rows / (4 * n_threads), _LEAST_WORK / cost), most)) + 1
-        for_each_slice(work, n_rows, padded(size) if repeats < LANES else size, n_threads)
+        if repeats < LANES:
+            size = padded(size, PANEL if size > PANEL // 2 else LANES)
+        for_each_slice(work, n_rows, size, n_threads)
 
     def joint(self, codes: Array, values: Float64) -> Float64:
         """log(weight_k * p_k(row)), as (n_chains, n_rows)."""

@@ -1,0 +1,91 @@
+"""The direct weights' share of the logits, and their gradient, one tile of outputs at a time.
+
+`ranks` is each column's position, as floats, and -1 up to a whole tile. `plane` is (PANEL, TILE).
+"""
+
+import numpy as np
+
+from nadekit._kernels.binary.panels import CELLS, CHUNK, N_LISTS, Panel
+from nadekit._kernels.compiling import compile_small, inlined, subroutine
+from nadekit._kernels.forward import clear
+from nadekit._kernels.layout import TILE, Layout
+from nadekit._kernels.products import load_tile, store_tile
+from nadekit._kernels.simd import Four, Pointer, padded, pointer, splat, where_less
+from nadekit._typing import Array, Float32
+
+
+def ranks_of(order: Array) -> Float32:
+    ranks = np.full(padded(len(order), TILE), -1, np.float32)
+    ranks[order] = np.arange(len(order))
+    return ranks
+
+
+@inlined
+def _only_later(tile: Four, ranks: Four, position: int) -> Four:
+    return (
+        where_less(position, ranks[0], tile[0], 0.0),
+        where_less(position, ranks[1], tile[1], 0.0),
+        where_less(position, ranks[2], tile[2], 0.0),
+        where_less(position, ranks[3], tile[3], 0.0),
+    )
+
+
+@inlined
+def _plus(memory: Pointer, tile: Four) -> Four:
+    held = load_tile(memory)
+    return held[0] + tile[0], held[1] + tile[1], held[2] + tile[2], held[3] + tile[3]
+
+
+@subroutine
+def _exchange(ranks: Pointer, plane: Pointer, cells: Pointer, n_lanes: int, inward: bool) -> int:
+    """Copy a tile's outputs between the plane and the panel. Return their last position."""
+    compile_small()
+    last = 0
+    for output in range(TILE):
+        position = int(ranks[output])
+        last = max(last, position)
+        own = pointer(cells, position // CHUNK * CELLS + position % CHUNK)
+        source, target = (own, pointer(plane, output)) if inward else (pointer(plane, output), own)
+        step, stride = (CHUNK, TILE) if inward else (TILE, CHUNK)
+        for lane in range(n_lanes if position >= 0 else 0):
+            target[lane * stride] = source[lane * step]
+    return last
+
+
+@subroutine
+def direct_logits(
+    net: Layout, u: Pointer, ranks: Pointer, order: Pointer, panel: Panel, plane: Pointer
+) -> None:
+    """Write a tile's part of `panel.direct`, given its own weights and ranks."""
+    compile_small()
+    clear(plane, panel.n_lanes * TILE)
+    later, last = load_tile(ranks), 0
+    for output in range(TILE):
+        last = max(last, int(ranks[output]))
+    for position in range(last):
+        bounds = pointer(panel.bounds, position // CHUNK * N_LISTS + position % CHUNK)
+        if bounds[1] < bounds[0]:
+            row = _only_later(load_tile(pointer(u, order[position] * TILE)), later, position)
+            for slot in range(bounds[1], bounds[0]):
+                sums = pointer(plane, panel.lanes[slot] * TILE)
+                store_tile(sums, _plus(sums, row))
+    _exchange(ranks, plane, panel.direct, panel.n_lanes, last < 0)
+
+
+@subroutine
+def direct_gradient(
+    net: Layout, du: Pointer, ranks: Pointer, order: Pointer, panel: Panel, plane: Pointer
+) -> int:
+    """Add to a tile's gradient. Return how many of its rows reach one of its outputs, at most."""
+    compile_small()
+    later, zero, n_rows = load_tile(ranks), splat(0.0), 0
+    for position in range(_exchange(ranks, plane, panel.z, panel.n_lanes, n_rows == 0)):
+        bounds = pointer(panel.bounds, position // CHUNK * N_LISTS + position % CHUNK)
+        n_rows = max(n_rows, order[position] + 1)
+        if bounds[1] < bounds[0]:
+            sums = (zero, zero, zero, zero)
+            for slot in range(bounds[1], bounds[0]):
+                sums = _plus(pointer(plane, panel.lanes[slot] * TILE), sums)
+            row = pointer(du, order[position] * TILE)
+            store_tile(row, _plus(row, _only_later(sums, later, position)))
+    return n_rows

@@ -1,0 +1,125 @@
+"""A panel of rows: its storage, its patterns, and the lists of who has a 1 where.
+
+    patterns  uint8   (n_chunks, PANEL)         bit p is the cell at the chunk's position p
+    states    float32 (PANEL, 2 H + LANES)      e, then h, then the margin of `products`
+    z         float32 (n_chunks, PANEL, CHUNK)  the hidden units' share of the logits, then dz
+    direct    as z                              the direct weights' share
+
+A slot is a run of one row's positions in a chunk that share an `h`. Each chunk has five lists of
+slots: list p < 4 for the runs that end with a 1 at position p, and list 4 for those that reach the
+chunk's end without one. List j of the panel is slots `bounds[j + 1]` to `bounds[j]`, which is the
+order of the backward pass.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nadekit._kernels.compiling import compile_small, inlined, subroutine
+from nadekit._kernels.layout import BERNOULLI, TILE, Layout
+from nadekit._kernels.simd import LANES, Pointer, aligned_zeros, pointer
+from nadekit._typing import Array, Float32
+
+CHUNK, PANEL = 4, 64
+N_LISTS = CHUNK + 1
+CELLS = CHUNK * PANEL
+
+
+class Panel(NamedTuple):
+    n_lanes: int
+    n_chunks: int
+    patterns: Pointer
+    lanes: Pointer  # Each slot's row.
+    bounds: Pointer
+    states: Pointer
+    z: Pointer
+    direct: Pointer
+    slopes: Pointer  # (n_slots, CHUNK): dz, zero outside the slot's run.
+
+
+Storage = tuple[Array, Array, Float32]
+
+
+def suits(net: Layout) -> bool:
+    """Whether a network has the plain binary layout, with hidden units that `products` can take."""
+    is_plain = net.n_inputs == len(net.columns) and (net.columns["head"] == BERNOULLI).all()
+    return bool(is_plain and net.n_hidden_tiles and not (net.relu or net.rescale))
+
+
+def panel_storage(net: Layout, n_rows: int, *, learn: bool) -> Storage:
+    """Room for `panel_at`."""
+    n_panels, n_chunks = -(-n_rows // PANEL), -(-len(net.columns) // CHUNK)
+    n_states = min(n_rows, PANEL) * (2 * net.n_hidden_tiles * TILE + LANES)
+    n_floats = n_chunks * CELLS * (2 + CHUNK * learn) + LANES + n_states
+    return (
+        np.zeros((n_panels, n_chunks * (PANEL + CELLS) + 1), np.uint8),
+        np.empty((n_panels, n_chunks * N_LISTS + 1), np.int32),
+        aligned_zeros(n_panels, n_floats),
+    )
+
+
+@inlined
+def state_size(net: Layout) -> int:
+    return 2 * net.n_hidden_tiles * TILE + LANES
+
+
+@inlined
+def panel_at(net: Layout, storage: Storage, index: int, n_lanes: int, learn: bool) -> Panel:
+    small, bounds, floats = storage
+    n_chunks = bounds.shape[1] // N_LISTS
+    patterns, z = pointer(small, index * small.shape[1]), pointer(floats, index * floats.shape[1])
+    return Panel(
+        n_lanes,
+        n_chunks,
+        patterns,
+        pointer(patterns, n_chunks * PANEL),
+        pointer(bounds, index * bounds.shape[1]),
+        pointer(z, n_chunks * CELLS * (2 + CHUNK * learn) + LANES),
+        z,
+        pointer(z, n_chunks * CELLS),
+        pointer(z, 2 * n_chunks * CELLS),
+    )
+
+
+@inlined
+def columns_of(net: Layout, order: Pointer, chunk: int) -> tuple[int, int, int, int]:
+    """A short last chunk repeats its last column, which then has no 1 and no loss."""
+    first, last = chunk * CHUNK, len(net.columns) - 1
+    return (
+        order[first],
+        order[min(first + 1, last)],
+        order[min(first + 2, last)],
+        order[min(first + 3, last)],
+    )
+
+
+@inlined
+def bits_below(chunk: int, position: int) -> int:
+    """The bits of a pattern whose positions come before `position`."""
+    return (1 << min(max(position - chunk * CHUNK, 0), CHUNK)) - 1
+
+
+@subroutine
+def read_patterns(net: Layout, order: Pointer, codes: Pointer, panel: Panel) -> None:
+    compile_small()
+    n_columns = len(net.columns)
+    for chunk in range(panel.n_chunks):
+        (a, b, c, d), real = columns_of(net, order, chunk), bits_below(chunk, n_columns)
+        for lane in range(panel.n_lanes):
+            row = pointer(codes, lane * n_columns)
+            pattern = row[a] + 2 * row[b] + 4 * (row[c] + 2 * row[d])
+            panel.patterns[chunk * PANEL + lane] = pattern & real
+
+
+@subroutine
+def list_slots(panel: Panel) -> None:
+    compile_small()
+    count = 0
+    for index in range(panel.n_chunks * N_LISTS - 1, -1, -1):
+        panel.bounds[index + 1] = count
+        patterns, place = pointer(panel.patterns, index // N_LISTS * PANEL), index % N_LISTS
+        shift, flip = min(place, CHUNK - 1), place // CHUNK
+        for lane in range(panel.n_lanes):
+            panel.lanes[count] = lane
+            count += (patterns[lane] >> shift & 1) ^ flip  # A branch would be mispredicted.
+    panel.bounds[0] = count

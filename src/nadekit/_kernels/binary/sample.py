@@ -1,0 +1,123 @@
+"""Whole binary rows, drawn.
+
+A chunk's logits are first summed as if it held no 1. A lane that draws a 1 sums the rest again.
+"""
+
+import numpy as np
+
+from nadekit._kernels.activations import sigmoid
+from nadekit._kernels.binary.forward import (
+    chunk_at,
+    left_safe_range,
+    logits_of,
+    start_states,
+    sum_busy,
+    sum_idle,
+)
+from nadekit._kernels.binary.panels import CHUNK, PANEL, state_size
+from nadekit._kernels.compiling import kernel, subroutine
+from nadekit._kernels.draws import DRAWS_OF_A_CELL, uniform
+from nadekit._kernels.forward import add_scaled, clear
+from nadekit._kernels.layout import TILE, UNOBSERVED, Layout
+from nadekit._kernels.sample import complete_rows
+from nadekit._kernels.simd import (
+    LANES,
+    Pointer,
+    aligned_zeros,
+    as_doubles,
+    load,
+    padded,
+    pointer,
+    store,
+)
+from nadekit._typing import Array, Float32
+
+
+def draw_bits(
+    net: Layout, parameters: Float32, factors: Float32, order: Array, seeds: Array
+) -> Array:
+    """A row of uint8 for each seed."""
+    bits, unsafe = np.empty((len(seeds), len(order)), np.uint8), np.zeros(len(seeds), bool)
+    n_lanes = padded(min(len(seeds), PANEL))
+    states = aligned_zeros(n_lanes, 2 * net.n_hidden_tiles * TILE + LANES)
+    # One vector more than a row needs, so that the rows fall in different cache sets.
+    direct = aligned_zeros(n_lanes, net.n_direct_tiles * TILE + LANES)
+    work = aligned_zeros(LANES + CHUNK + 3, LANES)
+    last_read = np.maximum.reduceat(np.argsort(order), np.arange(0, len(order), TILE))
+    lanes = np.arange(2 * LANES + 4, dtype=np.int32) % LANES
+    _draw(
+        net, parameters, factors, order, last_read, seeds, states, direct, work, lanes, bits, unsafe
+    )
+    if unsafe.any():
+        codes = np.full((unsafe.sum(), len(order)), UNOBSERVED, np.int16)
+        complete_rows(net, parameters, order, codes, np.empty((len(codes), 0)), seeds[unsafe], None)
+        bits[unsafe] = codes
+    return bits
+
+
+@subroutine
+def _uniforms(seeds: Pointer, count: int, column: int, out: Pointer) -> None:
+    for lane in range(count):
+        out[lane] = uniform(seeds[lane], column * DRAWS_OF_A_CELL)
+
+
+@kernel
+def _draw(
+    net: Layout,
+    parameters: Float32,
+    factors: Float32,
+    order: Array,
+    last_read: Array,
+    seeds: Array,
+    states: Float32,
+    direct: Float32,
+    work: Float32,
+    lanes: Array,
+    bits: Array,
+    unsafe: Array,
+) -> None:
+    n_rows, n_columns = bits.shape
+    weights, table, positions = pointer(parameters, 0), pointer(factors, 0), pointer(order, 0)
+    sums, logits = pointer(work, 0), pointer(work, LANES * LANES)
+    z, draws = pointer(logits, CHUNK * LANES), as_doubles(pointer(logits, (CHUNK + 1) * LANES))
+    every, ones = pointer(lanes, 0), pointer(lanes, LANES + 3)
+    size, n_sums = state_size(net), direct.shape[1]
+
+    for row in range(0, n_rows, PANEL):
+        n_lanes = min(PANEL, n_rows - row)
+        clear(pointer(direct, 0), direct.size)
+        start_states(net, table, pointer(states, 0), n_lanes)
+        for first in range(0, n_columns, CHUNK):
+            chunk = chunk_at(net, weights, table, positions, first // CHUNK)
+            # Sixteen lanes at a time, while their states are in the L1 cache.
+            for group in range(0, n_lanes, LANES):
+                count, own = min(LANES, n_lanes - group), pointer(states, group * size)
+                added = pointer(direct, group * n_sums)
+                sum_idle(chunk, own, every, count, sums)
+                for position in range(first, min(first + CHUNK, n_columns)):
+                    k, place = order[position], position - first
+                    for lane in range(0, LANES, 4):
+                        store(logits, lane * CHUNK, logits_of(sums, lane))
+                    for lane in range(LANES):
+                        z[lane] = logits[lane * CHUNK + place]
+                        if net.n_direct_tiles > 0:
+                            z[lane] += added[lane * n_sums + k]
+                    store(z, 0, sigmoid(load(z, 0) + weights[net.bias_start + k]))
+                    _uniforms(pointer(seeds, row + group), count, k, draws)
+                    out, n_ones = pointer(bits, (row + group) * n_columns + k), 0
+                    for lane in range(count):
+                        out[lane * n_columns] = bit = draws[lane] < z[lane]
+                        ones[n_ones] = lane
+                        n_ones += bit
+                    for event in range(n_ones):
+                        lane = ones[event]
+                        rest = sum_busy(chunk, pointer(own, lane * size), 1 << place, place + 1)
+                        store(sums, lane * LANES, rest)
+                        for tile in range(net.n_direct_tiles):
+                            if position < last_read[tile]:
+                                u = pointer(
+                                    weights, net.direct_start + (tile * n_columns + k) * TILE
+                                )
+                                add_scaled(pointer(added, lane * n_sums + tile * TILE), u, 1.0)
+        for lane in range(n_lanes):
+            unsafe[row + lane] = left_safe_range(net, pointer(states, 0), lane)

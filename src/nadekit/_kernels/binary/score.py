@@ -1,0 +1,88 @@
+"""Exact log probabilities of complete binary rows."""
+
+import numpy as np
+
+from nadekit._kernels.binary.direct import direct_logits, ranks_of
+from nadekit._kernels.binary.forward import hidden_logits
+from nadekit._kernels.binary.heads import SCRATCH_SIZE, score_panel
+from nadekit._kernels.binary.panels import (
+    CELLS,
+    CHUNK,
+    PANEL,
+    Storage,
+    list_slots,
+    panel_at,
+    panel_storage,
+    read_patterns,
+)
+from nadekit._kernels.compiling import NO, ZERO, compile_small, kernel
+from nadekit._kernels.layout import TILE, Layout
+from nadekit._kernels.simd import aligned_zeros, pointer
+from nadekit._typing import Array, Float32, Float64
+
+
+def score_bits(
+    net: Layout,
+    parameters: Float32,
+    factors: Float32,
+    order: Array,
+    codes: Array,
+    first_position: int,
+    totals: Float64,
+    terms: Float64,
+) -> None:
+    """Fill `totals`, with NaN for a row that must be done by sums, and `terms` if it has rows."""
+    storage = panel_storage(net, min(len(codes), PANEL), learn=False)
+    work, lanes = aligned_zeros(PANEL * TILE + SCRATCH_SIZE), np.zeros(2 * PANEL + 8, np.int32)
+    ranks = ranks_of(order)
+    _score(
+        net,
+        parameters,
+        factors,
+        order,
+        ranks,
+        codes,
+        first_position,
+        storage,
+        work,
+        lanes,
+        totals,
+        terms,
+    )
+
+
+@kernel
+def _score(
+    net: Layout,
+    parameters: Float32,
+    factors: Float32,
+    order: Array,
+    ranks: Float32,
+    codes: Array,
+    first_position: int,
+    storage: Storage,
+    work: Float32,
+    lanes: Array,
+    totals: Float64,
+    terms: Float64,
+) -> None:
+    compile_small()
+    n_rows, n_columns = codes.shape
+    weights, table, positions = pointer(parameters, 0), pointer(factors, 0), pointer(order, 0)
+    plane, scratch, lists = pointer(work, 0), pointer(work, PANEL * TILE), pointer(lanes, 0)
+    for row in range(0, n_rows, PANEL):
+        panel = panel_at(net, storage, ZERO, min(PANEL, n_rows - row), NO)
+        read_patterns(net, positions, pointer(codes, row * n_columns), panel)
+        span, first_chunk = (ZERO, panel.n_lanes), first_position // CHUNK
+        hidden_logits(net, weights, table, positions, panel, span, first_chunk, plane, lists)
+        if net.n_direct_tiles > 0:
+            list_slots(panel)
+        for tile in range(net.n_direct_tiles):
+            u = pointer(weights, net.direct_start + tile * n_columns * TILE)
+            direct_logits(net, u, pointer(ranks, tile * TILE), positions, panel, plane)
+        out = pointer(totals, row)
+        score_panel(net, weights, positions, panel, first_position, scratch, NO, scratch, out)
+        for lane in range(panel.n_lanes if len(terms) > 0 else 0):
+            for position in range(first_position, n_columns):
+                place = position // CHUNK * CELLS + lane * CHUNK + position % CHUNK
+                terms[row + lane, order[position]] = panel.z[place]
