@@ -131,7 +131,6 @@ def test_a_sum_that_leaves_the_range_of_products_and_returns(sign):
     W = chain.network.weights()["W"]
     W[chain.order[:8], 0] = sign * np.repeat([35, -35], 4)
     chain.network.set_weights(W=W)
-    assert len(chain.network.factors)
     expected = twin_terms(chain, *rows.take())
     np.testing.assert_allclose(chain.score(*rows.take(), itemise=True), expected, 1e-4)
     seeds = np.random.default_rng(1).integers(2**64, size=3000, dtype="u8")

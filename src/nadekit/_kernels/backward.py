@@ -7,7 +7,7 @@ run, and the derivative of g is applied once.
 `dz` is (K, LANES); `a`, `h`, `dh` and `da` are planes. `gradient` is laid out as the parameters.
 """
 
-from nadekit._kernels.compiling import ONE, compile_small, inlined, subroutine
+from nadekit._kernels.compiling import HAS_AVX512, ONE, compile_small, inlined, subroutine
 from nadekit._kernels.forward import (
     activate,
     activate_plane,
@@ -15,6 +15,14 @@ from nadekit._kernels.forward import (
     add_scaled,
     clear,
     outputs_in_tile,
+)
+from nadekit._kernels.fours import (
+    STRIP,
+    Offsets,
+    add_multiples,
+    add_products,
+    add_to_rows,
+    load_rows,
 )
 from nadekit._kernels.inputs import Block
 from nadekit._kernels.layout import PLANE, TILE, Layout
@@ -53,6 +61,29 @@ def _through_output(
             store(dh, at + LANES, fma(slope, v_high, load(dh, at + LANES)))
         store(dv, unit, dv_low)
         store(dv, unit + LANES, dv_high)
+
+
+@subroutine
+def _through_four_outputs(
+    weights: Pointer, slopes: Pointer, rows: Offsets, dz: Pointer, h: Pointer, n_lanes: int
+) -> None:
+    """As `_through_output` four times, with a third of the loads and stores."""
+    dh, zero = pointer(h, PLANE), splat(0.0)
+    for unit in range(0, TILE, STRIP):
+        v_low = load_rows(pointer(weights, unit), rows)
+        v_high = load_rows(pointer(weights, unit + STRIP - LANES), rows)
+        dv_low = dv_high = (zero, zero, zero, zero)
+        for lane in range(n_lanes):
+            own, at = pointer(dz, lane), lane * TILE + unit
+            four = splat(own[0]), splat(own[LANES]), splat(own[2 * LANES]), splat(own[3 * LANES])
+            dv_low = add_multiples(dv_low, four, load(h, at))
+            store(dh, at, add_products(load(dh, at), four, v_low))
+            if HAS_AVX512:
+                dv_high = add_multiples(dv_high, four, load(h, at + LANES))
+                store(dh, at + LANES, add_products(load(dh, at + LANES), four, v_high))
+        add_to_rows(pointer(slopes, unit), rows, dv_low)
+        if HAS_AVX512:
+            add_to_rows(pointer(slopes, unit + LANES), rows, dv_high)
 
 
 @subroutine
@@ -109,7 +140,13 @@ def hidden_tile_gradient(
         column, alpha = net.columns[order[position]], parameters[net.alpha_start + position]
         if net.rescale:
             activate_plane(a, h, alpha, block.n_lanes, net.relu)
-        for k in range(column["first_output"], column["first_output"] + column["n_outputs"]):
+        stop = column["first_output"] + column["n_outputs"]
+        rest = stop - column["n_outputs"] % 4
+        for k in range(column["first_output"], rest, 4):
+            own = pointer(net.output_row, k)
+            rows = (own[0] * TILE, own[1] * TILE, own[2] * TILE, own[3] * TILE)
+            _through_four_outputs(weights, slopes, rows, pointer(dz, k * LANES), h, block.n_lanes)
+        for k in range(rest, stop):
             row = net.output_row[k] * TILE
             v, dv = pointer(weights, row), pointer(slopes, row)
             _through_output(v, dv, pointer(dz, k * LANES), h, dh, block.n_lanes)

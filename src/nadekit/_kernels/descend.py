@@ -14,6 +14,7 @@ import numpy as np
 from nadekit._kernels.backward import direct_tile_gradient, hidden_tile_gradient
 from nadekit._kernels.binary.descend import descend_bits
 from nadekit._kernels.binary.panels import Storage, panel_storage, suits
+from nadekit._kernels.binary.table import empty_table
 from nadekit._kernels.compiling import NO, YES, ZERO, compile_small, kernel, subroutine
 from nadekit._kernels.forward import clear, direct_tile, hidden_tile
 from nadekit._kernels.heads import score_block, scratch_size
@@ -70,8 +71,7 @@ class Workspace:
 
     @cached_property
     def binary(self) -> tuple[Storage, Float32]:
-        factors = aligned_zeros(self.net.n_hidden_tiles * (self.net.n_inputs + 1) * TILE)
-        return panel_storage(self.net, self.n_rows, learn=True), factors
+        return panel_storage(self.net, self.n_rows, learn=True), empty_table(self.net)
 
 
 def new_workspace(net: Layout, batch_size: int, n_numeric: int) -> Workspace:
@@ -108,7 +108,7 @@ def descend(
     passes = np.column_stack([first, stop, first // batch_size, ends_batch]).astype(np.int64)
 
     log_p = np.zeros(n_rows)
-    # A smaller batch would not repay the factors, which each step must renew.
+    # A smaller batch would not repay the table, which each step must renew.
     if batch_size >= LANES and len(orders) == 1 and suits(net) and codes.min() >= 0:
         plan = (net, optimizer, orders[0], codes, shares, passes, space.binary)
         passes = passes[descend_bits(*plan, n_threads, log_p) :]

@@ -12,11 +12,11 @@ import numpy as np
 
 from nadekit._kernels.compiling import compile_small, inlined, subroutine
 from nadekit._kernels.forward import add_logits
+from nadekit._kernels.fours import Four, load_tile, store_tile
 from nadekit._kernels.inputs import Block
 from nadekit._kernels.layout import PLANE, REAL, TILE, Layout
 from nadekit._kernels.simd import (
     LANES,
-    Four,
     Pointer,
     Vector,
     aligned_zeros,
@@ -56,19 +56,6 @@ def _activate_all(e: Pointer, h: Pointer) -> None:
 
 
 @inlined
-def load_tile(memory: Pointer) -> Four:
-    return load(memory, 0), load(memory, LANES), load(memory, 2 * LANES), load(memory, 3 * LANES)
-
-
-@inlined
-def store_tile(memory: Pointer, tile: Four) -> None:
-    store(memory, 0, tile[0])
-    store(memory, LANES, tile[1])
-    store(memory, 2 * LANES, tile[2])
-    store(memory, 3 * LANES, tile[3])
-
-
-@inlined
 def multiplied(e: Four, factors: Pointer, least: Vector) -> tuple[Four, Vector]:
     """One event in one tile, and the lane's new margin."""
     f = load_tile(factors)
@@ -77,12 +64,12 @@ def multiplied(e: Four, factors: Pointer, least: Vector) -> tuple[Four, Vector]:
 
 
 @inlined
-def activations_of(e: Four) -> Four:
-    """1 / (1 + e). Division is the slowest step, so the four share one."""
-    p, q = minimum(e[0], SATURATED) + 1.0, minimum(e[1], SATURATED)
-    r, s = minimum(e[2], SATURATED) + 1.0, minimum(e[3], SATURATED)
+def activations_of(e: Four, one: Vector, most: Vector) -> Four:
+    """1 / (1 + e), given 1 and SATURATED. Division is the slowest step, so the four share one."""
+    p, q = minimum(e[0], most) + one, minimum(e[1], most)
+    r, s = minimum(e[2], most) + one, minimum(e[3], most)
     pq, rs = fma(p, q, p), fma(r, s, r)
-    shared = 1.0 / (pq * rs)
+    shared = one / (pq * rs)
     over_pq, over_rs = shared * rs, shared * pq
     return fma(over_pq, q, over_pq), over_pq * p, fma(over_rs, s, over_rs), over_rs * r
 
@@ -104,7 +91,7 @@ def _multiply_events(
         store_tile(pointer(e, lane), product)
         store(margin, 0, least)
         if activate:
-            store_tile(pointer(e, PLANE + lane), activations_of(product))
+            store_tile(pointer(e, PLANE + lane), activations_of(product, 1.0, SATURATED))
 
 
 @inlined

@@ -4,14 +4,20 @@ import numpy as np
 
 from nadekit._kernels.binary.panels import suits
 from nadekit._kernels.binary.score import score_bits
+from nadekit._kernels.binary.table import table_of
 from nadekit._kernels.compiling import NO, compile_small, kernel
 from nadekit._kernels.forward import direct_tile, hidden_tile
 from nadekit._kernels.heads import score_block, scratch_size
 from nadekit._kernels.inputs import block_at, block_storage, read_block
 from nadekit._kernels.layout import PLANE, TILE, Layout
-from nadekit._kernels.products import NO_FACTORS, mark_unsafe, product_tile
+from nadekit._kernels.products import NO_FACTORS, factors_of, mark_unsafe, product_tile
 from nadekit._kernels.simd import LANES, aligned_zeros, pointer, store
 from nadekit._typing import Array, Float32, Float64
+
+
+def prepare(net: Layout, parameters: Float32, order: Array) -> Float32:
+    """The factors as the network's kernels take them. Only a table depends on the order."""
+    return table_of(net, parameters, order) if suits(net) else factors_of(net, parameters)
 
 
 def score_rows(
@@ -25,17 +31,21 @@ def score_rows(
     first_position: int = 0,
     itemise: bool = False,
 ) -> Float64:
-    """log p (n,), or its terms (n, D). Earlier positions than the first are given, not scored."""
+    """log p (n,), or its terms (n, D). Earlier positions than the first are given, not scored.
+
+    `factors` is from `prepare`.
+    """
     totals = np.zeros(len(codes))
     terms = np.zeros((len(codes) if itemise else 0, codes.shape[1]))
-    cells = (net, parameters, factors, order, codes)
     if len(factors) and suits(net) and codes.min(initial=0) >= 0:
-        score_bits(*cells, first_position, totals, terms)
+        score_bits(net, parameters, factors, order, codes, first_position, totals, terms)
     else:
+        factors = NO_FACTORS if suits(net) else factors
         storage = block_storage(1, codes.shape[1], values.shape[1])
         work = aligned_zeros(3 * PLANE + len(net.output_row) * LANES + scratch_size(net.columns))
         work[2 * PLANE : 3 * PLANE] = 1
-        _score(*cells, values, first_position, storage, work, totals, terms)
+        cells = (order, codes, values, first_position)
+        _score(net, parameters, factors, *cells, storage, work, totals, terms)
     scores = terms if itemise else totals
     if len(factors) and (unsafe := np.isnan(totals)).any():
         rows = (codes[unsafe], values[unsafe])

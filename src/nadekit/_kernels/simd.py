@@ -24,7 +24,6 @@ LANES = 16
 
 Vector: TypeAlias = Any
 Pointer: TypeAlias = Any
-Four: TypeAlias = tuple[Vector, Vector, Vector, Vector]
 
 _INT = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
@@ -127,6 +126,8 @@ def _fold_sixteen(builder: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
 
 
 splat = _lanewise(1, lambda code, a: a)
+# The same value, but kept in a register: LLVM would load a constant again on each use.
+pinned = _lanewise(1, lambda code, a: _call(code, "arithmetic.fence", a))
 sqrt = _lanewise(1, lambda code, a: _call(code, "sqrt", a))
 absolute = _lanewise(1, lambda code, a: _call(code, "fabs", a))
 fma = _lanewise(3, lambda code, a, b, c: _call(code, "fmuladd", a, b, c))  # a * b + c
@@ -220,19 +221,7 @@ def _where_bits(context: Any, bits: Any, yes: Any, no: Any) -> Any:
     return _VECTOR(bits, yes, no), generate
 
 
-def _prefetch(context: Any, memory: Any, index: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = builder.bitcast(_address(context, builder, signature, values), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, _INT(0), _INT(2), _INT(1)])
-        return context.get_dummy_value()
-
-    return types.none(memory, index), generate
-
-
 where_bits = intrinsic(_where_bits)  # (bits, yes, no): lane i follows bit i of an integer
-prefetch = intrinsic(_prefetch)  # (memory, index): ask for that line in the L2 cache
 pointer = intrinsic(_pointer)  # (memory, index): a pointer to that element
 as_doubles = intrinsic(_as_doubles)  # (pointer): the same memory, as float64
 load = intrinsic(_load)  # (memory, index): the 16 floats from there

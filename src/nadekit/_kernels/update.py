@@ -76,18 +76,19 @@ def update_span(
         for at in range(max(start, segment["start"]), min(stop, segment["stop"]), LANES):
             value = load(parameters, at)
             slope = fma(value, l2, load(gradient, at))
-            stride = splat(rate)
+            scale, fading = splat(1.0), fma(absolute(value), fade, 1.0)
             if adam:
                 momentum = fma(load(momenta, at), MOMENTUM_DECAY, slope * (1 - MOMENTUM_DECAY))
                 square = fma(slope, slope, _TINY**1.5) * forgetting
                 variance = fma(load(variances, at), 1 - forgetting, square)
                 store(momenta, at, where_less(absolute(momentum), _TINY, 0.0, momentum))
                 store(variances, at, variance)
-                stride = stride / fma(sqrt(variance), variance_gain, EPSILON)
+                scale = fma(sqrt(variance), variance_gain, EPSILON)
                 slope = momentum * momentum_gain
-            value = value * kept - stride * slope
+            faded = rate / (scale * fading)
+            value = value * kept - faded * fading * slope
             # The proximal step of L1, in the metric of the stride, leaves exact zeros.
-            reach = fma(stride, l1 / fma(absolute(value), fade, 1.0), _TINY)
+            reach = fma(faded, l1, _TINY)
             value = value - minimum(reach, maximum(0.0 - reach, value))
             if masked:
                 value = value * load(mask, at)

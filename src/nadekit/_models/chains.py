@@ -8,7 +8,7 @@ import numpy as np
 
 from nadekit._kernels.binary.panels import PANEL, suits
 from nadekit._kernels.binary.sample import draw_bits
-from nadekit._kernels.layout import REAL, UNOBSERVED
+from nadekit._kernels.layout import REAL, UNOBSERVED, Layout
 from nadekit._kernels.sample import complete_rows
 from nadekit._kernels.score import score_rows
 from nadekit._kernels.simd import LANES, padded
@@ -16,7 +16,7 @@ from nadekit._kernels.threads import for_each_slice
 from nadekit._models.network import Network
 from nadekit._tables.columns import Column
 from nadekit._tables.rows import Rows
-from nadekit._typing import Array, Float64, Indices
+from nadekit._typing import Array, Float32, Float64, Indices
 
 # Bounds on a slice of work, in weights applied: worth a thread, yet quick to interrupt.
 _LEAST_WORK, _MOST_WORK = 4e6, 1e9
@@ -36,8 +36,7 @@ class Chain:
 
     def score(self, codes: Array, values: Float64, **options: Any) -> Float64:
         """See `score_rows`. An unobserved cell is skipped, which is not summing it out."""
-        net, weights = self.network.layout, (self.network.parameters, self.network.factors)
-        return score_rows(net, *weights, self.order, codes, values, **options)
+        return score_rows(*self._arguments, codes, values, **options)
 
     def complete(
         self, codes: Array, values: Float64, seeds: Array, drawable: Array | None, **options: Any
@@ -49,15 +48,18 @@ class Chain:
 
     def draw(self, seeds: Array, drawable: Array) -> tuple[Array, Float64]:
         """The codes and values of a whole row for each seed."""
-        network, heads = self.network, self.network.layout.columns["head"]
+        heads = self.network.layout.columns["head"]
         values = np.full((len(seeds), np.count_nonzero(heads >= REAL)), np.nan)
-        if len(network.factors) and suits(network.layout):
-            return draw_bits(
-                network.layout, network.parameters, network.factors, self.order, seeds
-            ), values
+        if suits(self.network.layout):
+            return draw_bits(*self._arguments, seeds), values
         codes = np.full((len(seeds), len(heads)), UNOBSERVED, np.int16)
         self.complete(codes, values, seeds, drawable)
         return codes, values
+
+    @property
+    def _arguments(self) -> tuple[Layout, Float32, Float32, Array]:
+        network = self.network
+        return network.layout, network.parameters, network.factors(self.order), self.order
 
 
 def chains_of(network: Network, orders: Any) -> list[Chain]:

@@ -1,12 +1,12 @@
 """One network's weights: their place in the kernels' layout, their start, and their file form."""
 
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
+from nadekit._kernels.binary.panels import suits
 from nadekit._kernels.layout import (
     BERNOULLI,
     COLUMN,
@@ -17,7 +17,7 @@ from nadekit._kernels.layout import (
     WHOLE,
     Layout,
 )
-from nadekit._kernels.products import factors_of
+from nadekit._kernels.score import prepare
 from nadekit._kernels.simd import aligned_zeros, padded
 from nadekit._tables.columns import Column
 from nadekit._tables.rows import Rows
@@ -50,6 +50,7 @@ class Network:
         size = self.layout.alpha_start + padded(len(columns))
         check_size(size, "Use fewer hidden units, direct=False, or fewer columns and categories.")
         self.parameters = aligned_zeros(size)
+        self._factors: dict[bytes, Float32] = {}
         self._views(self.parameters)["alpha"][:] = 1
 
     def __getstate__(self) -> dict[str, Any]:
@@ -62,18 +63,19 @@ class Network:
     def holding(self, parameters: Float32) -> "Network":
         """The same network over another vector, which is not copied."""
         other = object.__new__(Network)
-        vars(other).update(vars(self), parameters=parameters)
-        vars(other).pop("factors", None)
+        vars(other).update(vars(self), parameters=parameters, _factors={})
         return other
 
-    @cached_property
-    def factors(self) -> Float32:
-        """See `_kernels.products`."""
-        return factors_of(self.layout, self.parameters)
+    def factors(self, order: Array) -> Float32:
+        """See `prepare`. They are kept until the weights change."""
+        key, kept = order.tobytes() if suits(self.layout) else b"", self._factors
+        if key not in kept:
+            kept[key] = prepare(self.layout, self.parameters, order)
+        return kept[key]
 
     def set_parameters(self, parameters: Float32) -> None:
         self.parameters[:] = parameters
-        vars(self).pop("factors", None)
+        self._factors = {}
 
     def to_tree(self) -> dict[str, Any]:
         return {"architecture": asdict(self.architecture), "weights": self.weights()}
@@ -114,7 +116,7 @@ class Network:
                 wide = np.zeros(views[name].shape, np.float32)
                 wide.reshape(*array.shape[:-1], -1)[..., : array.shape[-1]] = array
                 views[name][:] = wide
-        vars(self).pop("factors", None)
+        self._factors = {}
 
     def initialise(
         self, counts: Float64, rng: np.random.Generator, reach: tuple[float, float]

@@ -5,6 +5,7 @@ earlier `e`. A chunk's V and dV stay in registers while its slots go by, and `pl
 (PANEL, 3, STRIP) keeps each lane's e, h and da in the L1 cache.
 """
 
+from nadekit._kernels.binary.forward import load_v
 from nadekit._kernels.binary.panels import (
     CELLS,
     CHUNK,
@@ -14,24 +15,25 @@ from nadekit._kernels.binary.panels import (
     columns_of,
     state_size,
 )
+from nadekit._kernels.binary.table import PLACE
 from nadekit._kernels.compiling import HAS_AVX512, ZERO, compile_small, inlined, subroutine
+from nadekit._kernels.fours import STRIP, Four, add_to_rows
 from nadekit._kernels.layout import TILE, Layout
 from nadekit._kernels.products import SATURATED
 from nadekit._kernels.simd import (
     LANES,
-    Four,
     Pointer,
     Vector,
     fma,
     load,
     minimum,
+    pinned,
     pointer,
     splat,
     store,
     where_bits,
 )
 
-STRIP = 2 * LANES if HAS_AVX512 else LANES
 _H, _DA, _SIZE = STRIP, 2 * STRIP, 3 * STRIP
 PLANES_SIZE = PANEL * _SIZE
 
@@ -64,26 +66,8 @@ def bias_gradient(net: Layout, order: Pointer, panel: Panel, db: Pointer, scratc
 
 
 @inlined
-def _rows(memory: Pointer, rows: tuple[int, int, int, int]) -> Four:
-    return (
-        load(memory, rows[0]),
-        load(memory, rows[1]),
-        load(memory, rows[2]),
-        load(memory, rows[3]),
-    )
-
-
-@inlined
 def _add_to(memory: Pointer, at: int, value: Vector) -> None:
     store(memory, at, load(memory, at) + value)
-
-
-@inlined
-def _add_to_rows(memory: Pointer, rows: tuple[int, int, int, int], values: Four) -> None:
-    _add_to(memory, rows[0], values[0])
-    _add_to(memory, rows[1], values[1])
-    _add_to(memory, rows[2], values[2])
-    _add_to(memory, rows[3], values[3])
 
 
 @inlined
@@ -113,7 +97,7 @@ def _undo_ones(
     panel: Panel,
     bounds: Pointer,
     place: int,
-    f: Pointer,
+    places: Pointer,
     dw: Pointer,
     planes: Pointer,
     v: tuple[Four, Four],
@@ -123,13 +107,15 @@ def _undo_ones(
     first, stop, (dv_low, dv_high) = bounds[place + 1], bounds[place], dv
     if first == stop:
         return dv
+    f = pointer(places, place * PLACE + TILE)
     back_low, back_high = 1.0 / load(f, 0), 1.0 / load(f, STRIP - LANES)
     dw_low = dw_high = splat(0.0)
+    most = pinned(SATURATED)
     for slot in range(first, stop):
         own, dz = pointer(planes, panel.lanes[slot] * _SIZE), _slopes_of(panel, slot)
         e_low, e_high = load(own, 0) * back_low, load(own, STRIP - LANES) * back_high
         da_low, da_high = load(own, _DA), load(own, _DA + STRIP - LANES)
-        low, high = minimum(e_low, SATURATED) + 1.0, minimum(e_high, SATURATED) + 1.0
+        low, high = minimum(e_low, most) + 1.0, minimum(e_high, most) + 1.0
         shared = 1.0 / (low * high if HAS_AVX512 else low)
         h = shared * high if HAS_AVX512 else shared
         dw_low, dw_high = dw_low + da_low, dw_high + da_high
@@ -151,27 +137,27 @@ def _undo_ones(
 @subroutine
 def strip_gradient(
     net: Layout,
-    weights: Pointer,
-    factors: Pointer,
+    table: Pointer,
     gradient: Pointer,
-    unit: int,
+    first_state: Pointer,
     order: Pointer,
     panel: Panel,
     planes: Pointer,
 ) -> None:
-    """Add to the gradient of the strip from `unit`. The three pointers lead to its first row."""
+    """Add to the gradient of a strip. The first three pointers lead to its first unit."""
     zero, last = splat(0.0), ZERO + CHUNK - 1
     for lane in range(panel.n_lanes):
-        state = pointer(panel.states, lane * state_size(net) + unit)
+        state = pointer(first_state, lane * state_size(net))
         for at in range(0, STRIP, LANES):
             store(planes, lane * _SIZE + at, load(state, at))
-            store(planes, lane * _SIZE + _H + at, load(state, net.n_hidden_tiles * TILE + at))
+            store(planes, lane * _SIZE + _H + at, load(state, TILE + at))
             store(planes, lane * _SIZE + _DA + at, zero)
 
     for chunk in range(panel.n_chunks - 1, -1, -1):
         (a, b, c, d), row = columns_of(net, order, chunk), pointer(net.output_row, 0)
         rows = (row[a] * TILE, row[b] * TILE, row[c] * TILE, row[d] * TILE)
-        v = _rows(weights, rows), _rows(pointer(weights, STRIP - LANES), rows)
+        places = pointer(table, chunk * CHUNK * PLACE)
+        v = load_v(places), load_v(pointer(places, STRIP - LANES))
         low = high = (zero, zero, zero, zero)
         bounds = pointer(panel.bounds, chunk * N_LISTS)
         for slot in range(bounds[CHUNK + 1], bounds[CHUNK]):
@@ -183,21 +169,13 @@ def strip_gradient(
                 high, da = _through_run(dz, last, v[1], high, load(own, _H), load(own, _DA))
                 store(own, _DA, da)
         dv, a, b, c, d = (low, high), a * TILE, b * TILE, c * TILE, d * TILE
-        dv = _undo_ones(
-            panel, bounds, last, pointer(factors, d), pointer(gradient, d), planes, v, dv
-        )
-        dv = _undo_ones(
-            panel, bounds, last - 1, pointer(factors, c), pointer(gradient, c), planes, v, dv
-        )
-        dv = _undo_ones(
-            panel, bounds, last - 2, pointer(factors, b), pointer(gradient, b), planes, v, dv
-        )
-        dv = _undo_ones(
-            panel, bounds, last - 3, pointer(factors, a), pointer(gradient, a), planes, v, dv
-        )
-        _add_to_rows(gradient, rows, dv[0])
+        dv = _undo_ones(panel, bounds, last, places, pointer(gradient, d), planes, v, dv)
+        dv = _undo_ones(panel, bounds, last - 1, places, pointer(gradient, c), planes, v, dv)
+        dv = _undo_ones(panel, bounds, last - 2, places, pointer(gradient, b), planes, v, dv)
+        dv = _undo_ones(panel, bounds, last - 3, places, pointer(gradient, a), planes, v, dv)
+        add_to_rows(gradient, rows, dv[0])
         if HAS_AVX512:
-            _add_to_rows(pointer(gradient, LANES), rows, dv[1])
+            add_to_rows(pointer(gradient, LANES), rows, dv[1])
 
     for lane in range(panel.n_lanes):
         for at in range(0, STRIP, LANES):

@@ -6,10 +6,8 @@ changes a sum's order, so the result is the same on any number of threads.
 
 import numpy as np
 
-from nadekit._kernels.activations import exp
 from nadekit._kernels.binary.backward import (
     PLANES_SIZE,
-    STRIP,
     bias_gradient,
     fill_slopes,
     strip_gradient,
@@ -18,18 +16,14 @@ from nadekit._kernels.binary.direct import direct_gradient, direct_logits, ranks
 from nadekit._kernels.binary.forward import hidden_logits
 from nadekit._kernels.binary.heads import SCRATCH_SIZE, score_panel
 from nadekit._kernels.binary.panels import PANEL, Storage, list_slots, panel_at, read_patterns
-from nadekit._kernels.compiling import YES, ZERO, compile_small, kernel, subroutine
+from nadekit._kernels.binary.table import PLACE, pack_tile, table_step
+from nadekit._kernels.compiling import YES, ZERO, compile_small, kernel
+from nadekit._kernels.fours import STRIP
 from nadekit._kernels.layout import TILE, Layout
-from nadekit._kernels.products import LARGEST_WEIGHT
 from nadekit._kernels.simd import (
     LANES,
-    Pointer,
-    absolute,
     aligned_zeros,
-    load,
     pointer,
-    store,
-    where_less,
 )
 from nadekit._kernels.teamwork import claim_task, finish_task, new_counters
 from nadekit._kernels.threads import run_together
@@ -53,7 +47,7 @@ def descend_bits(
 ) -> int:
     """Make passes, as `descend` lays them out, up to the first that leaves the range of products.
 
-    Return how many were made. `space` is the panels' storage, and room for the factors.
+    Return how many were made. `space` is the panels' storage, and room for the table.
     """
     counters, ranks, made = new_counters(4 * len(passes)), ranks_of(order), np.array([len(passes)])
     n_rows = passes[0, 1] - passes[0, 0]
@@ -66,14 +60,6 @@ def descend_bits(
 
     run_together(take_part, min(n_threads, net.n_hidden_tiles + net.n_direct_tiles))
     return int(made[0])
-
-
-@subroutine
-def _refresh(net: Layout, weights: Pointer, factors: Pointer) -> None:
-    """A tile's factors. One that is too extreme becomes 0, which makes its rows unsafe."""
-    for at in range(0, (net.n_inputs + 1) * TILE, LANES):
-        w = load(weights, at)
-        store(factors, at, where_less(absolute(w), LARGEST_WEIGHT, exp(0.0 - w), 0.0))
 
 
 @kernel
@@ -93,10 +79,10 @@ def _descend(
     order, ranks, codes, shares, log_p = rows
     weights = pointer(state, PARAMETERS * state.shape[1])
     gradient = pointer(state, GRADIENT * state.shape[1])
-    factors, positions = pointer(space[1], 0), pointer(order, 0)
+    table, positions = pointer(space[1], 0), pointer(order, 0)
     plane, scratch, lists = pointer(work[0], 0), pointer(work[0], _PLANE_SIZE), pointer(work[1], 0)
     n_columns, n_hidden, n_direct = len(net.columns), net.n_hidden_tiles, net.n_direct_tiles
-    table_size, direct_size = (n_columns + 1) * TILE, n_columns * TILE
+    direct_size = n_columns * TILE
 
     for number in range(len(passes)):
         first, n_rows = passes[number, 0], passes[number, 1] - passes[number, 0]
@@ -115,7 +101,7 @@ def _descend(
                 other, size = task - n_first, ZERO
                 start = net.direct_start + other * direct_size
                 tile = task if other < 0 else other
-                own, table = tile * net.tile_size, pointer(factors, tile * table_size)
+                own = tile * net.tile_size
                 lowest, highest = ZERO, n_panels * (stage != _READ)
                 if other < 0 and stage != _BACKWARD:
                     lowest = task * group // PANEL if stage == _FORWARD else task
@@ -130,9 +116,7 @@ def _descend(
                     elif stage == _FORWARD and other < 0:
                         lane = task * group % PANEL
                         span = (lane, min(lane + group, n_lanes))
-                        hidden_logits(
-                            net, weights, factors, positions, panel, span, ZERO, plane, lists
-                        )
+                        hidden_logits(net, table, panel, span, ZERO, plane, lists)
                     elif stage == _FORWARD:
                         direct_logits(net, pointer(weights, start), later, positions, panel, plane)
                     elif stage == _HEADS:
@@ -145,11 +129,12 @@ def _descend(
                     elif other < 0:
                         start, size = own, net.tile_size
                         for unit in range(0, TILE, STRIP):
-                            w, dw = pointer(weights, own + unit), pointer(gradient, own + unit)
-                            f = pointer(table, unit)
-                            strip_gradient(
-                                net, w, f, dw, task * TILE + unit, positions, panel, plane
+                            places = pointer(table, tile * table_step(net) + unit)
+                            dw, e = (
+                                pointer(gradient, own + unit),
+                                pointer(panel.states, tile * PLACE + unit),
                             )
+                            strip_gradient(net, places, dw, e, positions, panel, plane)
                     elif other < n_direct:
                         du = pointer(gradient, start)
                         size = TILE * direct_gradient(net, du, later, positions, panel, plane)
@@ -162,5 +147,5 @@ def _descend(
                 if stage == _BACKWARD and ends_batch:
                     update_span(state, mask, segments, steps[batch], start, start + size)
                 if (stage == _BACKWARD and other < 0) or (stage == _READ and other >= 0):
-                    _refresh(net, pointer(weights, own), table)
+                    pack_tile(net, weights, positions, table, tile)
                 finish_task(counters, 4 * number + stage)

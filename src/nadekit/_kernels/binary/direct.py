@@ -8,9 +8,9 @@ import numpy as np
 from nadekit._kernels.binary.panels import CELLS, CHUNK, N_LISTS, Panel
 from nadekit._kernels.compiling import compile_small, inlined, subroutine
 from nadekit._kernels.forward import clear
+from nadekit._kernels.fours import Four, load_tile, store_tile
 from nadekit._kernels.layout import TILE, Layout
-from nadekit._kernels.products import load_tile, store_tile
-from nadekit._kernels.simd import Four, Pointer, padded, pointer, splat, where_less
+from nadekit._kernels.simd import Pointer, padded, pointer, splat, where_less
 from nadekit._typing import Array, Float32
 
 

@@ -5,103 +5,86 @@ A lane's four sums over the hidden units are kept as one `fold_four`, in `sums` 
 
 from typing import NamedTuple
 
-from nadekit._kernels.binary.panels import CELLS, CHUNK, PANEL, Panel, columns_of, state_size
+from nadekit._kernels.binary.panels import CELLS, CHUNK, PANEL, Panel, state_size
+from nadekit._kernels.binary.table import PLACE, table_step
 from nadekit._kernels.compiling import HAS_AVX512, ZERO, compile_small, inlined, subroutine
+from nadekit._kernels.fours import (
+    Four,
+    add_multiples,
+    add_products,
+    load_rows,
+    load_tile,
+    store_tile,
+)
 from nadekit._kernels.layout import TILE, Layout
 from nadekit._kernels.products import (
+    SATURATED,
     activations_of,
     is_unsafe,
-    load_tile,
     multiplied,
-    store_tile,
 )
 from nadekit._kernels.simd import (
     LANES,
-    Four,
     Pointer,
     Vector,
-    fma,
     fold_four,
     fold_sixteen,
     load,
+    maximum,
     minimum,
+    pinned,
     pointer,
     splat,
     store,
     where_less,
 )
 
+_SUMMED = 1 << CHUNK  # A plan is a pattern, with a bit above it for each position that is summed.
+
 
 class Chunk(NamedTuple):
-    """Four positions' rows of V and of the factors, in the first tile."""
-
-    v: tuple[Pointer, Pointer, Pointer, Pointer]
-    f: tuple[Pointer, Pointer, Pointer, Pointer]
-    v_step: int  # To the next tile.
-    f_step: int
+    places: Pointer  # Its part of the table, in the first tile.
+    step: int  # To the next tile.
     n_tiles: int
 
 
 @inlined
-def chunk_at(net: Layout, weights: Pointer, factors: Pointer, order: Pointer, index: int) -> Chunk:
-    (a, b, c, d), row = columns_of(net, order, index), pointer(net.output_row, 0)
-    return Chunk(
-        (
-            pointer(weights, row[a] * TILE),
-            pointer(weights, row[b] * TILE),
-            pointer(weights, row[c] * TILE),
-            pointer(weights, row[d] * TILE),
-        ),
-        (
-            pointer(factors, a * TILE),
-            pointer(factors, b * TILE),
-            pointer(factors, c * TILE),
-            pointer(factors, d * TILE),
-        ),
-        net.tile_size,
-        (net.n_inputs + 1) * TILE,
-        net.n_hidden_tiles,
-    )
+def chunk_at(net: Layout, table: Pointer, index: int) -> Chunk:
+    return Chunk(pointer(table, index * CHUNK * PLACE), table_step(net), net.n_hidden_tiles)
 
 
 @subroutine
-def start_states(net: Layout, factors: Pointer, states: Pointer, n_lanes: int) -> None:
+def start_states(net: Layout, table: Pointer, states: Pointer, n_lanes: int) -> None:
     compile_small()
-    width = net.n_hidden_tiles * TILE
-    for lane in range(n_lanes):
-        state, least = pointer(states, lane * state_size(net)), splat(1.0)
-        for tile in range(net.n_hidden_tiles):
-            start = pointer(factors, (tile * (net.n_inputs + 1) + net.n_inputs) * TILE)
-            e, least = multiplied((splat(1.0), splat(1.0), splat(1.0), splat(1.0)), start, least)
-            store_tile(pointer(state, tile * TILE), e)
-            store_tile(pointer(state, width + tile * TILE), activations_of(e))
-        store(state, 2 * width, least)
+    one, least = splat(1.0), splat(1.0)
+    for tile in range(net.n_hidden_tiles):
+        start = pointer(table, (tile + 1) * table_step(net) - TILE)
+        e, least = multiplied((one, one, one, one), start, least)
+        h = activations_of(e, one, SATURATED)
+        for lane in range(n_lanes):
+            state = pointer(states, lane * state_size(net))
+            store_tile(pointer(state, tile * PLACE), e)
+            store_tile(pointer(state, tile * PLACE + TILE), h)
+            store(state, net.n_hidden_tiles * PLACE, least)
 
 
 @subroutine
 def left_safe_range(net: Layout, states: Pointer, lane: int) -> bool:
     """To be asked after the last position. An e that overflowed has stayed infinite."""
     compile_small()
-    state, width = pointer(states, lane * state_size(net)), net.n_hidden_tiles * TILE
-    least = load(state, 2 * width)
-    for unit in range(0, width, LANES):
-        least = minimum(least, where_less(load(state, unit), 1e38, 1.0, 0.0))
+    state, end = pointer(states, lane * state_size(net)), net.n_hidden_tiles * PLACE
+    least = load(state, end)
+    for at in range(0, end, PLACE):
+        e = load_tile(pointer(state, at))
+        most = maximum(maximum(e[0], e[1]), maximum(e[2], e[3]))
+        least = minimum(least, where_less(most, 1e38, 1.0, 0.0))
     return is_unsafe(least)
 
 
 @inlined
-def add_multiples(totals: Four, v: Four, h: Vector) -> Four:
-    return (
-        fma(v[0], h, totals[0]),
-        fma(v[1], h, totals[1]),
-        fma(v[2], h, totals[2]),
-        fma(v[3], h, totals[3]),
-    )
-
-
-@inlined
-def load_rows(rows: tuple[Pointer, Pointer, Pointer, Pointer], at: int) -> Four:
-    return load(rows[0], at), load(rows[1], at), load(rows[2], at), load(rows[3], at)
+def load_v(places: Pointer) -> Four:
+    """One vector of V for each of a chunk's positions."""
+    return load_rows(places, (0, PLACE, 2 * PLACE, 3 * PLACE))
 
 
 @inlined
@@ -112,15 +95,17 @@ def _store_sums(sums: Pointer, lane: int, totals: Four) -> None:
 @subroutine
 def sum_idle(chunk: Chunk, states: Pointer, lanes: Pointer, count: int, sums: Pointer) -> None:
     """The sums of lanes whose `h` stays as it is. `lanes` repeats its last up to a whole four."""
-    width, zero = chunk.n_tiles * TILE, splat(0.0)
-    h, size = pointer(states, width), 2 * width + LANES
+    h, size, zero = pointer(states, TILE), chunk.n_tiles * PLACE + LANES, splat(0.0)
     for at in range(0, count, 4 if HAS_AVX512 else 1):
         first, second = pointer(h, lanes[at] * size), pointer(h, lanes[at + 1] * size)
         third, fourth = pointer(h, lanes[at + 2] * size), pointer(h, lanes[at + 3] * size)
         a = b = c = d = (zero, zero, zero, zero)
         for tile in range(chunk.n_tiles):
             for unit in range(0, TILE, LANES):
-                v, place = load_rows(chunk.v, tile * chunk.v_step + unit), tile * TILE + unit
+                v, place = (
+                    load_v(pointer(chunk.places, tile * chunk.step + unit)),
+                    tile * PLACE + unit,
+                )
                 a = add_multiples(a, v, load(first, place))
                 if HAS_AVX512:
                     b = add_multiples(b, v, load(second, place))
@@ -135,51 +120,40 @@ def sum_idle(chunk: Chunk, states: Pointer, lanes: Pointer, count: int, sums: Po
 
 @inlined
 def _position(
-    v: Pointer,
-    f: Pointer,
-    is_read: bool,
-    is_one: bool,
+    place: Pointer,
+    plan: int,
     total: Vector,
-    e: Four,
-    h: Four,
-    least: Vector,
-) -> tuple[Vector, Four, Four, Vector]:
-    if is_read:
-        w = load_tile(v)
-        total = fma(w[3], h[3], fma(w[2], h[2], fma(w[1], h[1], fma(w[0], h[0], total))))
-    if is_one:
-        e, least = multiplied(e, f, least)
-        h = activations_of(e)
-    return total, e, h, least
+    lane: tuple[Four, Four, Vector],
+    limits: tuple[Vector, Vector],
+) -> tuple[Vector, tuple[Four, Four, Vector]]:
+    e, h, least = lane
+    if plan & _SUMMED:
+        total = add_products(total, load_tile(place), h)
+    if plan & 1:
+        e, least = multiplied(e, pointer(place, TILE), least)
+        h = activations_of(e, limits[0], limits[1])
+    return total, (e, h, least)
 
 
-@inlined
-def sum_busy(chunk: Chunk, state: Pointer, pattern: int, first: int) -> Vector:
-    """Move one lane through its pattern, and return its sums from position `first` on."""
-    width, v, f = chunk.n_tiles * TILE, chunk.v, chunk.f
+@subroutine
+def sum_busy(chunk: Chunk, state: Pointer, pattern: int, first: int, sums: Pointer) -> None:
+    """Move one lane through its pattern, and store its sums from position `first` on."""
+    places, end = chunk.places, chunk.n_tiles * PLACE
+    plan, needs_h = pattern | -_SUMMED << first, pattern & ((1 << first) - 1) == 0
+    limits, least = (pinned(1.0), pinned(SATURATED)), load(state, end)
     a = b = c = d = splat(0.0)
-    least = load(state, 2 * width)
-    for tile in range(chunk.n_tiles):
-        at, to = tile * chunk.v_step, tile * chunk.f_step
-        e = h = load_tile(pointer(state, tile * TILE))
-        if pattern & ((1 << first) - 1) == 0:
-            h = load_tile(pointer(state, width + tile * TILE))
-        a, e, h, least = _position(
-            pointer(v[0], at), pointer(f[0], to), first <= 0, pattern & 1 > 0, a, e, h, least
-        )
-        b, e, h, least = _position(
-            pointer(v[1], at), pointer(f[1], to), first <= 1, pattern & 2 > 0, b, e, h, least
-        )
-        c, e, h, least = _position(
-            pointer(v[2], at), pointer(f[2], to), first <= 2, pattern & 4 > 0, c, e, h, least
-        )
-        d, e, h, least = _position(
-            pointer(v[3], at), pointer(f[3], to), first <= 3, pattern & 8 > 0, d, e, h, least
-        )
-        store_tile(pointer(state, tile * TILE), e)
-        store_tile(pointer(state, width + tile * TILE), h)
-    store(state, 2 * width, least)
-    return fold_four(a, b, c, d)
+    for at in range(0, end, PLACE):
+        e = load_tile(pointer(state, at))
+        lane = e, (load_tile(pointer(state, at + TILE)) if needs_h else e), least
+        a, lane = _position(places, plan, a, lane, limits)
+        b, lane = _position(pointer(places, PLACE), plan >> 1, b, lane, limits)
+        c, lane = _position(pointer(places, 2 * PLACE), plan >> 2, c, lane, limits)
+        d, lane = _position(pointer(places, 3 * PLACE), plan >> 3, d, lane, limits)
+        store_tile(pointer(state, at), lane[0])
+        store_tile(pointer(state, at + TILE), lane[1])
+        places, least = pointer(places, chunk.step), lane[2]
+    store(state, end, least)
+    store(sums, 0, fold_four(a, b, c, d))
 
 
 @inlined
@@ -192,9 +166,7 @@ def logits_of(sums: Pointer, lane: int) -> Vector:
 @subroutine
 def hidden_logits(
     net: Layout,
-    weights: Pointer,
-    factors: Pointer,
-    order: Pointer,
+    table: Pointer,
     panel: Panel,
     span: tuple[int, int],
     first_chunk: int,
@@ -203,9 +175,9 @@ def hidden_logits(
 ) -> None:
     """Write `z`, from `first_chunk` on, for a span of lanes. `lanes` is room for two lists."""
     size, idle, busy = state_size(net), lanes, pointer(lanes, PANEL + 4)
-    start_states(net, factors, pointer(panel.states, span[0] * size), span[1] - span[0])
+    start_states(net, table, pointer(panel.states, span[0] * size), span[1] - span[0])
     for index in range(panel.n_chunks):
-        chunk = chunk_at(net, weights, factors, order, index)
+        chunk = chunk_at(net, table, index)
         patterns, n_idle, n_busy = pointer(panel.patterns, index * PANEL), ZERO, ZERO
         for lane in range(span[0], span[1]):
             idle[n_idle] = busy[n_busy] = lane
@@ -218,6 +190,6 @@ def hidden_logits(
         for at in range(n_busy):
             lane = busy[at]
             state = pointer(panel.states, lane * size)
-            store(sums, lane * LANES, sum_busy(chunk, state, patterns[lane], first))
+            sum_busy(chunk, state, patterns[lane], first, pointer(sums, lane * LANES))
         for lane in range(span[0], span[1], 4):
             store(panel.z, index * CELLS + lane * CHUNK, logits_of(sums, lane))

@@ -1,7 +1,7 @@
 """A panel of rows: its storage, its patterns, and the lists of who has a 1 where.
 
     patterns  uint8   (n_chunks, PANEL)         bit p is the cell at the chunk's position p
-    states    float32 (PANEL, 2 H + LANES)      e, then h, then the margin of `products`
+    states    float32 (PANEL, 2 H + LANES)      each tile's e and h, then the margin of `products`
     z         float32 (n_chunks, PANEL, CHUNK)  the hidden units' share of the logits, then dz
     direct    as z                              the direct weights' share
 
@@ -42,8 +42,9 @@ Storage = tuple[Array, Array, Float32]
 
 def suits(net: Layout) -> bool:
     """Whether a network has the plain binary layout, with hidden units that `products` can take."""
-    is_plain = net.n_inputs == len(net.columns) and (net.columns["head"] == BERNOULLI).all()
-    return bool(is_plain and net.n_hidden_tiles and not (net.relu or net.rescale))
+    if net.relu or net.rescale or not net.n_hidden_tiles or net.n_inputs != len(net.columns):
+        return False
+    return bool((net.columns["head"] == BERNOULLI).all())
 
 
 def panel_storage(net: Layout, n_rows: int, *, learn: bool) -> Storage:

@@ -34,7 +34,7 @@ from nadekit._typing import Array, Float32
 
 
 def draw_bits(
-    net: Layout, parameters: Float32, factors: Float32, order: Array, seeds: Array
+    net: Layout, parameters: Float32, table: Float32, order: Array, seeds: Array
 ) -> Array:
     """A row of uint8 for each seed."""
     bits, unsafe = np.empty((len(seeds), len(order)), np.uint8), np.zeros(len(seeds), bool)
@@ -46,7 +46,7 @@ def draw_bits(
     last_read = np.maximum.reduceat(np.argsort(order), np.arange(0, len(order), TILE))
     lanes = np.arange(2 * LANES + 4, dtype=np.int32) % LANES
     _draw(
-        net, parameters, factors, order, last_read, seeds, states, direct, work, lanes, bits, unsafe
+        net, parameters, table, order, last_read, seeds, states, direct, work, lanes, bits, unsafe
     )
     if unsafe.any():
         codes = np.full((unsafe.sum(), len(order)), UNOBSERVED, np.int16)
@@ -65,7 +65,7 @@ def _uniforms(seeds: Pointer, count: int, column: int, out: Pointer) -> None:
 def _draw(
     net: Layout,
     parameters: Float32,
-    factors: Float32,
+    table: Float32,
     order: Array,
     last_read: Array,
     seeds: Array,
@@ -77,7 +77,7 @@ def _draw(
     unsafe: Array,
 ) -> None:
     n_rows, n_columns = bits.shape
-    weights, table, positions = pointer(parameters, 0), pointer(factors, 0), pointer(order, 0)
+    weights, places = pointer(parameters, 0), pointer(table, 0)
     sums, logits = pointer(work, 0), pointer(work, LANES * LANES)
     z, draws = pointer(logits, CHUNK * LANES), as_doubles(pointer(logits, (CHUNK + 1) * LANES))
     every, ones = pointer(lanes, 0), pointer(lanes, LANES + 3)
@@ -86,9 +86,9 @@ def _draw(
     for row in range(0, n_rows, PANEL):
         n_lanes = min(PANEL, n_rows - row)
         clear(pointer(direct, 0), direct.size)
-        start_states(net, table, pointer(states, 0), n_lanes)
+        start_states(net, places, pointer(states, 0), n_lanes)
         for first in range(0, n_columns, CHUNK):
-            chunk = chunk_at(net, weights, table, positions, first // CHUNK)
+            chunk = chunk_at(net, places, first // CHUNK)
             # Sixteen lanes at a time, while their states are in the L1 cache.
             for group in range(0, n_lanes, LANES):
                 count, own = min(LANES, n_lanes - group), pointer(states, group * size)
@@ -111,8 +111,8 @@ def _draw(
                         n_ones += bit
                     for event in range(n_ones):
                         lane = ones[event]
-                        rest = sum_busy(chunk, pointer(own, lane * size), 1 << place, place + 1)
-                        store(sums, lane * LANES, rest)
+                        state, rest = pointer(own, lane * size), pointer(sums, lane * LANES)
+                        sum_busy(chunk, state, 1 << place, place + 1, rest)
                         for tile in range(net.n_direct_tiles):
                             if position < last_read[tile]:
                                 u = pointer(

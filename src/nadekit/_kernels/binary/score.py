@@ -24,7 +24,7 @@ from nadekit._typing import Array, Float32, Float64
 def score_bits(
     net: Layout,
     parameters: Float32,
-    factors: Float32,
+    table: Float32,
     order: Array,
     codes: Array,
     first_position: int,
@@ -38,7 +38,7 @@ def score_bits(
     _score(
         net,
         parameters,
-        factors,
+        table,
         order,
         ranks,
         codes,
@@ -55,7 +55,7 @@ def score_bits(
 def _score(
     net: Layout,
     parameters: Float32,
-    factors: Float32,
+    table: Float32,
     order: Array,
     ranks: Float32,
     codes: Array,
@@ -68,13 +68,13 @@ def _score(
 ) -> None:
     compile_small()
     n_rows, n_columns = codes.shape
-    weights, table, positions = pointer(parameters, 0), pointer(factors, 0), pointer(order, 0)
+    weights, positions = pointer(parameters, 0), pointer(order, 0)
     plane, scratch, lists = pointer(work, 0), pointer(work, PANEL * TILE), pointer(lanes, 0)
     for row in range(0, n_rows, PANEL):
         panel = panel_at(net, storage, ZERO, min(PANEL, n_rows - row), NO)
         read_patterns(net, positions, pointer(codes, row * n_columns), panel)
         span, first_chunk = (ZERO, panel.n_lanes), first_position // CHUNK
-        hidden_logits(net, weights, table, positions, panel, span, first_chunk, plane, lists)
+        hidden_logits(net, pointer(table, 0), panel, span, first_chunk, plane, lists)
         if net.n_direct_tiles > 0:
             list_slots(panel)
         for tile in range(net.n_direct_tiles):
