@@ -65,7 +65,7 @@ def test_padding_units_get_no_gradient():
 @pytest.mark.parametrize("solver", ["adam", "sgd"])
 def test_update_matches_the_formulas(solver):
     rng = np.random.default_rng(0)
-    w, penalty = rng.normal(0, 0.3, 32), Penalty(decay=0.1, l1=0.4, l2=0.2)
+    w, penalty = rng.normal(0, 0.3, 32), Penalty(decay=0.1, l1=0.4, l2=0.2, fade=3)
     optimizer = Optimizer(
         w,
         segment_table([(0, 32, penalty)]),
@@ -83,7 +83,7 @@ def test_update_matches_the_formulas(solver):
             m, v = 0.9 * m + 0.1 * g, 0.999 * v + 0.001 * g**2
             g, stride = m / (1 - 0.9**t), rate / (np.sqrt(v / (1 - 0.999**t)) + 1e-8)
         w = w * (1 - rate * penalty.decay) - stride * g
-        w = np.sign(w) * np.maximum(np.abs(w) - stride * penalty.l1, 0)
+        w = np.sign(w) * np.maximum(np.abs(w) - stride * penalty.l1 / (1 + 3 * np.abs(w)), 0)
         mean = mean + (w - mean) * 9 / (t + 8) if solver == "adam" else w
     assert (w == 0).any()
     np.testing.assert_allclose(optimizer.parameters, w, atol=1e-5)

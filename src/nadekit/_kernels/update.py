@@ -76,19 +76,18 @@ def update_span(
         for at in range(max(start, segment["start"]), min(stop, segment["stop"]), LANES):
             value = load(parameters, at)
             slope = fma(value, l2, load(gradient, at))
-            scale, fading = splat(1.0), fma(absolute(value), fade, 1.0)
+            stride = splat(rate)
             if adam:
                 momentum = fma(load(momenta, at), MOMENTUM_DECAY, slope * (1 - MOMENTUM_DECAY))
                 square = fma(slope, slope, _TINY**1.5) * forgetting
                 variance = fma(load(variances, at), 1 - forgetting, square)
                 store(momenta, at, where_less(absolute(momentum), _TINY, 0.0, momentum))
                 store(variances, at, variance)
-                scale = fma(sqrt(variance), variance_gain, EPSILON)
+                stride = stride / fma(sqrt(variance), variance_gain, EPSILON)
                 slope = momentum * momentum_gain
-            faded = rate / (scale * fading)
-            value = value * kept - faded * fading * slope
+            value = value * kept - stride * slope
             # The proximal step of L1, in the metric of the stride, leaves exact zeros.
-            reach = fma(faded, l1, _TINY)
+            reach = fma(stride, l1 / fma(absolute(value), fade, 1.0), _TINY)
             value = value - minimum(reach, maximum(0.0 - reach, value))
             if masked:
                 value = value * load(mask, at)
