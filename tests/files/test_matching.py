@@ -69,7 +69,7 @@ def test_names_that_look_like_bits_are_never_taken_in_silence(read, content, n_r
 
 
 def test_a_libsvm_file_need_not_use_the_last_feature(read):
-    known = read("1 1:1 3:1\n", "train").as_known({"label": "ignore"})
+    known = read("1 1:1 3:1\n", "train").as_known({"label": "ignore"}, {})
     assert read("1 2:1\n", "test", known=known).for_model(known).rows() == [(1, 0, 1, 0)]
     assert "go up to 4" in read("1 4:1\n", "test", known=known).notes
 

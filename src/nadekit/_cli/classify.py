@@ -1,5 +1,6 @@
 """nadekit classify"""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -50,7 +51,7 @@ def classify(
     from nadekit._files.source import open_source
 
     output = tables.check_table_output(output, train, test)
-    if test != "-":
+    if test != "-" and not Path(test).expanduser().exists():
         open_source(test)  # A wrong name should not cost a fit.
     kinds = declared_kinds(kind or [], ignore or []) | {target: "categorical"}
     data = read_training_data(train, reading, kinds=kinds)

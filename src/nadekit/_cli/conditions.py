@@ -8,6 +8,7 @@ import polars as pl
 
 from nadekit._errors import InputError
 from nadekit._files import KnownColumn, KnownTable, ReadOptions
+from nadekit._files.cells import TextColumn
 from nadekit._files.dtypes import ColumnReader
 from nadekit._files.names import column_name, loose
 from nadekit._files.origin import Origin, shown
@@ -48,7 +49,7 @@ def _value(text: str, column: KnownColumn) -> Any:
     """Read as a file's cell would be, but nothing here can settle 1,5 or 01/02/2024."""
     if column.kind == "date" or column.family in TEMPORAL:
         return text.strip() or None  # The model takes ISO 8601 alone.
-    name, no_line = column_name(column.name), np.array([None])
-    cells = pl.DataFrame({name: [text]})
-    reader = ColumnReader(cells, no_line, Origin("--given"), ReadOptions(decimal="."))
-    return reader.read(name, None, column)[0]
+    cell = TextColumn(
+        column_name(column.name), pl.Series([text]), np.array([None]), Origin("--given")
+    )
+    return ColumnReader(ReadOptions(decimal=".")).read(cell, None, column)[0]

@@ -9,9 +9,9 @@ import typer
 from typer import Option
 
 from nadekit._atomic import check_writable
-from nadekit._cli.flags import DataFile, Seed, reads_files
+from nadekit._cli.flags import DataFile, Device, Scheduler, Seed, reads_files
 from nadekit._cli.messages import INTERRUPTED, say
-from nadekit._errors import CellError, InputError
+from nadekit._errors import InputError
 
 if TYPE_CHECKING:
     from nadekit._cli.training_data import TrainingData
@@ -56,6 +56,15 @@ def fit(
         int | None, Option(metavar="N", min=1, help="The most passes over the data.")
     ] = None,
     jobs: Annotated[int | None, Option(metavar="N", help="Threads. Default: all.")] = None,
+    device: Device = None,
+    scheduler: Scheduler = None,
+    checkpoint: Annotated[
+        Path | None,
+        Option(metavar="FILE", readable=False, help="Keep the state of training in this file."),
+    ] = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Carry on from the checkpoint, if it is there.")
+    ] = False,
     settings: Annotated[
         list[str] | None,
         Option("--set", metavar="NAME=VALUE", help="Any setting of the Python class. Repeatable."),
@@ -67,6 +76,8 @@ def fit(
     reading: "ReadOptions",
 ) -> None:
     """Fit a model to a table. Ctrl-C saves the best model so far."""
+    from nadekit._cli.cluster import connected
+    from nadekit._cli.fitting import open_checkpoint
     from nadekit._cli.summary import show_columns, training_summary
     from nadekit._cli.tables import refuse_overwriting
     from nadekit._cli.training_data import declared_kinds, read_training_data
@@ -76,31 +87,42 @@ def fit(
     if str(output) == "-" or output.suffix.lower() in _TABLE_SUFFIXES:
         raise InputError(f"-o {output} is no name for a model file. Use one such as model.nade.")
     check_writable(output)
+    if resume and checkpoint is None:
+        raise InputError("--resume needs the file to carry on from. Give --checkpoint FILE too.")
+    if checkpoint is not None and checkpoint.resolve() == output.resolve():
+        raise InputError(f"--checkpoint and -o both name {output}. Give each a file of its own.")
     estimator = density_model(model)()
     flags = {"missing": missing, "n_hidden": hidden, "order": order, "max_epochs": max_epochs}
-    flags |= {"n_jobs": jobs, "random_state": seed, "verbose": int(not quiet)}
+    flags |= {"n_jobs": jobs, "device": device, "random_state": seed, "verbose": int(not quiet)}
     given = {name: value for name, value in flags.items() if value is not None}
     _configure(estimator, model, given | dict(map(_parse_setting, settings or [])))
     takes_kinds = "kinds" in estimator.get_params()
     kinds = declared_kinds(kind or [], ignore or [])
     if not takes_kinds and set(kinds.values()) - {"binary", "ignore"}:
         raise InputError(f"--model {model} takes binary columns only. Use --model nade for --kind.")
-    rows = read_training_data(
-        data, reading, valid=valid, kinds=kinds, weight=weight, takes_kinds=takes_kinds
+    estimator._check_all_settings()
+    saved = checkpoint and open_checkpoint(
+        checkpoint, estimator, resume=resume, on_cluster=scheduler is not None
     )
-    if takes_kinds and rows.kinds:
-        estimator.set_params(kinds=_merged_kinds(estimator.kinds, rows))
-
-    started = time.perf_counter()
-    finished = _train(estimator, rows)
+    with connected(scheduler, estimator) as client:
+        options: dict[str, Any] = {"valid": valid, "kinds": kinds, "weight": weight}
+        rows = read_training_data(
+            data, reading, **options, takes_kinds=takes_kinds, in_pieces=True, verbose=not quiet
+        )
+        if takes_kinds and rows.kinds:
+            estimator.set_params(kinds=_merged_kinds(estimator.kinds, rows))
+        started = time.perf_counter()
+        finished = _train(estimator, rows, client)
     estimator.save(output)
     if not finished:
         say(f"Interrupted. The best model so far is saved in {output}.")
         raise typer.Exit(INTERRUPTED)
+    if saved:
+        saved.remove()
     if not quiet:
         show_columns(estimator, stderr=True, most=40)
         seconds = time.perf_counter() - started
-        say(f"Fitted to {len(rows.train.table.lines):,} rows in {seconds:.1f} s.")
+        say(f"Fitted to {rows.scan.n_rows:,} rows in {seconds:.1f} s.")
         for line in training_summary(estimator):
             say(line)
         say(f"Saved {output}.")
@@ -135,19 +157,15 @@ def _merged_kinds(setting: Any, rows: "TrainingData") -> dict[str | int, Any]:
     return dict.fromkeys(names, setting) | rows.kinds
 
 
-def _train(estimator: Any, rows: "TrainingData") -> bool:
+def _train(estimator: Any, rows: "TrainingData", client: Any) -> bool:
     """Fit. Return False if Ctrl-C stopped it and left a model worth saving."""
     from sklearn.exceptions import NotFittedError
     from sklearn.utils.validation import check_is_fitted
 
-    train, valid = rows.train, rows.valid
-    held_out = {"X_val": valid.values, "sample_weight_val": valid.weights} if valid else {}
+    from nadekit._cli.fitting import fit_model
+
     try:
-        estimator.fit(train.values, sample_weight=train.weights, **held_out)
-    except CellError as error:
-        problem = error.problem.removeprefix("in X_val, ")
-        at_fault = valid if valid and problem != error.problem else train
-        raise at_fault.table.locate(CellError(error.row, error.column, problem)) from None
+        fit_model(estimator, rows, client)
     except KeyboardInterrupt:
         try:
             check_is_fitted(estimator)

@@ -12,8 +12,9 @@ DataFile = Annotated[
     str,
     Argument(
         metavar="DATA",
-        help="A CSV, TSV, Parquet, xlsx, .npy, .npz, LIBSVM, .amat or ARFF file, or - for "
-        "standard input. FILE:NAME picks an array or a sheet.",
+        help="A CSV, TSV, Parquet, xlsx, .npy, .npz, LIBSVM, .amat or ARFF file, a folder "
+        "of CSV or Parquet files, or - for standard input. FILE:NAME picks an array "
+        "or a sheet.",
     ),
 ]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file written by nadekit fit.")]
@@ -36,6 +37,12 @@ FormulaGuard = Annotated[
 ]
 Seed = Annotated[
     int | None, Option(metavar="N", min=0, max=2**32 - 1, help="Makes the result repeatable.")
+]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Do the work on the Dask cluster at this address.")
+]
+Device = Annotated[
+    str | None, Option(metavar="NAME", help="cpu, cuda or one such as cuda:1. For a NADE only.")
 ]
 
 

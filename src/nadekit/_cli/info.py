@@ -18,6 +18,6 @@ def info(model_file: ModelFile) -> None:
     if not isinstance(model, DensityModel):
         lines.insert(0, f"{type(model).__name__}{', built on:' if lines else '.'}")
     settings = [f"{name}={value!r}" for name, value in model.get_params(deep=False).items()]
-    shown = [text for text in settings if not text.startswith(("kinds=", "verbose="))]
+    shown = [text for text in settings if not text.startswith(("kinds=", "verbose=", "device="))]
     for line in [*lines, f"Settings: {', '.join(shown)}"]:
         print(printable(line))

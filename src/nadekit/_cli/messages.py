@@ -5,10 +5,12 @@ import functools
 import os
 import re
 import shlex
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import typer
@@ -55,7 +57,7 @@ def reporting(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         try:
-            with warnings.catch_warnings():
+            with warnings.catch_warnings(), _tidy_when_terminated():
                 warnings.simplefilter("always", DataWarning)
                 warnings.simplefilter("always", EstimateWarning)
                 warnings.showwarning = _warning_printer()
@@ -75,6 +77,19 @@ def reporting(command: Callable[..., None]) -> Callable[..., None]:
             raise typer.Exit(INTERRUPTED) from None
 
     return run
+
+
+@contextmanager
+def _tidy_when_terminated() -> Iterator[None]:
+    """A job scheduler's SIGTERM would otherwise leave a half-written scratch file."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def _flag(remedy: re.Match[str]) -> str:

@@ -65,11 +65,12 @@ def _odd_rows(model: Any, table: "FileTable", rows: Any) -> list["OddRow"]:
 
     scores, origin = model.score_samples(rows), table.origin
     oddest = scores.argsort(kind="stable")[:_N_ODD_ROWS]
-    can_explain = hasattr(model, "explain")
-    reasons = explained(model, table, rows[oddest], _N_REASONS).to_dicts() if can_explain else []
+    reasons = []
+    if hasattr(model, "explain"):
+        reasons = explained(model.explain(rows[oddest], top=_N_REASONS), table).to_dicts()
     return [
         OddRow(
-            f"{Path(origin.name).name}, {origin.unit} {table.lines[row]}",
+            Path(origin.place(table.lines[row])).name,
             scores[row],
             [reason for reason in reasons if reason["row"] == place],
         )

@@ -48,7 +48,7 @@ def training_summary(model: Any) -> list[str]:
             best = min(measured, key=lambda epoch: epoch[key])
             lines.append(
                 f"Best {rows} NLL: {best[key]:.4f} nats a row, "
-                f"at epoch {best['epoch']} of {history[-1]['epoch']}."
+                f"at epoch {round(best['epoch'], 3):g} of {round(history[-1]['epoch'], 3):g}."
             )
             break
     return lines

@@ -1,5 +1,6 @@
 """Tables in and out, for commands that use a fitted model. Import this inside a command."""
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,9 +10,20 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from nadekit._cli.messages import say
-from nadekit._errors import CellError, InputError
-from nadekit._files import FileTable, KnownColumn, KnownTable, ReadOptions, read_file, write_table
+from nadekit._cli import progress
+from nadekit._errors import CellError, DataWarning, InputError
+from nadekit._files import (
+    FileTable,
+    KnownColumn,
+    KnownTable,
+    ReadOptions,
+    Request,
+    Scan,
+    read_file,
+    scan_file,
+    write_table,
+)
+from nadekit._files.folders import is_table_name
 from nadekit._files.names import column_name, free_name
 from nadekit._files.reading import TEST_ARRAYS
 from nadekit._files.source import split_part
@@ -51,6 +63,12 @@ def read_for_model(
     return table, table.for_model(known)
 
 
+def scan_for_model(path: str, reading: ReadOptions, model: Any) -> Scan:
+    """As `read_for_model`, but a large file comes in pieces."""
+    with progress.reading():
+        return scan_file(path, Request(reading, None, known_table(model)), TEST_ARRAYS)
+
+
 @contextmanager
 def locating(table: FileTable) -> Iterator[None]:
     """Restate a model's complaint about a cell with the file's name and line."""
@@ -68,6 +86,8 @@ def refuse_overwriting(output: Path, *inputs: str | Path | None) -> None:
             is_same = output.is_file() and output.samefile(file)
         if is_same:
             raise InputError(f"-o {output} would overwrite the input {file}. Choose another name.")
+        if is_table_name(output) and file.resolve() in output.resolve().parents:
+            raise InputError(f"-o {output} would join the input {file}. Choose another folder.")
 
 
 def check_table_output(output: Path | None, *inputs: str | Path | None) -> Path | None:
@@ -83,7 +103,7 @@ def write_beside(
     table: FileTable, added: Mapping[str, Array | pl.Series], output: Path | None, guard: bool
 ) -> None:
     """Write the file's rows with new columns."""
-    write_rows(outgoing(table, output), added, output, guard)
+    write_table(beside(outgoing(table, output), added), output, formula_guard=guard)
 
 
 def outgoing(table: FileTable, output: Path | None) -> pl.DataFrame:
@@ -91,22 +111,20 @@ def outgoing(table: FileTable, output: Path | None) -> pl.DataFrame:
     return table.frame if table.cells is None or is_parquet(output) else table.cells
 
 
-def write_rows(
-    rows: pl.DataFrame, added: Mapping[str, Array | pl.Series], output: Path | None, guard: bool
-) -> None:
+def beside(rows: pl.DataFrame, added: Mapping[str, Array | pl.Series]) -> pl.DataFrame:
     taken, columns = set(rows.columns), []
     for wanted, values in added.items():
         name = free_name(wanted, taken)
         if name != wanted:
-            say(f"note: the file has a column {wanted!r} already, so the new one is {name!r}.")
+            news = f"the file has a column {wanted!r} already, so the new one is {name!r}."
+            warnings.warn(news, DataWarning, stacklevel=2)
         taken.add(name)
         columns.append(pl.Series(name, values))
-    write_table(rows.hstack(columns), output, formula_guard=guard)
+    return rows.hstack(columns)
 
 
-def explained(model: Any, table: FileTable, rows: TableLike, top: int) -> pl.DataFrame:
-    """`explain`, with the file's names for the columns, and values as text."""
-    found = model.explain(rows, top=top)
+def explained(found: pl.DataFrame, table: FileTable) -> pl.DataFrame:
+    """What `explain` found, with the file's names for the columns, and values as text."""
     own_names = {str(name): own for own, name in table.matched.items()}
     names = found["column"].cast(pl.String).replace_strict(own_names, return_dtype=pl.String)
     text = pl.col("value", "expected").cast(pl.String)

@@ -1,45 +1,52 @@
 """From files and flags to what a model is fitted on. Import this inside a command."""
 
-import re
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from nadekit._cli import progress
+from nadekit._cli.overview import Overview
 from nadekit._errors import InputError
-from nadekit._files import FileTable, ReadOptions, read_file
+from nadekit._files import FileTable, ReadOptions, Request, Scan, scan_file
 from nadekit._files.names import find_column
 from nadekit._files.origin import shown
-from nadekit._files.reading import VALIDATION_ARRAYS
+from nadekit._files.reading import TRAINING_ARRAYS, VALIDATION_ARRAYS
 from nadekit._tables.cells import declaration
 from nadekit._tables.kinds import KINDS
-from nadekit._typing import Float64, TableLike
+from nadekit._typing import Array, Float64, TableLike
 
-_ID_NAME = re.compile(
-    r"(?i:(^|[^a-z])(id|idx|index|key|uid|row_?(no|num|number)?)$|^id[^a-z]|^unnamed: 0$|^__index)"
-    r"|[a-z](Id|ID)$"
-)
-# Among fewer rows, a run of consecutive numbers may be chance.
-_SHORTEST_ID_RUN = 20
+# What is kept of a validation file that is too large to hold.
+_VALIDATION_ROWS, _VALIDATION_CELLS = 100_000, 1 << 24
 
 
 @dataclass(frozen=True)
 class Rows:
-    """One file's rows and weights, ready for `fit`."""
+    """One file's rows and weights, or a piece of them, ready for `fit`."""
 
     table: FileTable
     values: TableLike
     weights: Float64 | None
 
+    @property
+    def every_weight(self) -> Float64:
+        return np.ones(len(self.table.lines)) if self.weights is None else self.weights
+
 
 @dataclass(frozen=True)
 class TrainingData:
+    """If the scan is not whole, `train` is just its first row."""
+
+    scan: Scan
     train: Rows
     valid: Rows | None
     # Keyed as the model names its columns: by position for an array.
     kinds: dict[str | int, Any]
+    # A pass over the training rows, under a title.
+    pieces: Callable[[str], Iterator[Rows]]
 
 
 def declared_kinds(kind_flags: Sequence[str], ignored: Sequence[str]) -> dict[str, str]:
@@ -64,56 +71,83 @@ def read_training_data(
     kinds: dict[str, str] | None = None,
     weight: str | None = None,
     takes_kinds: bool = True,
+    in_pieces: bool = False,
+    verbose: bool = False,
 ) -> TrainingData:
     """Read the files. If the model takes no kinds, the ignored columns are taken out for it."""
-    table = read_file(path, reading, kinds=(kinds or {}) | ({weight: "real"} if weight else {}))
+    most_bytes = None if in_pieces else math.inf
+    request = Request(reading, (kinds or {}) | ({weight: "real"} if weight else {}), None)
+    with progress.reading(verbose):
+        scan = scan_file(path, request, TRAINING_ARRAYS, most_bytes)
+    tables = progress.tracked(scan, "Looking over the columns", verbose)
+    table = next(tables)
     weight = find_column(weight, table.names, table.origin) if weight else None
-    settled = dict.fromkeys(_columns_to_leave_out(table), "ignore") | table.kinds
-    tables = [table]
+    overview = Overview.starting(table, scan.n_rows, with_labels=valid is not None)
+    while overview.needs_more and (piece := next(tables, None)):
+        overview.add(piece)
+    tables.close()
+    settled = dict.fromkeys(_columns_to_leave_out(table, overview), "ignore") | table.kinds
+    second = None
     if valid is not None:
-        known = table.as_known(settled)
-        second = read_file(valid, reading, known=known, preferred_arrays=VALIDATION_ARRAYS)
-        tables.append(replace(second, values=second.for_model(known)))
+        known = table.as_known(settled, overview.labels)
+        with progress.reading(verbose):
+            found = scan_file(valid, Request(reading, None, known), VALIDATION_ARRAYS, most_bytes)
+            second = found.whole or _sample(found, len(table.names))
+        second = replace(second, values=second.for_model(known))
     if weight:
         settled[weight] = "ignore"
     ignored = [name for name, kind in settled.items() if kind == "ignore"]
     if len(ignored) == len(table.names):
         raise table.origin.error("every column is left out, so there is nothing to model.")
     dropped = [] if takes_kinds else ignored
-    rows = [
-        Rows(t, t.frame.drop(dropped, strict=False) if dropped else t.values, _weights(t, weight))
-        for t in tables
-    ]
-    is_array = isinstance(rows[0].values, np.ndarray)
+
+    def rows_of(table: FileTable) -> Rows:
+        values = table.frame.drop(dropped, strict=False) if dropped else table.values
+        return Rows(table, values, _weights(table, weight))
+
+    def pieces(doing: str) -> Iterator[Rows]:
+        return map(rows_of, progress.tracked(scan, doing, verbose))
+
+    train = rows_of(scan.whole or _taken(table, np.arange(1)))
+    is_array = isinstance(train.values, np.ndarray)
     keyed = {table.names.index(name) if is_array else name: kind for name, kind in settled.items()}
-    return TrainingData(rows[0], rows[1] if valid is not None else None, keyed)
+    return TrainingData(scan, train, second and rows_of(second), keyed, pieces)
 
 
-def _columns_to_leave_out(table: FileTable) -> list[str]:
-    if not isinstance(table.values, pl.DataFrame) or table.values.width == 1:
-        return []
+def _columns_to_leave_out(table: FileTable, overview: Overview) -> list[str]:
     left_out = []
-    for column in table.values.iter_columns():
-        if column.name in table.kinds:
-            continue
-        if column.name == table.target:
+    for name in table.names if len(table.names) > 1 else ():
+        if name == table.target and name not in table.kinds:
             reason, kind = "it is the class label", "categorical"
-        elif _is_row_id(column):
+        elif name in overview.row_ids:
             reason, kind = "it looks like a row ID", "whole"
         else:
             continue
-        remedy = declaration(column.name, kind)
-        table.origin.tell(f"left out, as {reason}. To keep it, give {remedy}.", None, column.name)
-        left_out.append(column.name)
+        remedy = declaration(name, kind)
+        table.origin.tell(f"left out, as {reason}. To keep it, give {remedy}.", None, name)
+        left_out.append(name)
     return left_out
 
 
-def _is_row_id(column: pl.Series) -> bool:
-    if not column.dtype.is_integer() or column.has_nulls() or len(column) < 3:
-        return False
-    values = column.to_numpy()
-    is_run = int(values.max()) - int(values.min()) + 1 == len(values) >= _SHORTEST_ID_RUN
-    return bool(is_run or _ID_NAME.search(column.name)) and column.n_unique() == len(column)
+def _sample(scan: Scan, width: int) -> FileTable:
+    """The same random rows every time."""
+    n_kept = min(_VALIDATION_ROWS, _VALIDATION_CELLS // width, scan.n_rows)
+    if n_kept < scan.n_rows:
+        scan.origin.tell(f"validating on a sample of {n_kept:,} of its {scan.n_rows:,} rows.")
+    kept = np.sort(np.random.default_rng(0).choice(scan.n_rows, n_kept, replace=False))
+    parts, start = [], 0
+    for table in scan.tables():
+        own = kept[(start <= kept) & (kept < start + len(table.lines))]
+        parts.append(_taken(table, own - start))
+        start += len(table.lines)
+    lines = np.concatenate([part.lines for part in parts])
+    return replace(parts[0], values=pl.concat([part.frame for part in parts]), lines=lines)
+
+
+def _taken(table: FileTable, rows: Array) -> FileTable:
+    """A copy, since Polars' own selection would keep all the piece's text in memory."""
+    frame = pl.read_ipc(table.frame[rows].write_ipc(None, compat_level=pl.CompatLevel.oldest()))
+    return replace(table, values=frame, lines=table.lines[rows], cells=None)
 
 
 def _weights(table: FileTable, name: str | None) -> Float64 | None:

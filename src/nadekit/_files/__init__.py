@@ -1,7 +1,7 @@
 """Files to typed tables, and tables to files."""
 
-from nadekit._files.reading import read_file, read_table
-from nadekit._files.request import KnownColumn, KnownTable, ReadOptions
+from nadekit._files.reading import Scan, read_file, read_table, scan_file
+from nadekit._files.request import KnownColumn, KnownTable, ReadOptions, Request
 from nadekit._files.table import FileTable
 from nadekit._files.writing import write_table
 
@@ -10,7 +10,10 @@ __all__ = [
     "KnownColumn",
     "KnownTable",
     "ReadOptions",
+    "Request",
+    "Scan",
     "read_file",
     "read_table",
+    "scan_file",
     "write_table",
 ]

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from nadekit._files.cells import BOOLEANS
-from nadekit._files.layout import Body
 from nadekit._files.names import distinct_names
 from nadekit._files.origin import Origin, counted, shown
+from nadekit._files.pieces import Body
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _CELL = rf"\s*(?:{_QUOTED}|[^,]*)\s*,"

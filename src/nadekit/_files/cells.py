@@ -17,6 +17,10 @@ PLACEHOLDERS = (
     *("-", "--", "\u2013", "\u2014", ".", "none", "missing", "na", "n.a.", "n/a", "nan", "null"),
     *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#nv"),
 )
+PLACEHOLDER_FORMS = [form for word in PLACEHOLDERS for form in (word, word.upper(), word.title())]
+LETTER_CODE = "^[A-Z]{2}$"
+# Among more labels than this, none are compared for their spelling.
+MOST_COMPARED_LABELS = 1000
 BOOLEANS = {"true": True, "false": False, "yes": True, "no": False}
 # Only a column known to be binary is read this freely.
 LAX_BOOLEANS = BOOLEANS | {
@@ -35,19 +39,30 @@ _VALUE = re.compile(
 
 @dataclass(frozen=True)
 class TextColumn:
-    """A column's cells with blanks as nulls, and the means to point at one of them."""
+    """A column's cells, and the means to point at one of them.
+
+    With `counts`, each cell stands for that many: see `witnesses`.
+    """
 
     name: str
     text: pl.Series
     lines: Array
     origin: Origin
+    counts: Array | None = None
 
     @property
     def n_filled(self) -> int:
-        return len(self.text) - self.text.null_count()
+        return self.count(self.text.is_not_null())
 
-    def head(self) -> pl.Series:
-        return self.text.drop_nulls().head(200)
+    def count(self, where: pl.Series) -> int:
+        if self.counts is None:
+            return int(where.sum())
+        return int(self.counts[where.fill_null(False).to_numpy()].sum())
+
+    def majority(self, votes: dict[str, pl.Series]) -> str | None:
+        """The choice that most cells vote for, if any do."""
+        counts = {choice: self.count(where) for choice, where in votes.items()}
+        return max(counts, key=counts.__getitem__) if any(counts.values()) else None
 
     def with_text(self, text: pl.Series) -> "TextColumn":
         return replace(self, text=text)

@@ -1,5 +1,7 @@
 """Read dates and times in their common spellings."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from nadekit._files.cells import TextColumn, without
@@ -30,6 +32,9 @@ _TIME = (
 )
 _MOMENT = rf"(?i)^(?<date>{_DATE})(?:(?:t|,? +){_TIME})?$".replace(r"\d", "[0-9]")
 _FIELDS = r"^(?<a>[0-9]+|[a-z]+)(?:st|nd|rd|th)?\W*(?<b>[0-9]+|[a-z]+)(?:st|nd|rd|th)?\W*(?<c>\d+)$"
+_DAY_OR_MONTH_FIRST = r"^[0-9]{1,2}[-/.][0-9]{1,2}[-/.]"
+_DOTTED = r"^[0-9]+\."
+_EIGHT_DIGITS = "^[0-9]{8}$"
 # Spreadsheets count days from 30 December 1899. This range is 1927 to 2091.
 SERIAL_RANGE = (10_000, 70_000)
 SERIAL_OF_1970 = 25_569
@@ -39,27 +44,23 @@ def looks_like_date(text: pl.Series) -> pl.Series:
     return text.str.contains(_MOMENT)
 
 
-def order_votes(text: pl.Series) -> dict[str, int]:
-    """How many cells can only be day first, and how many only month first."""
+def order_votes(text: pl.Series) -> dict[str, pl.Series]:
+    """The cells that can only be day first, and those that can only be month first."""
     pair = text.str.extract_groups(r"^([0-9]{1,2})[-/.]([0-9]{1,2})[-/.][0-9]").struct.unnest()
     first, second = (part.cast(pl.Int32) for part in pair)
-    return {
-        "dmy": int(((first > 12) & (second <= 12)).sum()),
-        "mdy": int(((second > 12) & (first <= 12)).sum()),
-    }
+    return {"dmy": (first > 12) & (second <= 12), "mdy": (second > 12) & (first <= 12)}
 
 
 def choose_order(column: TextColumn, elsewhere: str | None) -> str:
     """Whether day or month comes first: by the column's own cells, else by the other columns."""
     text = column.text
-    doubtful = text.str.contains(r"^[0-9]{1,2}[-/.][0-9]{1,2}[-/.]")
+    doubtful = text.str.contains(_DAY_OR_MONTH_FIRST)
     if not doubtful.any():
         return "dmy"
-    votes = order_votes(text)
-    if any(votes.values()):
-        return max(votes, key=votes.__getitem__)
+    if order := column.majority(order_votes(text)):
+        return order
     # No country writes the month first with dots.
-    if text.filter(doubtful).str.contains(r"^[0-9]+\.").all():
+    if text.filter(doubtful).str.contains(_DOTTED).all():
         return "dmy"
     if elsewhere is None:
         raise column.error(
@@ -74,9 +75,7 @@ def read_dates(column: TextColumn, order: str) -> pl.Series:
     text = column.text
     if text.str.contains(r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$").all():
         return text.str.to_date("%Y-%m-%d", strict=False)
-    parts = text.str.to_lowercase().str.extract_groups(_MOMENT).struct.unnest()
-    parts = parts.hstack(parts["date"].str.extract_groups(_FIELDS).struct.unnest())
-    parts = parts.with_columns(**_calendar_fields(order))
+    parts = _parts(text).with_columns(**_calendar_fields(order))
     column.tell(
         parts["year"].str.len_bytes() == 2,
         f"has a two-digit year, read as 1969 to 2068 in the order {order}. "
@@ -93,17 +92,44 @@ def read_dates(column: TextColumn, order: str) -> pl.Series:
 
 def read_numbered_dates(column: TextColumn) -> pl.Series | None:
     """Dates written as 20240131 or as a spreadsheet's day counts, if all cells are such."""
-    if column.text.str.contains("^[0-9]{8}$").all():
+    if column.text.str.contains(_EIGHT_DIGITS).all():
         return column.text.str.to_date("%Y%m%d", strict=False)
     days = column.text.cast(pl.Float64, strict=False)
     days = without(days, ~days.is_between(*SERIAL_RANGE))
     if days.null_count() > column.text.null_count():
         return None
-    seconds = ((days - SERIAL_OF_1970) * 86_400).round().cast(pl.Int64)
+    seconds = _seconds(days).cast(pl.Int64)
     moments = _date_if_midnight((seconds * 1_000_000).cast(pl.Datetime("us")))
     first = moments.drop_nulls()[0]
     column.tell(days.is_not_null(), f"is read as a spreadsheet's day count: {first}.")
     return moments
+
+
+def traits(text: pl.Series, orders: Sequence[str]) -> list[pl.Series]:
+    """All that this module asks of cells that look like dates: see `witnesses`."""
+    parts, doubtful = _parts(text), text.str.contains(_DAY_OR_MONTH_FIRST)
+    found = [doubtful, text.str.contains(_DOTTED), parts["zone"].is_null()]
+    for order in orders if doubtful.any() else orders[:1]:
+        fields = parts.with_columns(**_calendar_fields(order))
+        moments = fields.select(_moment()).to_series()
+        found += [fields["year"].str.len_bytes() == 2, moments == moments.dt.truncate("1d")]
+    return found + list(order_votes(text).values())
+
+
+def numbered_traits(text: pl.Series) -> list[pl.Series]:
+    """As `traits`, for cells that look like numbers."""
+    days = text.cast(pl.Float64, strict=False)
+    is_serial = days.is_between(*SERIAL_RANGE)
+    return [text.str.contains(_EIGHT_DIGITS), is_serial, is_serial & (_seconds(days) % 86_400 == 0)]
+
+
+def _seconds(days: pl.Series) -> pl.Series:
+    return ((days - SERIAL_OF_1970) * 86_400).round()
+
+
+def _parts(text: pl.Series) -> pl.DataFrame:
+    parts = text.str.to_lowercase().str.extract_groups(_MOMENT).struct.unnest()
+    return parts.hstack(parts["date"].str.extract_groups(_FIELDS).struct.unnest())
 
 
 def _calendar_fields(order: str) -> dict[str, pl.Expr]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +15,9 @@ from nadekit._files.cells import (
     BLANKS,
     BOOLEANS,
     LAX_BOOLEANS,
-    PLACEHOLDERS,
+    LETTER_CODE,
+    MOST_COMPARED_LABELS,
+    PLACEHOLDER_FORMS,
     TextColumn,
     nameless,
     tidy,
@@ -25,66 +27,71 @@ from nadekit._files.cells import (
 from nadekit._files.origin import Origin, counted, shown
 from nadekit._files.request import KnownColumn, ReadOptions
 from nadekit._tables.cells import declaration
-from nadekit._typing import Array
 
 _NUMERIC_KINDS = ("real", "spiked", "whole")
 # A column with this few distinct numbers, such as 1, 2, 3 and "4+", is plausibly labels.
 _FEW_LABELS = 10
-_PLACEHOLDERS = [form for word in PLACEHOLDERS for form in (word, word.upper(), word.title())]
+
+
+def n_head_rows(width: int) -> int:
+    """The first rows of a file, which say how its columns tend to write numbers and dates."""
+    return max(10, 50_000 // width)
 
 
 @dataclass
 class ColumnReader:
-    """Types the columns of one file, which share their ways of writing numbers and dates."""
+    """Types the columns of one file, which share their ways of writing numbers and dates.
 
-    cells: pl.DataFrame
-    lines: Array
-    origin: Origin
-    options: ReadOptions
+    `head` has at least the file's first rows. `witnesses` must know all that this asks of a cell.
+    """
+
+    options: ReadOptions = field(default_factory=ReadOptions)
+    head: pl.DataFrame | None = None
     separator: str | None = None
 
-    def read(self, name: str, kind: Any, known: KnownColumn | None) -> pl.Series:
-        """One column, typed to match the model's if there is one."""
-        return (self._match(name, known) if known else self._declared(name, kind)).alias(name)
+    def read(self, raw: TextColumn, kind: Any, known: KnownColumn | None) -> pl.Series:
+        """One column as the file has it, typed to match the model's if there is one."""
+        return (self._match(raw, known) if known else self._declared(raw, kind)).alias(raw.name)
 
-    def _declared(self, name: str, kind: Any) -> pl.Series:
+    def _declared(self, raw: TextColumn, kind: Any) -> pl.Series:
         """The column in the dtype that its cells, and any declared kind, call for."""
         if kind is not None and not isinstance(kind, str):
             labels = tuple(kind)
             family = family_of(pl.Series(labels, strict=False).dtype)
-            return self._match(name, KnownColumn(name, "categorical", family, labels))
+            return self._match(raw, KnownColumn(raw.name, "categorical", family, labels))
         if kind == "ignore":
+            raw = replace(raw, origin=replace(raw.origin, muted=True))
             with suppress(InputError):
-                return self._infer(self._column(name, muted=True))
-            return self._column(name).text
-        plain = None if kind == "date" else self._plain(name)
+                return self._infer(_tidied(raw), raw)
+            return _tidied(raw).text
+        plain = None if kind == "date" else self._plain(raw)
         if plain is not None and (kind != "categorical" or plain.dtype.is_integer()):
             if kind is None:
-                _point_out_day_counts(name, plain, self.origin)
+                _point_out_day_counts(raw.name, plain, raw.origin)
             return plain.cast(pl.Float64) if kind == "real" else plain
-        column = self._column(name)
+        column = _tidied(raw)
         if kind in _NUMERIC_KINDS:
             values = self._require(column, "float")
             return values.cast(pl.Float64) if kind == "real" else values
         if kind == "date":
             return self._require(column, "date")
         if kind == "categorical":
-            return self._labels(column)
+            return self._labels(column, raw)
         if kind == "binary" and column.text.str.to_lowercase().is_in(list("ynft")).all():
             return self._require(column, "boolean")
-        return self._infer(column)
+        return self._infer(column, raw)
 
-    def _match(self, name: str, known: KnownColumn) -> pl.Series:
+    def _match(self, raw: TextColumn, known: KnownColumn) -> pl.Series:
         """The column in the dtype that a model was fitted on, whatever its cells look like."""
         if known.kind == "ignore":
-            return self._declared(name, "ignore")
+            return self._declared(raw, "ignore")
         if known.family == "string" and known.kind in (*_NUMERIC_KINDS, "date"):
-            return self._declared(name, known.kind)
+            return self._declared(raw, known.kind)
         if known.family == "string":
-            return _known_labels(nameless(self.cells[name]), known.labels)
-        values = self._plain(name) if known.family in ("integer", "float") else None
+            return _known_labels(raw.text, known.labels)
+        values = self._plain(raw) if known.family in ("integer", "float") else None
         if values is None:
-            column = self._column(name)
+            column = _tidied(raw)
             is_worded = known.kind == "binary" and _is_boolean(column.text).any()
             values = self._require(column, "boolean" if is_worded else known.family)
         if known.family == "integer" and values.dtype == pl.Boolean:
@@ -93,11 +100,10 @@ class ColumnReader:
             return values.cast(pl.Datetime("us"))
         return values.cast(pl.Float64) if known.family == "float" else values
 
-    def _plain(self, name: str) -> pl.Series | None:
-        cells = nameless(self.cells[name])
-        plain = self._plain_numbers(cells)
-        if plain is None and cells.head(20).str.contains(r"^\s*-?[0-9.]+\s*$").any():
-            return self._plain_numbers(self._column(name).text)
+    def _plain(self, raw: TextColumn) -> pl.Series | None:
+        plain = self._plain_numbers(raw.text)
+        if plain is None and raw.text.head(20).str.contains(r"^\s*-?[0-9.]+\s*$").any():
+            return self._plain_numbers(_tidied(raw).text)
         return plain
 
     def _plain_numbers(self, cells: pl.Series) -> pl.Series | None:
@@ -108,46 +114,46 @@ class ColumnReader:
             return whole
         return numbers.plain_numbers(cells, self.options.decimal or self._usual_decimal)
 
-    def _column(self, name: str, muted: bool = False) -> TextColumn:
-        text = tidy(nameless(self.cells[name]))
-        origin = replace(self.origin, muted=True) if muted else self.origin
-        return TextColumn(name, without(text, text.is_in(BLANKS)), self.lines, origin)
-
-    def _infer(self, column: TextColumn) -> pl.Series:
+    def _infer(self, column: TextColumn, raw: TextColumn) -> pl.Series:
         filled = column.with_text(without(column.text, _is_placeholder(column.text)))
-        if not filled.n_filled:
+        distinct = filled.text.drop_nulls().unique()
+        if distinct.is_empty():
             return column.text
-        if _is_boolean(filled.head()).all() and _is_boolean(filled.text).all():
+        if _is_boolean(distinct.head(20)).all() and _is_boolean(distinct).all():
             return self._require(column, "boolean")
         for family, looks_right in (
             ("float", numbers.looks_numeric),
             ("date", dates.looks_like_date),
         ):
-            if not looks_right(filled.head()).any():
+            if not (fits := looks_right(distinct)).any():
                 continue
-            fits = looks_right(filled.text)
-            if family == "float" and _are_codes(filled.text):
+            if family == "float" and numbers.are_codes(distinct):
                 return column.text
             if fits.all():
                 return self._require(column, family, inferred=True)
-            _judge_strays(filled, fits, "number" if family == "float" else "date")
-        _point_out_doubtful_labels(column, nameless(self.cells[column.name]))
+            # Shares are judged where they are told: of the whole file, and of no ignored column.
+            if not column.origin.muted:
+                noun = "number" if family == "float" else "date"
+                _judge_strays(filled, looks_right(filled.text), noun)
+        if not column.origin.muted:
+            _point_out_doubtful_labels(column, raw.text)
         return column.text
 
-    def _labels(self, column: TextColumn) -> pl.Series:
+    def _labels(self, column: TextColumn, raw: TextColumn) -> pl.Series:
         """Numbers, unless that would merge labels such as 1.1 and 1.10; else text."""
-        if _are_letter_codes(column.text):
-            return _known_labels(nameless(self.cells[column.name]), ("NA",))
-        values = column.text.cast(pl.Float64, strict=False)
-        is_numeric = column.n_filled and values.null_count() == column.text.null_count()
-        if not is_numeric or _are_codes(column.text) or values.n_unique() < column.text.n_unique():
-            return column.text
+        text = column.text
+        if _are_letter_codes(text):
+            return _known_labels(raw.text, ("NA",))
+        values = text.cast(pl.Float64, strict=False)
+        is_numeric = column.n_filled and values.null_count() == text.null_count()
+        if not is_numeric or numbers.are_codes(text) or values.n_unique() < text.n_unique():
+            return text
         return numbers.read_numbers(column, ".")
 
     def _require(self, column: TextColumn, family: str, inferred: bool = False) -> pl.Series:
         """The column as booleans, numbers or dates. Any other cell is an error."""
         placeholders = _is_placeholder(column.text)
-        if count := int(placeholders.sum()):
+        if count := column.count(placeholders):
             column.tell(placeholders, f"is read as a blank ({counted(count, 'such cell')}).")
             column = column.with_text(without(column.text, placeholders))
         if family == "boolean":
@@ -176,7 +182,9 @@ class ColumnReader:
         if column.n_filled and (numbered := dates.read_numbered_dates(column)) is not None:
             return numbered, "a date"
         order = self.options.date_order or dates.choose_order(column, self._file_date_order)
-        in_order = f" in the order {order}" if any(dates.order_votes(column.text).values()) else ""
+        in_order = (
+            f" in the order {order}" if column.majority(dates.order_votes(column.text)) else ""
+        )
         return dates.read_dates(column, order), f"a date{in_order}"
 
     @cached_property
@@ -194,16 +202,18 @@ class ColumnReader:
     def _agreed(
         self,
         looks_right: Callable[[pl.Series], pl.Series],
-        votes: Callable[[pl.Series], dict[str, int]],
+        votes: Callable[[pl.Series], dict[str, pl.Series]],
     ) -> str | None:
         """The one convention that the file's first rows bear out, if there is just one."""
-        head = self.cells.head(max(10, 50_000 // self.cells.width))
+        if self.head is None:
+            return None
+        head = self.head.head(n_head_rows(self.head.width))
         found: set[str] = set()
         for cells in map(nameless, head.iter_columns()):
             if cells.str.contains(r"[0-9][-/.,][0-9]").any():
                 text = tidy(cells)
                 if looks_right(without(text, text.is_in(BLANKS))).all():
-                    found.update(choice for choice, count in votes(text).items() if count)
+                    found.update(choice for choice, where in votes(text).items() if where.any())
         return found.pop() if len(found) == 1 else None
 
 
@@ -215,24 +225,22 @@ def family_of(dtype: pl.DataType) -> str:
     return next((family for base, family in families.items() if dtype == base), "string")
 
 
+def _tidied(raw: TextColumn) -> TextColumn:
+    """With blanks as nulls."""
+    text = tidy(raw.text)
+    return raw.with_text(without(text, text.is_in(BLANKS)))
+
+
 def _is_boolean(text: pl.Series) -> pl.Series:
     return text.str.to_lowercase().is_in(list(BOOLEANS))
 
 
 def _is_placeholder(text: pl.Series) -> pl.Series:
-    return text.is_in(_PLACEHOLDERS)
-
-
-def _are_codes(text: pl.Series) -> bool:
-    """Digits that no number would keep: leading zeros, or more than an integer holds."""
-    too_long = text.str.contains("^[0-9]{19,}$") & text.cast(pl.Int64, strict=False).is_null()
-    return (numbers.has_leading_zeros(text) | too_long).any() and not (
-        text.str.contains(r"^[-+]?[0-9]*[.,][0-9]+$").any()
-    )
+    return text.is_in(PLACEHOLDER_FORMS)
 
 
 def _are_letter_codes(text: pl.Series) -> bool:
-    return text.null_count() < len(text) and bool(text.str.contains("^[A-Z]{2}$").all())
+    return text.null_count() < len(text) and bool(text.str.contains(LETTER_CODE).all())
 
 
 def _known_labels(cells: pl.Series, labels: Sequence[Any]) -> pl.Series:
@@ -248,11 +256,12 @@ def _known_labels(cells: pl.Series, labels: Sequence[Any]) -> pl.Series:
 
 def _judge_strays(column: TextColumn, fits: pl.Series, noun: str) -> None:
     """Stop at a few words among many numbers or dates; say so if they could be labels."""
-    share = int(fits.sum()) / column.n_filled
+    n_fits = column.count(fits)
+    share = n_fits / column.n_filled
     if share < 0.5:
         return
-    n_strays = column.n_filled - int(fits.sum())
-    count = f"is not a {noun}, but {int(fits.sum()):,} of {column.n_filled:,} cells here are"
+    n_strays = column.n_filled - n_fits
+    count = f"is not a {noun}, but {n_fits:,} of {column.n_filled:,} cells here are"
     if (share >= 0.9 or n_strays == 1) and column.text.filter(fits).n_unique() > _FEW_LABELS:
         raise column.error(
             ~fits,
@@ -274,7 +283,7 @@ def _point_out_doubtful_labels(column: TextColumn, cells: pl.Series) -> None:
             cells == "NA",
             f"is read as a blank. If it is a code, give {column.remedy('categorical')}.",
         )
-    if len(labels) > min(1000, column.n_filled / 2):
+    if len(labels) > min(MOST_COMPARED_LABELS, column.n_filled / 2):
         return
     first_spelling: dict[str, str] = {}
     folded = labels.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")

@@ -18,7 +18,10 @@ def blank_rows(column: pl.Series) -> pl.Series:
 def filled(table: FileTable, fills: Mapping[str, pl.Series], decimal: str | None) -> FileTable:
     """`fills` has, for some columns, a nameless series of the values for their `blank_rows`."""
     frame, cells = table.frame.clone(), None if table.cells is None else table.cells.clone()
-    marks = {it.name: decimal_mark(frame[it.name], it) for it in (() if cells is None else cells)}
+    examples = table.examples or {
+        it.name: (frame[it.name], it) for it in (() if cells is None else cells)
+    }
+    marks = {name: decimal_mark(*example) for name, example in examples.items()}
     decimal = decimal or next(filter(None, marks.values()), ".")
     for name, new in fills.items():
         old, position = nameless(frame[name]), frame.get_column_index(name)
@@ -27,7 +30,7 @@ def filled(table: FileTable, fills: Mapping[str, pl.Series], decimal: str | None
         values = _scattered(old.cast(dtype, strict=False), rows, new)
         frame.replace_column(position, values.alias(name))
         if cells is not None:
-            text = spelled(new, old, cells[name], marks[name] or decimal)
+            text = spelled(new, *examples[name], marks[name] or decimal)
             cells.replace_column(
                 position, _scattered(nameless(cells[name]), rows, text).alias(name)
             )

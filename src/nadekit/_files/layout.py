@@ -1,82 +1,183 @@
-"""Find the table in a grid: its header, its rows, and what surrounds them."""
+"""Cut a table's rows out of the grids of a file, and tell the user of each one left out."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain, repeat
 
 import numpy as np
 import polars as pl
 
-from nadekit._files.cells import BLANKS, is_value, tidy, tidy_cell
+from nadekit._files.cells import is_value, tidy
 from nadekit._files.delimited import Grid
-from nadekit._files.header import Row, Verdict, holds_values, judge_header
+from nadekit._files.heading import find_heading, n_sampled_rows, quoted
 from nadekit._files.names import distinct_names
-from nadekit._files.origin import Origin, counted, shown
+from nadekit._files.origin import Origin, counted
+from nadekit._files.pieces import Body, drained, with_last
 from nadekit._files.request import KnownTable
 from nadekit._files.writing import unguard, unguard_cell
 from nadekit._typing import Array
 
-_MOST_TITLE_ROWS = 40
 _MOST_FOOTER_ROWS = 5
-_SAMPLED_CELLS = 40_000
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt):?", re.IGNORECASE)
-_UNIT_OF_TEXT = re.compile(r"|-+|[(\[].*[)\]]")
 
 
-@dataclass(frozen=True)
-class Body:
-    """A table's cells, under their final names, and the line on which each row starts."""
+@dataclass
+class _Skipped:
+    """Rows of one sort, counted over a whole pass."""
 
-    cells: pl.DataFrame
-    lines: Array
-    has_header: bool
-    separator: str | None = None
+    news: str
+    noun: str
+    count: int = 0
+    line: int | None = None
+
+    def add(self, lines: Array) -> None:
+        if len(lines):
+            self.count, self.line = self.count + len(lines), self.line or int(lines[0])
+
+    def tell(self, origin: Origin) -> None:
+        if self.count:
+            origin.tell(self.news.format(counted(self.count, self.noun)), self.line)
 
 
-def find_table(grid: Grid, header: bool | None, known: KnownTable | None, origin: Origin) -> Body:
-    """Cut the table out of the grid, and tell the user of every row that is left out."""
-    blank = _blank_rows(grid.cells)
-    if blank.all():
-        raise origin.error("every cell is empty. Save or export the table again.")
-    filled = grid.take(np.flatnonzero(~blank)) if blank.any() else grid
-    sample = _rows(filled, slice(min(1000, max(50, _SAMPLED_CELLS // grid.cells.width))))
-    width = _usual_width(filled.widths)
-    start, verdict = _find_start(sample, filled.widths, width, header, known)
-    if start:
-        origin.tell(
-            f"skipped {counted(start, origin.unit)} above the table: {_joined(sample[0])}.",
-            filled.lines[0],
+class Layout:
+    """Where the table is. Each call of `grids` must be a new pass over the same rows."""
+
+    def __init__(
+        self,
+        grids: Callable[[], Iterator[Grid]],
+        header: bool | None,
+        known: KnownTable | None,
+        origin: Origin,
+    ) -> None:
+        self.grids, self.origin = grids, origin
+        held, filled, rest = [], [], grids()
+        for grid in rest:
+            held.append(grid)
+            blank = _blank_rows(grid.cells)
+            filled.append(grid.take(np.flatnonzero(~blank)) if blank.any() else grid)
+            if sum(len(it.lines) for it in filled) >= n_sampled_rows(grid.cells.width):
+                break
+        if not any(len(it.lines) for it in filled):
+            raise origin.empty("every cell is empty. Save or export the table again.")
+        self.heading = heading = find_heading(Grid.stacked(filled), header, known, origin)
+        self._unread: Iterator[Grid] | None = drained(held, rest)
+        self._uses: dict[tuple[int, str], int] = {}
+        names = [unguard_cell(it) if heading.is_header else "" for it in heading.first]
+        names = [names[0].removeprefix("# "), *names[1 : heading.width]]
+        self.kept = self._used_columns(names, known)
+        self.names = distinct_names([names[it] for it in self.kept], origin, heading.line)
+
+    def bodies(self) -> Iterator[Body]:
+        """A pass over the table. Only the first has notes."""
+        grids, self._unread = self._unread, None
+        origin = replace(self.origin, muted=grids is None)
+        for rows in self._rows(grids or self.grids(), origin, self.kept[-1] + 1):
+            cells = unguard(rows.cells[:, self.kept])
+            cells.columns = self.names
+            yield Body(cells, rows.lines, self.heading.is_header, rows.separator)
+
+    def _rows(self, grids: Iterator[Grid], origin: Origin, n_needed: int) -> Iterator[Grid]:
+        repeats = _Skipped("skipped {} of the header.", "repeat")
+        empty_lines = _Skipped("read {} as blank cells.", "empty line")
+        blank_rows = _Skipped("skipped {}.", "blank row")
+        width, waiting, is_first = self.heading.width, [], True
+        for grid, is_last in with_last(grids):
+            grid = Grid.stacked(
+                [*waiting, self._without_repeats(self._below_heading(grid), repeats)]
+            )
+            blank = _blank_rows(grid.cells)
+            if not is_last:
+                # The last rows wait, in case they are the foot of the table.
+                n_ready = int(
+                    np.flatnonzero(~blank)[-2 * _MOST_FOOTER_ROWS :].min(initial=len(blank))
+                )
+                waiting = [grid.take(slice(n_ready, None))]
+                grid, blank = grid.take(slice(n_ready)), blank[:n_ready]
+            rows = grid.take(np.flatnonzero(~blank)) if blank.any() else grid
+            inside = blank
+            if is_last:
+                rows = self._without_footer(rows, grid.lines[blank], origin)
+                inside = blank & (grid.lines < rows.lines.max(initial=0))
+            _check_widths(rows, width, n_needed, is_first and is_last, origin)
+            if width == 1 and inside.any():  # In a table of one column, they are blank cells.
+                empty_lines.add(grid.lines[inside])
+                rows = grid.take(np.flatnonzero(inside | np.isin(grid.lines, rows.lines)))
+                blank = blank & ~inside
+            # Empty lines at the very end of a wider table were never rows.
+            blank_rows.add(grid.lines[blank & (inside | (grid.widths >= width))])
+            if len(rows.lines):
+                is_first = False
+                yield rows
+        for skipped in (repeats, empty_lines, blank_rows):
+            skipped.tell(origin)
+
+    def _below_heading(self, grid: Grid) -> Grid:
+        heading = self.heading
+        below = (grid.lines >= heading.line + heading.is_header) & (
+            grid.lines != heading.units_line
         )
-    first, first_line = sample[start], filled.lines[start]
-    _tell_verdict(verdict, first, first_line, header is None, known, origin)
-    rows = filled.take(slice(start + verdict.is_header, None))
-    if verdict.is_header:
-        width = int(filled.widths[start])
-        rows = _drop_units(rows, sample[start + 1 :], origin)
-        rows = _drop_repeated_headers(rows, first, origin)
-    rows = _drop_footer(rows, width, grid.lines[blank], origin)
-    if not len(rows.lines):
-        raise origin.error(
-            f"there are no rows below the header, {_joined(first)}. "
-            "If that is a row of data, give header=False.",
-            first_line,
-        )
-    names = [unguard_cell(name) for name in first[:width]] if verdict.is_header else [""] * width
-    names[0] = names[0].removeprefix("# ")
-    kept = _used_columns(rows, names, verdict.is_header, known)
-    _check_widths(rows, width, kept[-1] + 1, origin)
-    rows = _settle_blank_rows(grid, rows, blank & (grid.lines > first_line), width, origin)
-    cells = unguard(rows.cells[:, kept])
-    cells.columns = distinct_names([names[position] for position in kept], origin, first_line)
-    return Body(cells, rows.lines, verdict.is_header, grid.separator)
+        if not below.all():
+            first = len(below) - int(below.sum())
+            grid = grid.take(slice(first, None) if below[first:].all() else np.flatnonzero(below))
+        return grid.widened(heading.width)
 
+    def _without_repeats(self, grid: Grid, skipped: _Skipped) -> Grid:
+        repeats = np.arange(len(grid.lines) * self.heading.may_repeat)
+        names = chain(self.heading.first, repeat(""))
+        for name, column in zip(names, grid.cells.iter_columns(), strict=False):
+            if not len(repeats):
+                break
+            repeats = repeats[(tidy(column.gather(repeats)).fill_null("") == name).to_numpy()]
+        skipped.add(grid.lines[repeats])
+        return grid.take(np.delete(np.arange(len(grid.lines)), repeats)) if len(repeats) else grid
 
-def _rows(grid: Grid, rows: slice) -> list[Row]:
-    return [[tidy_cell(cell) for cell in row] for row in grid.cells[rows].iter_rows()]
+    def _without_footer(self, rows: Grid, blank_lines: Array, origin: Origin) -> Grid:
+        """Drop notes and a row of totals from the foot of the table."""
+        width = self.heading.width
+        for _ in range(min(len(rows.lines) // 2, _MOST_FOOTER_ROWS)):
+            last, line = rows.rows(slice(-1, None))[0], rows.lines[-1]
+            filled = [cell for cell in last if cell]
+            is_apart = rows.widths[-1] == 1 or (width > 2 and line - 1 in blank_lines)
+            if width > 1 and is_apart and len(filled) == 1 and not is_value(filled[0]):
+                what = "a note below the table"
+            elif (
+                _TOTAL.fullmatch(filled[0])
+                and len(filled) > 1
+                and all(map(is_value, filled[1:]))
+                and self._count(last.index(filled[0]), filled[0]) == 1
+            ):
+                what = "a row of totals"
+            else:
+                break
+            origin.tell(f"skipped {what}: {quoted(last)}.", line)
+            rows = rows.take(slice(-1))
+        return rows
 
+    def _count(self, position: int, word: str) -> int:
+        """How often a column has this cell. It takes a pass of its own."""
+        if (position, word) not in self._uses:
+            grids = (self._below_heading(grid).widened(position + 1) for grid in self.grids())
+            found = ((tidy(grid.cells[:, position]) == word).sum() for grid in grids)
+            self._uses[position, word] = int(sum(found))
+        return self._uses[position, word]
 
-def _joined(row: Row) -> str:
-    return shown(", ".join(cell for cell in row if cell))
+    def _used_columns(self, names: list[str], known: KnownTable | None) -> list[int]:
+        """Positions of the columns to keep: all but those with neither a name nor a value."""
+        heading, width = self.heading, len(names)
+        unused = {it for it in range(width) if not (names[it] or heading.first_data[it])}
+        if not heading.is_header:
+            # Without names, position is all that a column has, so only the last ones can go.
+            last = max(set(range(width)) - unused, default=0)
+            unused = set(range(last + 1, width))
+        for rows in self._rows(self.grids(), replace(self.origin, muted=True), 0) if unused else ():
+            if not (unused := {it for it in unused if _is_empty(rows.cells[:, it]).all()}):
+                break
+        if heading.is_header:
+            return [position for position in range(width) if position not in unused]
+        while width - 1 in unused and not (known and known.lined_up(width)):
+            width -= 1
+        return list(range(width))
 
 
 def _is_empty(cells: pl.Series) -> pl.Series:
@@ -94,127 +195,7 @@ def _blank_rows(cells: pl.DataFrame) -> Array:
     return blank
 
 
-def _usual_width(widths: Array) -> int:
-    counts = np.bincount(widths)
-    if len(counts) > 2 and counts[1] <= 5:
-        counts[1] = 0  # In a short file, titles can outnumber the rows.
-    return int(next(width for width in widths if counts[width] == counts.max()))
-
-
-def _find_start(
-    sample: Sequence[Row], widths: Array, width: int, header: bool | None, known: KnownTable | None
-) -> tuple[int, Verdict]:
-    """How many rows are titles, and whether the next one is a header."""
-    n_filled = [sum(map(bool, row)) for row in sample]
-    last = min(len(sample) - 1, _MOST_TITLE_ROWS)
-
-    def judge(row: int) -> Verdict:
-        return judge_header(sample[row][: widths[row]], sample[row + 1 :], known)
-
-    def is_note(row: int) -> bool:
-        alone = n_filled[row] == 1 and not is_value(sample[row][0])
-        return widths[row] != width and (alone or sample[row][0].startswith("#"))
-
-    def may_be_title(row: int) -> bool:
-        is_sparse = n_filled[row] <= max(n_filled) / 2
-        return is_sparse or widths[row] != width or sample[row][0].startswith("#")
-
-    start = next((row for row in range(last) if not is_note(row)), last)
-    below = next((row for row in range(start, last) if not may_be_title(row)), start)
-    # A row that could be data is skipped only if a header plainly follows it.
-    if below > start and header is not False:
-        verdict = judge(below)
-        lone_titles = max(n_filled[start:below]) == 1 and all(r[0] for r in sample[start:below])
-        if verdict.is_header and (verdict.is_sure or lone_titles):
-            return below, verdict
-    return start, judge(start) if header is None else Verdict(header, True)
-
-
-def _tell_verdict(
-    verdict: Verdict, first: Row, line: int, guessed: bool, known: KnownTable | None, origin: Origin
-) -> None:
-    if verdict.is_header and not verdict.is_sure:
-        news = "is taken as the header. If it is a row of data, give header=False."
-    elif not verdict.is_header and guessed and (known is None or not verdict.is_sure):
-        naming = "" if known else ", so the columns are named column_0, column_1 and so on"
-        news = f"is taken as data{naming}. If it is the header, give header=True."
-    else:
-        return
-    origin.tell(f"{_joined(first)} {news}", line)
-
-
-def _drop_units(rows: Grid, sample: Sequence[Row], origin: Origin) -> Grid:
-    """Drop a first row that has words over all the numbers and nothing over the text."""
-    if len(sample) < 3 or any(map(is_value, sample[0])):
-        return rows
-    units = 0
-    for cell, below in zip(sample[0], zip(*sample[1:], strict=True), strict=True):
-        if holds_values(below):
-            if cell and cell in below:
-                return rows
-            units += cell not in BLANKS
-        elif not _UNIT_OF_TEXT.fullmatch(cell):
-            return rows
-    if units < (1 if len(sample[0]) > 3 else 2):
-        return rows
-    origin.tell(f"skipped a row of units: {_joined(sample[0])}.", rows.lines[0])
-    return rows.take(slice(1, None))
-
-
-def _drop_repeated_headers(rows: Grid, header: Row, origin: Origin) -> Grid:
-    """Files joined end to end repeat their header."""
-    if sum(bool(name) and not is_value(name) for name in header) < 2:
-        return rows
-    repeats = np.arange(len(rows.lines))
-    for name, column in zip(header, rows.cells.iter_columns(), strict=True):
-        repeats = repeats[(tidy(column.gather(repeats)).fill_null("") == name).to_numpy()]
-        if not len(repeats):
-            return rows
-    if not any(holds_values(column) for column in zip(*_rows(rows, slice(50)), strict=True)):
-        return rows
-    origin.tell(f"skipped {counted(len(repeats), 'repeat')} of the header.", rows.lines[repeats[0]])
-    return rows.take(np.delete(np.arange(len(rows.lines)), repeats))
-
-
-def _drop_footer(rows: Grid, width: int, blank_lines: Array, origin: Origin) -> Grid:
-    """Drop notes and a row of totals from the foot of the table."""
-    for _ in range(min(len(rows.lines) // 2, _MOST_FOOTER_ROWS)):
-        last, line = _rows(rows, slice(-1, None))[0], rows.lines[-1]
-        filled = [cell for cell in last if cell]
-        is_apart = rows.widths[-1] == 1 or (width > 2 and line - 1 in blank_lines)
-        if width > 1 and is_apart and len(filled) == 1 and not is_value(filled[0]):
-            what = "a note below the table"
-        elif (
-            _TOTAL.fullmatch(filled[0])
-            and len(filled) > 1
-            and all(map(is_value, filled[1:]))
-            and (tidy(rows.cells[:, last.index(filled[0])]) == filled[0]).sum() == 1
-        ):
-            what = "a row of totals"
-        else:
-            break
-        origin.tell(f"skipped {what}: {_joined(last)}.", line)
-        rows = rows.take(slice(-1))
-    return rows
-
-
-def _used_columns(rows: Grid, names: Row, has_header: bool, known: KnownTable | None) -> list[int]:
-    """Positions of the columns to keep: all but those with neither a name nor a value."""
-
-    def is_used(position: int) -> bool:
-        cells = rows.cells[:, position]
-        return bool(names[position] or tidy_cell(cells[0])) or not _is_empty(cells).all()
-
-    if has_header:
-        return [position for position in range(len(names)) if is_used(position)]
-    # Without names, position is all that a column has, so only the last ones can go.
-    width = len(names)
-    while width > 1 and not (known and known.lined_up(width)) and not is_used(width - 1):
-        width -= 1
-    return list(range(width))
-
-
-def _check_widths(rows: Grid, width: int, needed: int, origin: Origin) -> None:
+def _check_widths(rows: Grid, width: int, needed: int, is_whole: bool, origin: Origin) -> None:
     ragged = rows.widths < needed
     if rows.cells.width > width:
         ragged |= ~_blank_rows(rows.cells[:, width:])
@@ -228,24 +209,8 @@ def _check_widths(rows: Grid, width: int, needed: int, origin: Origin) -> None:
     hint = ", or name another, as in separator=';'" if rows.separator else ""
     raise origin.error(
         f"{counted(rows.widths[row], 'cell')} where the table has {width:,}, in "
-        f"{_joined(_rows(rows, slice(row, row + 1))[0])} "
-        f"({counted(int(ragged.sum()), 'such row')}). {split}{advice}{hint}.",
+        f"{quoted(rows.rows(slice(row, row + 1))[0])} "
+        f"({'' if is_whole else 'at least '}{counted(int(ragged.sum()), 'such row')}). "
+        f"{split}{advice}{hint}.",
         rows.lines[row],
     )
-
-
-def _settle_blank_rows(grid: Grid, rows: Grid, blank: Array, width: int, origin: Origin) -> Grid:
-    """Blank rows are skipped, except that in a table of one column they are blank cells."""
-    inside = blank & (grid.lines < rows.lines[-1])
-    if width == 1 and inside.any():
-        origin.tell(
-            f"read {counted(int(inside.sum()), 'empty line')} as blank cells.",
-            grid.lines[inside][0],
-        )
-        rows = grid.take(np.flatnonzero(inside | np.isin(grid.lines, rows.lines)))
-        blank = blank & ~inside
-    # Empty lines at the very end of a wider table were never rows.
-    skipped = blank & (inside | (grid.widths >= width))
-    if skipped.any():
-        origin.tell(f"skipped {counted(int(skipped.sum()), 'blank row')}.", grid.lines[skipped][0])
-    return rows

@@ -60,9 +60,11 @@ def kinds_by_name(kinds: Kinds, names: Sequence[str], origin: Origin) -> dict[st
 
 
 def match_columns(
-    names: Sequence[str], has_header: bool, known: KnownTable, origin: Origin
+    names: Sequence[str], has_header: bool, known: KnownTable | None, origin: Origin
 ) -> dict[str, KnownColumn]:
     """Pair the file's columns with the model's. The file's other columns are left unpaired."""
+    if known is None:
+        return {}
     pairs = _match_by_name(names, known)
     found = {column.name for column in pairs.values()}
     missing = [column_name(column.name) for column in known.needed if column.name not in found]

@@ -8,6 +8,7 @@ _MARK_NAMES = {".": "point", ",": "comma"}
 UNIT = "[$\u20ac\u00a3\u00a5%]"
 # 1.234 and 1,234 are numbers in both conventions, a thousand times apart.
 _EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+_FRACTION = r"^[-+]?[0-9]*[.,][0-9]+$"
 _LARGEST_EXACT = 2**53
 
 
@@ -28,14 +29,14 @@ def plain_numbers(cells: pl.Series, decimal: str | None) -> pl.Series | None:
     whole = cells.cast(pl.Int64, strict=False)
     if whole.null_count() == cells.null_count():
         is_one_digit = cells.str.len_bytes().max() == 1
-        return whole if is_one_digit or not has_leading_zeros(cells).any() else None
+        return whole if is_one_digit or not _has_leading_zeros(cells).any() else None
     real = cells.cast(pl.Float64, strict=False)
     if decimal != "." or real.null_count() > cells.null_count() or real.is_nan().any():
         return None
     return None if (real == real.floor()).all() else real
 
 
-def has_leading_zeros(text: pl.Series) -> pl.Series:
+def _has_leading_zeros(text: pl.Series) -> pl.Series:
     suspects = text.str.starts_with("0") & (text.str.len_bytes() > 1)
     return text.str.contains(r"^0[0-9]+$") if suspects.any() else suspects
 
@@ -45,34 +46,52 @@ def looks_numeric(text: pl.Series) -> pl.Series:
     return bare.str.contains(_PATTERNS["."]) | bare.str.contains(_PATTERNS[","])
 
 
-def decimal_votes(text: pl.Series) -> dict[str, int]:
-    """For each decimal mark, how many cells are numbers with that mark alone."""
+def decimal_votes(text: pl.Series) -> dict[str, pl.Series]:
+    """For each decimal mark, the cells that are numbers with that mark alone."""
     bare = _bare(text)
     point, comma = (bare.str.contains(_PATTERNS[mark]) for mark in ".,")
-    return {".": int((point & ~comma).sum()), ",": int((comma & ~point).sum())}
+    return {".": point & ~comma, ",": comma & ~point}
 
 
 def read_numbers(column: TextColumn, decimal: str) -> pl.Series:
     """Int64 if every number is whole, else Float64. A cell that is no number becomes null."""
-    bare = _bare(column.text)
-    bare = without(bare, ~bare.str.contains(_PATTERNS[decimal]))
-    if decimal == ".":
-        bare = bare.str.replace_all("[, ']", "")
-    else:
-        bare = bare.str.replace_all("[. ']", "").str.replace(",", ".", literal=True)
-    whole = bare.cast(pl.Int64, strict=False)
-    if whole.null_count() == bare.null_count():
+    digits = _digits(_bare(column.text), decimal)
+    whole = digits.cast(pl.Int64, strict=False)
+    if whole.null_count() == digits.null_count():
         return whole
-    real = bare.cast(pl.Float64, strict=False)
-    is_whole = (real == real.floor()) & (real.abs() <= _LARGEST_EXACT)
-    return real.cast(pl.Int64) if is_whole.all() else real
+    real = digits.cast(pl.Float64, strict=False)
+    return real.cast(pl.Int64) if _is_whole(real).all() else real
+
+
+def are_codes(text: pl.Series) -> bool:
+    """Digits that no number would keep: leading zeros, or more than an integer holds."""
+    return _is_code(text).any() and not text.str.contains(_FRACTION).any()
+
+
+def traits(text: pl.Series) -> list[pl.Series]:
+    """All that this module asks of cells that look numeric: see `witnesses`."""
+    bare = _bare(text)
+    found = [_is_code(text), text.str.extract(f"({UNIT})"), bare.str.contains(_EITHER_WAY)]
+    found += [text.str.contains(_FRACTION), text.str.contains(",", literal=True)]
+    for digits in (text, *(_digits(bare, decimal) for decimal in _MARK_NAMES)):
+        real = digits.cast(pl.Float64, strict=False)
+        found += [digits.cast(pl.Int64, strict=False).is_null(), _is_whole(real)]
+        found += [real == real.floor()]
+    return found
+
+
+def plain_traits(text: pl.Series) -> list[pl.Series]:
+    """As `traits`, for numbers such as -12 and 3.5."""
+    return [
+        text.str.contains(".", literal=True),
+        text.str.contains(_EITHER_WAY),
+        _is_whole(text.cast(pl.Float64)),
+    ]
 
 
 def choose_decimal(column: TextColumn, elsewhere: str | None, separator: str | None) -> str:
     """The column's decimal mark: by its own cells, else by the file's other columns."""
-    votes = decimal_votes(column.text)
-    if any(votes.values()):
-        mark = max(votes, key=votes.__getitem__)
+    if mark := column.majority(decimal_votes(column.text)):
         if mark == "," == separator:
             commas = column.text.str.contains(",", literal=True)
             column.tell(
@@ -113,6 +132,23 @@ def check_units(column: TextColumn) -> None:
     if odd.any():
         raise column.error(odd, f"is not in {first}, as other cells are. Write them in one unit.")
     column.tell(units.is_not_null(), f"and the like are read as numbers, without the {first}.")
+
+
+def _digits(bare: pl.Series, decimal: str) -> pl.Series:
+    """Numbers as Polars reads them, and nulls for all else."""
+    bare = without(bare, ~bare.str.contains(_PATTERNS[decimal]))
+    if decimal == ".":
+        return bare.str.replace_all("[, ']", "")
+    return bare.str.replace_all("[. ']", "").str.replace(",", ".", literal=True)
+
+
+def _is_whole(real: pl.Series) -> pl.Series:
+    return (real == real.floor()) & (real.abs() <= _LARGEST_EXACT)
+
+
+def _is_code(text: pl.Series) -> pl.Series:
+    too_long = text.str.contains("^[0-9]{19,}$") & text.cast(pl.Int64, strict=False).is_null()
+    return _has_leading_zeros(text) | too_long
 
 
 def _bare(text: pl.Series) -> pl.Series:

@@ -8,6 +8,12 @@ from nadekit._errors import DataWarning, InputError
 
 MAX_FILE_COLUMNS = 100_000
 MAX_FILE_CELLS = 2_000_000_000
+# In a folder, a row's line also says which file it is in: see `Origin.place`.
+LINES_OF_A_MEMBER = 1 << 40
+
+
+class EmptyFileError(InputError):
+    """A file has no rows, which is no fault in one file of a folder."""
 
 
 @dataclass(frozen=True)
@@ -17,9 +23,13 @@ class Origin:
     name: str
     unit: str = "line"
     muted: bool = False
+    members: tuple[str, ...] = ()  # A folder's files.
 
     def place(self, line: int | None = None, column: str | int | None = None) -> str:
         parts = [self.name]
+        if line is not None and self.members:
+            member, line = divmod(line, LINES_OF_A_MEMBER)
+            parts = [self.members[member]]
         if line is not None:
             parts.append(f"{self.unit} {line}")
         if column is not None:
@@ -28,6 +38,9 @@ class Origin:
 
     def error(self, problem: str, line: int | None = None, column: str | None = None) -> InputError:
         return InputError(f"{self.place(line, column)}: {problem}")
+
+    def empty(self, problem: str, line: int | None = None) -> EmptyFileError:
+        return EmptyFileError(f"{self.place(line)}: {problem}")
 
     def tell(self, news: str, line: int | None = None, column: str | None = None) -> None:
         if not self.muted:

@@ -1,24 +1,28 @@
-"""The one path from a file to a typed table."""
+"""The one path from a file to a typed table, whole or in pieces."""
 
-import io
+import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from nadekit._files import arrays
+from nadekit._files import arrays, pieces
 from nadekit._files.arff import read_arff
-from nadekit._files.delimited import split_text
-from nadekit._files.dtypes import ColumnReader, family_of
-from nadekit._files.layout import Body, find_table
-from nadekit._files.names import column_name, kinds_by_name, match_columns
+from nadekit._files.delimited import DelimitedText
+from nadekit._files.folders import Folder
+from nadekit._files.layout import Layout
+from nadekit._files.names import kinds_by_name, match_columns
 from nadekit._files.origin import Origin
-from nadekit._files.request import KnownColumn, KnownTable, ReadOptions
-from nadekit._files.source import Source, binary_format, damaged, decode, open_source, text_format
+from nadekit._files.parquet import ParquetFile
+from nadekit._files.pieces import Body, Passes
+from nadekit._files.request import KnownTable, ReadOptions, Request
+from nadekit._files.source import Source, binary_format, open_source, text_format
 from nadekit._files.table import FileTable
+from nadekit._files.text import Text
+from nadekit._files.typist import Typist
 from nadekit._tables.kinds import Kinds
 from nadekit._typing import Array
 
@@ -49,7 +53,7 @@ def read_table(
     path : str or path
         A CSV, TSV, Parquet, xlsx, .npy, .npz, LIBSVM, .amat or ARFF file, gzipped or not.
         ``"-"`` is standard input. ``"data.npz:test"`` and ``"book.xlsx:Sheet2"`` pick an array
-        or a sheet.
+        or a sheet. A folder of CSV or Parquet files is read as one table.
     kinds : str or dict, optional
         Column kinds as for `NADE`, such as a model's ``kinds_``. A numeric or date kind makes
         any other cell an error, and a list of labels keeps those labels as they are.
@@ -82,6 +86,20 @@ def read_table(
     return read_file(path, options, kinds=kinds).frame
 
 
+@dataclass(frozen=True)
+class Scan:
+    """A file's table, to be gone through any number of times. A small one is `whole`."""
+
+    origin: Origin
+    n_rows: int
+    tables: Callable[[], Iterator[FileTable]]
+    whole: FileTable | None = None
+
+    @classmethod
+    def of(cls, table: FileTable) -> "Scan":
+        return cls(table.origin, len(table.lines), lambda: iter([table]), table)
+
+
 def read_file(
     path: str | os.PathLike[str],
     options: ReadOptions | None = None,
@@ -91,132 +109,113 @@ def read_file(
     preferred_arrays: Sequence[str] = TRAINING_ARRAYS,
 ) -> FileTable:
     """Read a file afresh, with any declared `kinds`, or else to match a model's columns."""
-    options = options or ReadOptions()
-    source = open_source(path)
+    request = Request(options or ReadOptions(), kinds, known)
+    return next(scan_file(path, request, preferred_arrays, math.inf).tables())
+
+
+def scan_file(
+    path: str | os.PathLike[str],
+    request: Request,
+    preferred_arrays: Sequence[str] = TRAINING_ARRAYS,
+    most_bytes: float | None = None,
+) -> Scan:
+    """As `read_file`, but CSV or Parquet that would take over `most_bytes` comes in pieces.
+
+    The pieces have the values that the whole table would, and all the notes come before them.
+    """
+    if isinstance(path, str | os.PathLike) and Path(path).expanduser().is_dir() and path != "-":
+        folder = Folder(Path(path).expanduser(), request, _open_member)
+        origin, found = folder.origin, folder.bodies
+    else:
+        origin, found = _open(open_source(path), request, preferred_arrays)
+    if isinstance(found, FileTable):
+        return Scan.of(found)
+    held, size, rest = [], 0, found()
+    for body in rest:
+        held.append(body)
+        if (size := size + body.size) > (most_bytes or pieces.WHOLE_BYTES):
+            break
+    else:
+        origin.check_size(sum(len(body.lines) for body in held), held[0].cells.width)
+        return Scan.of(_typed(pieces.joined(held), request, origin))
+    typist = Typist(held[0], request, origin)
+    n_rows = typist.survey(pieces.evened(pieces.drained(held, rest)))
+    return Scan(origin, n_rows, lambda: map(typist.table, pieces.evened(found())))
+
+
+def _open(
+    source: Source, request: Request, preferred_arrays: Sequence[str]
+) -> tuple[Origin, FileTable | Passes]:
+    """The table, if its format can only be read whole; else the passes over its rows."""
+    options, known = request.options, request.known
     format = options.format or binary_format(source)
     origin = Origin(source.name, "row" if format in ("parquet", "xlsx", "npy", "npz") else "line")
     if source.part is not None and format not in ("npz", "xlsx"):
         raise origin.error(f"only a workbook or an .npz archive has parts such as {source.part!r}.")
-    reader = _Reader(origin, options, kinds, known)
     if format in ("npy", "npz"):
-        return reader.from_array(arrays.read_numpy(source, preferred_arrays, origin))
+        array = arrays.read_numpy(source, preferred_arrays, origin)
+        return origin, _from_array(array, np.arange(1, len(array) + 1), request, origin)
     if format == "parquet":
-        return reader.from_frame(_read_parquet(source, origin), has_header=True)
+        return origin, ParquetFile(source, origin).bodies
     if format == "xlsx":
         from nadekit._files.workbook import read_sheet
 
-        body = find_table(read_sheet(source, origin), options.header, known, origin)
-        return reader.from_text(body)
-    text = decode(source, options.encoding)
-    return _read_text(text, format or text_format(source, text), reader)
+        sheet = read_sheet(source, origin)
+        return origin, Layout(lambda: iter([sheet]), options.header, known, origin).bodies
+    text = Text(source, options.encoding)
+    return origin, _open_text(text, format or text_format(source, text.head), request)
 
 
-def _read_text(text: str, format: str, reader: "_Reader") -> FileTable:
-    origin, options = reader.origin, reader.options
+def _open_text(text: Text, format: str, request: Request) -> FileTable | Passes:
+    origin, options = text.origin, request.options
     if format == "arff":
-        return reader.from_text(*read_arff(text, origin))
+        body, file_kinds = read_arff(text.whole(), origin)
+        return Typist(body, request, origin, file_kinds).table(body)
     if format == "libsvm":
-        return reader.from_libsvm(*arrays.read_libsvm(text, reader.known, origin))
+        return _from_libsvm(
+            *arrays.read_libsvm(text.whole(), request.known, origin), request, origin
+        )
     separator, header = options.separator, options.header
     if format == "amat":
-        if matrix := arrays.read_amat(text):
-            return reader.from_array(*matrix)
+        if matrix := arrays.read_amat(text.whole()):
+            return _from_array(*matrix, request, origin)
         separator, header = separator or " ", bool(header)
-    elif format == "tsv" and ("\t" in text or options.format):
+    elif format == "tsv" and ("\t" in text.head or options.format):
         separator = separator or "\t"
-    grid = split_text(text, separator, options.decimal, origin)
-    return reader.from_text(find_table(grid, header, reader.known, origin))
+    grids = DelimitedText(text, separator, options.decimal).grids
+    text.head = ""  # A folder keeps this for each of its files.
+    return Layout(grids, header, request.known, origin).bodies
 
 
-def _read_parquet(source: Source, origin: Origin) -> pl.DataFrame:
-    try:
-        frame = pl.read_parquet(io.BytesIO(source.content))
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise damaged(origin, "Parquet", error) from None
-    if frame.is_empty():
-        raise origin.error("the file has no rows.")
-    return frame
+def _open_member(source: Source, request: Request) -> Passes:
+    origin, found = _open(source, request, TRAINING_ARRAYS)
+    if isinstance(found, FileTable):
+        raise origin.error("only CSV and Parquet files can be read as a folder. Name one file.")
+    return found
 
 
-@dataclass(frozen=True)
-class _Reader:
-    """Names and types what the format's own reader found."""
-
-    origin: Origin
-    options: ReadOptions
-    kinds: Kinds
-    known: KnownTable | None
-
-    def from_text(self, body: Body, file_kinds: dict[str, str] | None = None) -> FileTable:
-        cells = body.cells
-        pairs = self._pairs(cells.columns, body.has_header)
-        if pairs and not body.has_header:
-            # The model lends its names to a file that has none.
-            cells = cells.rename({own: column_name(column.name) for own, column in pairs.items()})
-            pairs = {column_name(column.name): column for column in pairs.values()}
-        kinds = (file_kinds or {}) | kinds_by_name(self.kinds, cells.columns, self.origin)
-        typist = ColumnReader(cells, body.lines, self.origin, self.options, body.separator)
-        columns = [
-            typist.read(name, "ignore" if self.known else kinds.get(name), pairs.get(name))
-            for name in cells.columns
-        ]
-        return FileTable(
-            self.origin, pl.DataFrame(columns), body.lines, cells, kinds, _model_names(pairs)
-        )
-
-    def from_frame(
-        self, frame: pl.DataFrame, has_header: bool, lines: Array | None = None
-    ) -> FileTable:
-        """A file with dtypes of its own keeps them, unless a kind or a model calls for others."""
-        lines = np.arange(1, frame.height + 1) if lines is None else lines
-        pairs = self._pairs(frame.columns, has_header)
-        kinds = kinds_by_name(self.kinds, frame.columns, self.origin)
-        columns = [
-            self._retyped(column, lines, kinds.get(column.name), pairs.get(column.name))
-            for column in frame.iter_columns()
-        ]
-        return FileTable(
-            self.origin, pl.DataFrame(columns), lines, None, kinds, _model_names(pairs)
-        )
-
-    def from_array(self, array: Array, lines: Array | None = None) -> FileTable:
-        has_text = self.known and any(c.family == "string" for c in self.known.needed)
-        if array.dtype.kind not in "biuf" or has_text:
-            return self.from_frame(arrays.frame_of(array), bool(array.dtype.names), lines)
-        lines = np.arange(1, len(array) + 1) if lines is None else lines
-        table = FileTable(self.origin, array, lines)
-        table.kinds = kinds_by_name(self.kinds, table.names, self.origin)
-        table.matched = _model_names(self._pairs(table.names, has_header=False))
-        return table
-
-    def from_libsvm(self, frame: pl.DataFrame, lines: Array) -> FileTable:
-        label = arrays.LIBSVM_LABEL
-        known_names = {column.name for column in self.known.columns} if self.known else set()
-        if self.known and not known_names & set(frame.columns):
-            table = self.from_frame(frame.drop(label), False, lines)
-            return replace(table, values=table.frame.insert_column(0, frame[label]))
-        table = self.from_frame(frame, True, lines)
-        table.target = label
-        return table
-
-    def _pairs(self, names: Sequence[str], has_header: bool) -> dict[str, KnownColumn]:
-        return match_columns(names, has_header, self.known, self.origin) if self.known else {}
-
-    def _retyped(
-        self, column: pl.Series, lines: Array, kind: Any, known: KnownColumn | None
-    ) -> pl.Series:
-        is_text = column.dtype in (pl.String, pl.Categorical, pl.Enum)
-        if known and known.kind != "ignore":
-            wants_text = known.family == "string"
-            convert = is_text != wants_text and (is_text or family_of(column.dtype) != "string")
-        else:
-            convert = is_text and kind in ("real", "spiked", "whole", "date")
-        if not convert:
-            return column
-        cells = column.cast(pl.String).to_frame()
-        typist = ColumnReader(cells, lines, self.origin, self.options)
-        return typist.read(column.name, kind, known)
+def _typed(body: Body, request: Request, origin: Origin) -> FileTable:
+    return Typist(body, request, origin).table(body)
 
 
-def _model_names(pairs: dict[str, KnownColumn]) -> dict[str, str | int]:
-    return {own: column.name for own, column in pairs.items()}
+def _from_array(array: Array, lines: Array, request: Request, origin: Origin) -> FileTable:
+    known = request.known
+    has_text = known and any(column.family == "string" for column in known.needed)
+    if array.dtype.kind not in "biuf" or has_text:
+        body = Body(arrays.frame_of(array), lines, bool(array.dtype.names), is_text=False)
+        return _typed(body, request, origin)
+    table = FileTable(origin, array, lines)
+    table.kinds = kinds_by_name(request.kinds, table.names, origin)
+    pairs = match_columns(table.names, False, known, origin)
+    table.matched = {own: column.name for own, column in pairs.items()}
+    return table
+
+
+def _from_libsvm(frame: pl.DataFrame, lines: Array, request: Request, origin: Origin) -> FileTable:
+    label, known = arrays.LIBSVM_LABEL, request.known
+    if known and not {column.name for column in known.columns} & set(frame.columns):
+        table = _typed(Body(frame.drop(label), lines, False, is_text=False), request, origin)
+        return replace(table, values=table.frame.insert_column(0, frame[label]))
+    table = _typed(Body(frame, lines, True, is_text=False), request, origin)
+    table.target = label
+    return table

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from nadekit._errors import InputError
+from nadekit._tables.kinds import Kinds
 
 FORMATS = ("csv", "tsv", "parquet", "xlsx", "npy", "npz", "libsvm", "amat", "arff")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
@@ -73,6 +74,15 @@ class KnownTable:
     def lined_up(self, width: int) -> Sequence[KnownColumn] | None:
         """The columns that a file with no names and `width` columns must hold, if any fit."""
         return next((fit for fit in (self.columns, self.needed) if len(fit) == width), None)
+
+
+@dataclass(frozen=True)
+class Request:
+    """Read a file afresh, with any declared `kinds`, or else to match a model's columns."""
+
+    options: ReadOptions
+    kinds: Kinds
+    known: KnownTable | None
 
 
 def _check_choice(option: str, value: object, choices: Sequence[object]) -> None:

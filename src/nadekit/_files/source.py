@@ -1,40 +1,120 @@
-"""From a path to bytes, a format and text."""
+"""From a path to bytes and a format."""
 
-import codecs
 import gzip
 import io
 import os
 import re
+import shutil
 import sys
+import tempfile
+import weakref
 import zipfile
 import zlib
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
+from typing import IO, Any
 
 from nadekit._errors import InputError
+from nadekit._files import pieces
 from nadekit._files.origin import Origin, shown
 from nadekit._files.request import FORMATS
 
 _SUFFIXES = {f".{name}": name for name in FORMATS} | {".svm": "libsvm", ".svmlight": "libsvm"}
 _TEXT_FORMATS = ("csv", "tsv", "libsvm", "amat", "arff")
-# UTF-32 comes first, because its little-endian mark starts with UTF-16's.
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_HEAD_BYTES = 4096
 LIBSVM_LINE = re.compile(r"\s*[-+.\deE]+(\s+qid:\d+)?(\s+\d+:[-+.\deE]+)*\s*(#.*)?")
 
 
-@dataclass(frozen=True)
 class Source:
-    """A file's content, with the sheet or array that was asked for as `FILE:PART`."""
+    """A file's bytes, unpacked if gzipped, and the sheet or array asked for as `FILE:PART`.
 
-    name: str
-    content: bytes
-    suffix: str
-    part: str | None
+    It can be read any number of times. So a pipe is first copied to a temporary file.
+    """
+
+    def __init__(self, file: Path, part: str | None) -> None:
+        self.name, self.part = "standard input" if str(file) == "-" else str(file), part
+        self.suffix = Path(file.name.lower().removesuffix(".gz")).suffix
+        self._path, self._copy, self._is_gzipped = file.expanduser(), None, False
+        try:
+            if str(file) == "-":
+                self._copy = self._copied(sys.stdin.buffer)
+            elif not self._path.is_file():
+                with self._path.open("rb") as pipe:
+                    self._copy = self._copied(pipe)
+            self._stamp = self._stamped()
+        except OSError as error:
+            raise self._unreadable(error) from None
+        self._is_gzipped = next(self.blocks(2), b"") == b"\x1f\x8b"
+        self.head = next(self.blocks(_HEAD_BYTES), b"")
+
+    @property
+    def plain_path(self) -> Path | None:
+        """The file, if it holds these very bytes."""
+        return None if self._copy or self._is_gzipped else self._path
+
+    @cached_property
+    def content(self) -> bytes:
+        return b"".join(self.blocks())
+
+    def blocks(self, size: int | None = None) -> Iterator[bytes]:
+        try:
+            with ExitStack() as stack:
+                file: Any = _Cursor(self._copy) if self._copy else None
+                file = file or stack.enter_context(self._path.open("rb"))
+                if self._is_gzipped:
+                    file = stack.enter_context(gzip.GzipFile("", "rb", fileobj=file))
+                while block := file.read(size or pieces.BLOCK_BYTES):
+                    yield block
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise damaged(Origin(self.name), "gzip", error) from None
+        except OSError as error:
+            raise self._unreadable(error) from None
+        self.check_unchanged()
+
+    def ends_with(self, mark: bytes) -> bool:
+        if self.plain_path is None:
+            return self.content.endswith(mark)
+        with self.plain_path.open("rb") as file:
+            file.seek(-len(mark), os.SEEK_END)
+            return file.read() == mark
+
+    def check_unchanged(self) -> None:
+        if self._stamped() != self._stamp:
+            raise Origin(self.name).error("the file changed while it was read. Use a copy of it.")
+
+    def _stamped(self) -> tuple[int, int] | None:
+        status = None if self._copy else self._path.stat()
+        return status and (status.st_size, status.st_mtime_ns)
+
+    def _copied(self, pipe: IO[bytes]) -> IO[bytes]:
+        copy = tempfile.SpooledTemporaryFile(pieces.PIECE_BYTES)  # noqa: SIM115
+        weakref.finalize(self, copy.close)
+        try:
+            shutil.copyfileobj(pipe, copy)
+        except OSError as error:
+            raise InputError(
+                f"cannot keep a copy of {self.name} in {tempfile.gettempdir()}: {error.strerror}. "
+                "Set TMPDIR to a folder with more room."
+            ) from None
+        return copy
+
+    def _unreadable(self, error: OSError) -> InputError:
+        return InputError(f"cannot read {self.name}: {error.strerror}. Check the file's name.")
+
+
+class _Cursor:
+    """A place of its own in a file that others read too."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.file, self.place = file, 0
+
+    def read(self, size: int) -> bytes:
+        self.file.seek(self.place)
+        content = self.file.read(size)
+        self.place += len(content)
+        return content
 
 
 def split_part(path: str | os.PathLike[str]) -> tuple[Path, str | None]:
@@ -49,20 +129,10 @@ def split_part(path: str | os.PathLike[str]) -> tuple[Path, str | None]:
 def open_source(path: str | os.PathLike[str]) -> Source:
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"expected the path of a file, not a {type(path).__name__}.")
-    file, part = split_part(path)
-    name = "standard input" if str(file) == "-" else str(file)
-    try:
-        content = sys.stdin.buffer.read() if str(file) == "-" else file.expanduser().read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot read {name}: {error.strerror}. Check the file's name.") from None
-    if content.startswith(b"\x1f\x8b"):
-        try:
-            content = gzip.decompress(content)
-        except (OSError, EOFError, zlib.error) as error:
-            raise damaged(Origin(name), "gzip", error) from None
-    if not content or content.isspace():
-        raise Origin(name).error("the file is empty. Save or export it again.")
-    return Source(name, content, Path(file.name.lower().removesuffix(".gz")).suffix, part)
+    source = Source(*split_part(path))
+    if not source.head.strip() and all(block.isspace() for block in source.blocks()):
+        raise Origin(source.name).empty("the file is empty. Save or export it again.")
+    return source
 
 
 def damaged(origin: Origin, format: str, error: BaseException) -> InputError:
@@ -72,16 +142,16 @@ def damaged(origin: Origin, format: str, error: BaseException) -> InputError:
 
 def binary_format(source: Source) -> str | None:
     """The format of a file that is not text. Its first bytes count for more than its suffix."""
-    content = source.content
+    content = source.head
     if content.startswith(b"\x93NUMPY"):
         return "npy"
-    if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
+    if content.startswith(b"PAR1") and source.ends_with(b"PAR1"):
         return "parquet"
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         return "xlsx"
     if content.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         try:
-            members = zipfile.ZipFile(io.BytesIO(content)).namelist()
+            members = zipfile.ZipFile(io.BytesIO(source.content)).namelist()
         except zipfile.BadZipFile as error:
             raise damaged(Origin(source.name), source.suffix[1:] or "zip", error) from None
         if all(member.endswith(".npy") for member in members):
@@ -111,63 +181,3 @@ def text_format(source: Source, text: str) -> str:
     if pairs and LIBSVM_LINE.fullmatch(first) and by_suffix is None:
         return "libsvm"
     return by_suffix or "csv"
-
-
-def decode(source: Source, encoding: str | None) -> str:
-    """The file's text, with no byte-order mark and with "\\n" ending every line."""
-    content, origin = source.content, Origin(source.name)
-    chosen = encoding or _evident_encoding(content)
-    try:
-        text = content.decode(chosen or "utf-8")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        if chosen:
-            raise origin.error(
-                f"these bytes are not {chosen} text. Name the right encoding, "
-                "as in encoding='cp1252'.",
-                line,
-            ) from None
-        text = _decode_windows(content)
-        _refuse_binary(text, origin)
-        word = text[max(error.start - 15, 0) : error.start + 15].replace("\n", " ")
-        origin.tell(
-            f"not UTF-8, so read as Windows-1252: {shown(word)}. If that looks wrong, name the "
-            "encoding, as in encoding='cp1251'.",
-            line,
-        )
-    _refuse_binary(text, origin)
-    text = text.lstrip("\ufeff").rstrip("\x1a")
-    if "\r" not in text:
-        return text
-    text = text.replace("\r\r\n", "\n").replace("\r\n", "\n")
-    if "\r" not in text:
-        return text
-    # A lone carriage return ends a line, except between quotes.
-    pieces = text.split('"')
-    pieces[::2] = [piece.replace("\r", "\n") for piece in pieces[::2]]
-    return '"'.join(pieces)
-
-
-def _evident_encoding(content: bytes) -> str | None:
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if content.startswith(mark):
-            return encoding
-    head = content[:2000]
-    for zeros, others, encoding in ((1, 0, "utf-16-le"), (0, 1, "utf-16-be")):
-        if head[zeros::2].count(0) > len(head) / 4 > 10 * head[others::2].count(0):
-            return encoding
-    return None
-
-
-def _decode_windows(content: bytes) -> str:
-    try:
-        return content.decode("cp1252")
-    except UnicodeDecodeError:
-        return content.decode("latin-1")
-
-
-def _refuse_binary(text: str, origin: Origin) -> None:
-    head = text[:4000]
-    controls = len(re.findall(r"[\x02-\x08\x0e-\x19]", head))
-    if controls > len(head) / 50 or "\0" in head[:8]:
-        raise origin.error(f"this is not a table in a known format ({', '.join(FORMATS)}).")

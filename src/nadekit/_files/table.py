@@ -1,7 +1,7 @@
 """A table as read from a file."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -35,6 +35,8 @@ class FileTable:
         For a file that was read to match a model, the model's name for each of its columns.
     target : str or None
         The column that the format sets apart as the class label.
+    examples : dict
+        For a piece of a file, values and their text from all over each column.
     """
 
     origin: Origin
@@ -44,6 +46,7 @@ class FileTable:
     kinds: dict[str, Any] = field(default_factory=dict)
     matched: dict[str, str | int] = field(default_factory=dict)
     target: str | None = None
+    examples: dict[str, tuple[pl.Series, pl.Series]] = field(default_factory=dict)
 
     @cached_property
     def frame(self) -> pl.DataFrame:
@@ -54,6 +57,12 @@ class FileTable:
         if isinstance(self.values, np.ndarray):
             return [column_name(position) for position in range(self.values.shape[1])]
         return self.values.columns
+
+    def slices(self, most_rows: int) -> Iterator["FileTable"]:
+        for start in range(0, len(self.lines), most_rows):
+            rows = slice(start, start + most_rows)
+            cells = None if self.cells is None else self.cells[rows]
+            yield replace(self, values=self.values[rows], lines=self.lines[rows], cells=cells)
 
     def for_model(self, known: KnownTable) -> pl.DataFrame | Array:
         """The matched columns, in the model's order and under its names."""
@@ -74,14 +83,12 @@ class FileTable:
             return pl.DataFrame(columns).to_numpy()
         return np.array([column.to_list() for column in columns], dtype=object).T
 
-    def as_known(self, kinds: Mapping[str, Any]) -> KnownTable:
+    def as_known(self, kinds: Mapping[str, Any], labels: Mapping[str, Iterable[str]]) -> KnownTable:
         """This table's columns, for reading a second file in just the same way."""
         columns, is_array = [], isinstance(self.values, np.ndarray)
-        for position, cells in enumerate(self.frame.iter_columns()):
-            family, kind = family_of(cells.dtype), kinds.get(cells.name)
-            has_labels = cells.dtype == pl.String and kind != "ignore"
-            labels = tuple(cells.drop_nulls().unique()) if has_labels else ()
-            columns.append(KnownColumn(position if is_array else cells.name, kind, family, labels))
+        for position, (name, dtype) in enumerate(self.frame.schema.items()):
+            kind, own = kinds.get(name), tuple(labels.get(name, ()))
+            columns.append(KnownColumn(position if is_array else name, kind, family_of(dtype), own))
         return KnownTable(columns)
 
     def locate(self, error: CellError) -> InputError:

@@ -5,14 +5,19 @@ import io
 import os
 import re
 import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
-from typing import IO
+from typing import IO, Literal
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from nadekit._atomic import check_writable, replacing
 from nadekit._errors import InputError
 from nadekit._files.cells import nameless
+from nadekit._files.pieces import with_last
 
 # A spreadsheet runs text that starts like this. Text that already has guards in front gets one
 # more, so that taking one off on reading always gives the text back.
@@ -46,11 +51,16 @@ def check_table_path(path: str | os.PathLike[str]) -> None:
 
 
 def write_table(
-    frame: pl.DataFrame, path: str | os.PathLike[str] | None, *, formula_guard: bool = True
+    table: pl.DataFrame | Iterable[pl.DataFrame],
+    path: str | os.PathLike[str] | None,
+    *,
+    formula_guard: bool = True,
 ) -> None:
-    """Write `frame` in the format that the suffix names, or as CSV to standard output."""
+    """Write a frame, or the pieces of one, as the suffix says, or as CSV to standard output."""
+    frames = [table] if isinstance(table, pl.DataFrame) else table
+    as_csv = (_for_csv(frame, formula_guard) for frame in frames)
     if path is None:
-        _write_csv(_for_csv(frame, formula_guard), sys.stdout.buffer, ",")
+        _write_csv(as_csv, sys.stdout.buffer, ",")
         sys.stdout.buffer.flush()
         return
     check_table_path(path)
@@ -58,14 +68,12 @@ def write_table(
     separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
     with replacing(path) as scratch, scratch.open("wb") as file:
         if is_parquet(path):
-            buffer = io.BytesIO()
-            frame.write_parquet(buffer)
-            file.write(buffer.getbuffer())
+            _write_parquet(frames, file)
         elif name.endswith(".gz"):
             with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
-                _write_csv(_for_csv(frame, formula_guard), packed, separator)
+                _write_csv(as_csv, packed, separator)
         else:
-            _write_csv(_for_csv(frame, formula_guard), file, separator)
+            _write_csv(as_csv, file, separator)
 
 
 def unguard(cells: pl.DataFrame) -> pl.DataFrame:
@@ -114,9 +122,46 @@ def _as_cells(column: pl.Series) -> pl.Series:
     return column
 
 
-def _write_csv(frame: pl.DataFrame, file: IO[bytes] | gzip.GzipFile, separator: str) -> None:
+def _write_csv(
+    frames: Iterable[pl.DataFrame], file: IO[bytes] | gzip.GzipFile, separator: str
+) -> None:
     # Python does the writing, so that a full disk or a closed pipe raises the usual OSError.
-    step = max(1, _CELLS_A_CHUNK // max(1, frame.width))
-    for start in range(0, max(1, frame.height), step):
-        chunk = frame.slice(start, step).write_csv(separator=separator, include_header=start == 0)
-        file.write(chunk.encode())
+    for number, frame in enumerate(frames):
+        step = max(1, _CELLS_A_CHUNK // max(1, frame.width))
+        for start in range(0, max(1, frame.height), step):
+            is_first = number == start == 0
+            chunk = frame.slice(start, step).write_csv(separator=separator, include_header=is_first)
+            file.write(chunk.encode())
+
+
+def _write_parquet(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
+    """Pieces wait in a temporary file until the last has had its say in the dtypes."""
+    sizes, empties = [], []
+    with ExitStack() as stack:
+        for frame, is_last in with_last(frames):
+            if is_last and not sizes:
+                file.write(_as_parquet(frame))
+                return
+            if not sizes:
+                waiting = stack.enter_context(tempfile.TemporaryFile())
+            sizes.append(waiting.write(_as_parquet(frame, "lz4")))
+            empties = [pl.concat([*empties, frame.clear()], how="vertical_relaxed")]
+
+        def read_back(*query: object) -> Iterator[pl.DataFrame]:
+            waiting.seek(0)
+            for size in sizes:
+                frame = pl.read_parquet(waiting.read(size))
+                yield pl.concat([*empties, frame], how="vertical_relaxed")
+
+        rows = max(_CELLS_A_CHUNK // empties[0].width, 1)
+        try:
+            whole = register_io_source(read_back, schema=empties[0].schema)
+            whole.sink_parquet(file, row_group_size=rows)
+        except pl.exceptions.PolarsError as error:  # Polars wraps what Python raised.
+            raise OSError(str(error).partition("\n")[0]) from error
+
+
+def _as_parquet(frame: pl.DataFrame, compression: Literal["zstd", "lz4"] = "zstd") -> memoryview:
+    buffer = io.BytesIO()
+    frame.write_parquet(buffer, compression=compression)
+    return buffer.getbuffer()

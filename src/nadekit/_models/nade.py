@@ -105,6 +105,7 @@ class NADE(TableModel):
         are records within an epoch too, such as epoch 0.25.
     components_, intercept_hidden_ : arrays of shape (n_hidden, n_columns) and (n_hidden,)
         Copies of W and c. Only a fixed-order model of complete binary data has them.
+    score_is_exact_ : bool
     n_parameters_, n_features_in_ : int
     feature_names_in_ : array of str
         Only if the columns had names.

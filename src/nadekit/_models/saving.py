@@ -18,14 +18,14 @@ class SavedEstimator(BaseEstimator):  # type: ignore[misc]
     """Subclasses supply `_export` and `_restore`. Their settings are saved for them."""
 
     # Only nadekit's own classes, by name: a file cannot name anything else to be built.
-    classes: ClassVar[dict[str, type["SavedEstimator"]]] = {}
+    _classes: ClassVar[dict[str, type["SavedEstimator"]]] = {}
     # Fitted attributes whose names do not end in an underscore.
     _private: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         if cls.__module__.startswith("nadekit."):
-            SavedEstimator.classes[cls.__name__] = cls
+            SavedEstimator._classes[cls.__name__] = cls
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to one file, which `nadekit.load` reads.
@@ -50,7 +50,7 @@ class SavedEstimator(BaseEstimator):  # type: ignore[misc]
 
 def to_tree(model: SavedEstimator, *, fitted: bool = True) -> dict[str, Any]:
     """A model as `_storage` takes it. One estimator's `_export` may hold another's tree."""
-    own = next(each for each in type(model).__mro__ if each in SavedEstimator.classes.values())
+    own = next(each for each in type(model).__mro__ if each in SavedEstimator._classes.values())
     # The device belongs to the machine: a file must open on one that has no GPU.
     names = [name for name in inspect.signature(own).parameters if name != "device"]
     return {
@@ -62,7 +62,7 @@ def to_tree(model: SavedEstimator, *, fitted: bool = True) -> dict[str, Any]:
 
 def from_tree(tree: Mapping[str, Any]) -> Any:
     settings = {name: _setting_from_tree(value) for name, value in tree["settings"].items()}
-    model = SavedEstimator.classes[tree["class"]](**settings)
+    model = SavedEstimator._classes[tree["class"]](**settings)
     if tree["state"] is not None:
         model._restore(tree["state"])
     return model

@@ -1,0 +1,72 @@
+"""What `fit` must know of a whole file before it models any of it. Import this in a command."""
+
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from nadekit._files import FileTable
+from nadekit._files.cells import nameless
+from nadekit._tables.tallies import MAX_CATEGORIES, Numbers
+
+_ID_NAME = re.compile(
+    r"(?i:(^|[^a-z])(id|idx|index|key|uid|row_?(no|num|number)?)$|^id[^a-z]|^unnamed: 0$|^__index)"
+    r"|[a-z](Id|ID)$"
+)
+# Among fewer rows, a run of consecutive numbers may be chance.
+_SHORTEST_ID_RUN = 20
+# Beyond this many, numbers are checked for repeats in a sample.
+_MOST_NUMBERS = 1 << 17
+
+
+@dataclass
+class Overview:
+    """The columns that may still be row IDs, and the labels of the text columns."""
+
+    n_rows: int
+    suspects: dict[str, Numbers | None]
+    labels: dict[str, dict[str, None]] = field(default_factory=dict)
+
+    @classmethod
+    def starting(cls, first: FileTable, n_rows: int, *, with_labels: bool) -> "Overview":
+        if not isinstance(first.values, pl.DataFrame):
+            return cls(n_rows, {})
+        dtypes = first.values.schema
+        may_be_ids = [name for name, dtype in dtypes.items() if dtype.is_integer()]
+        overview = cls(n_rows, {it: None for it in may_be_ids if it not in first.kinds})
+        if with_labels:
+            overview.labels = {name: {} for name, dtype in dtypes.items() if dtype == pl.String}
+        overview.add(first)
+        return overview
+
+    @property
+    def needs_more(self) -> bool:
+        return bool(self.suspects or self.labels)
+
+    @property
+    def row_ids(self) -> list[str]:
+        return list(self.suspects) if self.n_rows >= 3 else []
+
+    def add(self, table: FileTable) -> None:
+        for name, before in list(self.suspects.items()):
+            if tally := self._distinct(name, nameless(table.frame[name]), before):
+                self.suspects[name] = tally
+            else:
+                del self.suspects[name]
+        for name, labels in self.labels.items():
+            if len(labels) <= MAX_CATEGORIES:
+                labels |= dict.fromkeys(nameless(table.frame[name]).drop_nulls().unique())
+
+    def _distinct(self, name: str, column: pl.Series, before: Numbers | None) -> Numbers | None:
+        """The numbers so far, if they are all distinct, and in a run or named as an ID."""
+        head = column.head(100)
+        if column.has_nulls() or head.n_unique() < len(head) or column.n_unique() < len(column):
+            return None
+        # Exact, and not floats, which would merge long IDs.
+        values, ones = column.sort().to_numpy(), np.ones(len(column), np.int64)
+        tally = Numbers(values, ones, 1.0 * ones, int(values[0]), int(values[-1]))
+        tally = tally if before is None else before.merged(tally)
+        is_run = _SHORTEST_ID_RUN <= self.n_rows > tally.high - tally.low
+        is_id = (is_run or _ID_NAME.search(name)) and tally.counts.max() == 1
+        return tally.bounded(_MOST_NUMBERS) if is_id else None

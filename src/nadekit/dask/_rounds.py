@@ -1,0 +1,163 @@
+"""Data-parallel training, by local steps and averaging.
+
+In a round, every lane starts from the same state of the optimiser and takes some steps on its own
+shards. The mean of their states starts the next round. Tasks keep nothing between rounds and
+depend only on their arguments, so Dask may rerun any of them, and the model comes out the same.
+"""
+
+import copy
+import functools
+import operator
+from collections.abc import Sequence
+from concurrent.futures import CancelledError
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nadekit._kernels.simd import aligned_zeros
+from nadekit._models.likelihood import Likelihood
+from nadekit._models.network import Network
+from nadekit._models.supply import Census, Deal, Reading, SuppliedObjective, Supply, rows_of
+from nadekit._training.loop import Objective
+from nadekit._training.optimizer import Optimizer
+from nadekit._typing import Array, Float32
+from nadekit.dask._cluster import merged, near, shared, submit, threads
+
+STEPS_OF_A_ROUND = 128
+
+
+class ClusterShards(Supply):
+    """Each shard is a future. If `source` has the shards too, they are sent from there."""
+
+    def __init__(
+        self, client: Any, deal: Deal, census: Census, futures: list[Any], source: Supply | None
+    ) -> None:
+        self.client, self.deal, self.census = client, deal, census
+        self.futures, self.source = futures, source
+
+    @classmethod
+    def sent(cls, client: Any, source: Supply) -> "ClusterShards":
+        shards = cls(client, source.deal, source.census, [None] * source.deal.n_shards, source)
+        shards.restock()
+        return shards
+
+    def restock(self) -> bool:
+        """Send the shards that the cluster lacks, which Dask cannot compute. Say if any were."""
+        lost = [at for at, it in enumerate(self.futures) if it is None or it.status != "finished"]
+        if self.source is None or not lost:
+            return False
+        for shard in lost:
+            self.client.wait_for_workers(1)
+            worker = near(shard % self.deal.n_lanes, threads(self.client)).get("workers")
+            self.futures[shard] = self.client.scatter(self.source.read([shard]), worker, hash=False)
+        return True
+
+    def read(self, shards: Sequence[int]) -> Array:
+        if self.source is not None:
+            return self.source.read(shards)
+        return np.concatenate(self.client.gather([self.futures[shard] for shard in shards]))
+
+    def objective(self, local: Likelihood) -> Objective:
+        return _Rounds(self, local)
+
+
+@dataclass(frozen=True)
+class _Trainer:
+    """What stays the same from round to round."""
+
+    network: Network
+    orders: Array
+    any_order: bool
+    optimizer: Optimizer
+    mean_weight: float
+
+
+@dataclass(frozen=True)
+class _Turn:
+    """One lane's part in a round."""
+
+    reading: Reading
+    lane: int
+    start: int
+    stretches: list[tuple[int, slice]]
+    batch_size: int
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    """The state and the loss are sums over lanes, each times its rows."""
+
+    state: Float32
+    loss: float
+    n_rows: int
+    n_steps: int
+
+    def __add__(self, other: "_Outcome") -> "_Outcome":
+        sums = (self.state + other.state, self.loss + other.loss, self.n_rows + other.n_rows)
+        return _Outcome(*sums, max(self.n_steps, other.n_steps))
+
+
+class _Rounds(SuppliedObjective):
+    def __init__(self, shards: ClusterShards, local: Likelihood) -> None:
+        super().__init__(shards, local)
+        self.shards, self.client = shards, shards.client
+        self.trainer: Any = None
+
+    def stride(self, batch_size: int) -> int:
+        return self.deal.n_lanes * STEPS_OF_A_ROUND * batch_size
+
+    def advance(self, span: slice, batch_size: int, optimizer: Optimizer) -> float:
+        if self.trainer is None:
+            local, any_order = self.local, self.local.shuffler is not None
+            trainer = _Trainer(local.network, local.orders, any_order, optimizer, self.mean_weight)
+            self.trainer = shared(self.client, trainer)
+        state = optimizer.to_tree()
+        while True:
+            try:
+                outcome = self._round(span, batch_size, state).result()
+                break
+            except CancelledError:
+                if not self.shards.restock():
+                    raise
+        mean = outcome.state / np.float32(outcome.n_rows)
+        optimizer.restore(state | {"state": mean, "n_steps": outcome.n_steps})
+        return float(outcome.loss / outcome.n_rows)
+
+    def _round(self, span: slice, batch_size: int, state: dict[str, Any]) -> Any:
+        # From here, and not from the last round's future, so that a loss replays one round at most.
+        first, n_lanes = shared(self.client, state), self.deal.n_lanes
+        # Lanes differ a little in length, and each runs to its own end.
+        start = span.start // n_lanes
+        stop = self.n_rows if span.stop == self.n_rows else span.stop // n_lanes
+        workers, outcomes = threads(self.client), []
+        for lane in range(n_lanes):
+            if stretches := list(self.reading.stretches(lane, start, stop)):
+                turn = _Turn(self.reading, lane, start, stretches, batch_size)
+                shards = [self.shards.futures[shard] for shard, _ in stretches]
+                task = (_take_turn, self.trainer, first, turn, *shards)
+                outcomes.append(submit(self.client, *task, **near(lane, workers)))
+        return merged(outcomes, functools.partial(submit, self.client, _total))
+
+
+def _take_turn(trainer: _Trainer, state: dict[str, Any], turn: _Turn, *shards: Array) -> _Outcome:
+    picked = [
+        records.take(turn.reading.order(shard)[places])
+        for records, (shard, places) in zip(shards, turn.stretches, strict=True)
+    ]
+    rows = rows_of(np.concatenate(picked), trainer.mean_weight)
+    # Arrays off the wire are read-only and unaligned, and other threads share them.
+    optimizer = copy.copy(trainer.optimizer)
+    optimizer.state = aligned_zeros(*optimizer.state.shape)
+    optimizer.segments, optimizer.mask = optimizer.segments.copy(), optimizer.mask.copy()
+    optimizer.restore(state)
+    rng = np.random.default_rng([turn.reading.seed, 2, turn.lane, turn.start])
+    shuffler = rng if trainer.any_order else None
+    likelihood = Likelihood(trainer.network, trainer.orders.copy(), rows, rows, shuffler, 1)
+    loss = likelihood.descend(np.arange(len(rows)), turn.batch_size, optimizer)
+    summed = optimizer.to_tree()["state"] * np.float32(len(rows))
+    return _Outcome(summed, loss * len(rows), len(rows), optimizer.n_steps)
+
+
+def _total(*outcomes: _Outcome) -> _Outcome:
+    return functools.reduce(operator.add, outcomes)
