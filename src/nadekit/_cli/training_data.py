@@ -146,7 +146,8 @@ def _sample(scan: Scan, width: int) -> FileTable:
 
 def _taken(table: FileTable, rows: Array) -> FileTable:
     """A copy, since Polars' own selection would keep all the piece's text in memory."""
-    frame = pl.read_ipc(table.frame[rows].write_ipc(None, compat_level=pl.CompatLevel.oldest()))
+    packed = table.frame[rows].write_ipc(None, compat_level=pl.CompatLevel.oldest())
+    frame = pl.read_ipc(packed.getvalue())
     return replace(table, values=frame, lines=table.lines[rows], cells=None)
 
 
