@@ -183,7 +183,7 @@ def run_study(name: str, folder: Path, **options: Any) -> tuple[str, Path]:
 
 
 def _code_digest(package: Path) -> str:
-    files = [file for layer in _DECIDING_LAYERS for file in sorted(package.glob(f"{layer}/*.py"))]
+    files = [file for layer in _DECIDING_LAYERS for file in sorted((package / layer).rglob("*.py"))]
     return _digest([file.read_text(encoding="utf-8") for file in files])
 
 
