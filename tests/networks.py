@@ -18,6 +18,8 @@ OPTIONS = [
 ]
 # Fewer, with each option on in some and off in others.
 SOME_OPTIONS = [OPTIONS[index] for index in (0, 7, 11, 21, 26, 28)]
+# Those that the binary kernels take.
+FAST_OPTIONS = [{}, {"tied": True}, {"direct": True}, {"activation": "relu", "direct": True}]
 
 
 def option_id(options):

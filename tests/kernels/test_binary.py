@@ -2,7 +2,15 @@
 
 import numpy as np
 import pytest
-from networks import OPTIONS, assert_frequencies, every_row, option_id, random_chain, twin_terms
+from networks import (
+    FAST_OPTIONS,
+    OPTIONS,
+    assert_frequencies,
+    every_row,
+    option_id,
+    random_chain,
+    twin_terms,
+)
 
 from nadekit._kernels import twin
 from nadekit._kernels.hidden import hidden_summary
@@ -113,7 +121,7 @@ def test_a_rows_score_does_not_depend_on_its_block():
         np.testing.assert_array_equal(np.concatenate(parts), together)
 
 
-@pytest.mark.parametrize("options", [{}, {"tied": True}, {"direct": True}], ids=option_id)
+@pytest.mark.parametrize("options", FAST_OPTIONS, ids=option_id)
 @pytest.mark.parametrize(("n_columns", "n_hidden"), [(5, 3), (150, 130)])
 def test_the_fast_sampler_draws_what_the_general_one_does(options, n_columns, n_hidden):
     chain, _ = random_chain(np.eye(n_columns), n_hidden=n_hidden, size=0.4, **options)

@@ -2,7 +2,15 @@
 
 import numpy as np
 import pytest
-from networks import OPTIONS, SOME_OPTIONS, mixed_frame, option_id, random_chain, twin_terms
+from networks import (
+    FAST_OPTIONS,
+    OPTIONS,
+    SOME_OPTIONS,
+    mixed_frame,
+    option_id,
+    random_chain,
+    twin_terms,
+)
 
 from nadekit._models.likelihood import Likelihood, gradient_of
 from nadekit._training.optimizer import Optimizer
@@ -105,7 +113,7 @@ def test_a_pass_that_leaves_the_range_of_products_is_done_by_sums(weight):
     assert_gradient(chain, rows, n_threads=2)
 
 
-@pytest.mark.parametrize("options", [{}, {"tied": True}, {"direct": True}], ids=option_id)
+@pytest.mark.parametrize("options", FAST_OPTIONS, ids=option_id)
 @pytest.mark.parametrize("batch_size", [16, 100, 300])
 def test_the_binary_kernel_takes_the_general_ones_steps(options, batch_size, monkeypatch):
     X = np.random.default_rng(0).random((650, 70)) < 0.3

@@ -37,6 +37,11 @@ def add_to_rows(memory: Pointer, at: Offsets, values: Four) -> None:
 
 
 @inlined
+def added(a: Four, b: Four) -> Four:
+    return a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3]
+
+
+@inlined
 def add_multiples(totals: Four, four: Four, factor: Vector) -> Four:
     return (
         fma(four[0], factor, totals[0]),

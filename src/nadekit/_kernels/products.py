@@ -56,9 +56,8 @@ def _activate_all(e: Pointer, h: Pointer) -> None:
 
 
 @inlined
-def multiplied(e: Four, factors: Pointer, least: Vector) -> tuple[Four, Vector]:
+def multiplied(e: Four, f: Four, least: Vector) -> tuple[Four, Vector]:
     """One event in one tile, and the lane's new margin."""
-    f = load_tile(factors)
     p, q, r, s = e[0] * f[0], e[1] * f[1], e[2] * f[2], e[3] * f[3]
     return (p, q, r, s), minimum(least, minimum(minimum(p, q), minimum(r, s)))
 
@@ -87,7 +86,7 @@ def _multiply_events(
     for event in range(first, stop):
         lane, row = block.lanes[event], pointer(factors, block.rows[event])
         margin = pointer(margins, lane // (TILE // LANES))
-        product, least = multiplied(load_tile(pointer(e, lane)), row, load(margin, 0))
+        product, least = multiplied(load_tile(pointer(e, lane)), load_tile(row), load(margin, 0))
         store_tile(pointer(e, lane), product)
         store(margin, 0, least)
         if activate:

@@ -18,9 +18,12 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from nadekit._kernels.compiling import HAS_AVX512
 from nadekit._typing import Float32
 
 LANES = 16
+# A loop that needs many vectors at once takes parts of this many lanes, one to a register.
+PART = LANES if HAS_AVX512 else LANES // 2
 
 Vector: TypeAlias = Any
 Pointer: TypeAlias = Any
@@ -43,49 +46,62 @@ def aligned_zeros(*shape: int) -> Float32:
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
-    def __init__(self) -> None:
-        super().__init__(name="nadekit.Vector")
+    def __init__(self, width: int) -> None:
+        super().__init__(name=f"nadekit.Vector{width}")
+        self.width = width
 
 
-_VECTOR = _VectorType()
-register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+def _floats(kind: _VectorType) -> Any:
+    return ir.VectorType(ir.FloatType(), kind.width)
+
+
+def _common(*kinds: Any) -> Any:
+    """The type of the vectors among some arguments, if they have one."""
+    return next((kind for kind in kinds if isinstance(kind, _VectorType)), None)
+
+
+_VECTOR, _PART = _VectorType(LANES), _VectorType(PART)
+register_model(_VectorType)(lambda manager, it: models.PrimitiveModel(manager, it, _floats(it)))
 
 
 def _shuffle(builder: Any, left: Any, right: Any, picks: Sequence[int]) -> Any:
-    return builder.shuffle_vector(left, right, ir.Constant(_INTS, list(picks)))
+    return builder.shuffle_vector(left, right, ir.VectorType(_INT, len(picks))(list(picks)))
 
 
-def _as_vector(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-    if kind == _VECTOR:
+def _as_vector(context: Any, builder: Any, value: Any, kind: Any, like: Any = _VECTOR) -> Any:
+    if kind == like:
         return value
     number = context.cast(builder, value, kind, types.float32)
-    first = builder.insert_element(ir.Constant(_FLOATS, ir.Undefined), number, _INT(0))
-    return _shuffle(builder, first, first, [0] * LANES)
+    first = builder.insert_element(_floats(like)(ir.Undefined), number, _INT(0))
+    return _shuffle(builder, first, first, [0] * like.width)
 
 
 def _call(builder: Any, name: str, *vectors: Any) -> Any:
-    kind = ir.FunctionType(_FLOATS, [_FLOATS] * len(vectors))
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
-    return builder.call(function, vectors)
+    floats = vectors[0].type
+    kind, name = ir.FunctionType(floats, [floats] * len(vectors)), f"llvm.{name}.v{floats.count}f32"
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), vectors)
 
 
 def _generator(emit: Callable[..., Any]) -> Callable[..., Any]:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pairs = zip(values, signature.args, strict=True)
-        return emit(builder, *(_as_vector(context, builder, *pair) for pair in pairs))
+        pairs, like = zip(values, signature.args, strict=True), signature.return_type
+        return emit(builder, *(_as_vector(context, builder, *pair, like) for pair in pairs))
 
     return generate
 
 
-def _lanewise(arity: int, emit: Callable[..., Any]) -> Any:
+def _lanewise(arity: int, emit: Callable[..., Any], of_numbers: Any = _VECTOR) -> Any:
     """An intrinsic from `emit(builder, *vectors)`, which returns an LLVM vector."""
-    generate = _generator(emit)
+
+    def typed(*kinds: Any) -> Any:
+        return (_common(*kinds) or of_numbers)(*kinds), _generator(emit)
+
     # Numba reads an intrinsic's arity from its Python signature.
     typers: list[Callable[..., Any]] = [
-        lambda context, a: (_VECTOR(a), generate),
-        lambda context, a, b: (_VECTOR(a, b), generate),
-        lambda context, a, b, c: (_VECTOR(a, b, c), generate),
-        lambda context, a, b, c, d: (_VECTOR(a, b, c, d), generate),
+        lambda context, a: typed(a),
+        lambda context, a, b: typed(a, b),
+        lambda context, a, b, c: typed(a, b, c),
+        lambda context, a, b, c, d: typed(a, b, c, d),
     ]
     return intrinsic(typers[arity - 1])
 
@@ -126,6 +142,7 @@ def _fold_sixteen(builder: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
 
 
 splat = _lanewise(1, lambda code, a: a)
+splat_part = _lanewise(1, lambda code, a: a, _PART)
 # The same value, but kept in a register: LLVM would load a constant again on each use.
 pinned = _lanewise(1, lambda code, a: _call(code, "arithmetic.fence", a))
 sqrt = _lanewise(1, lambda code, a: _call(code, "sqrt", a))
@@ -148,9 +165,7 @@ fold_sixteen = _lanewise(4, _fold_sixteen)
 def _overload_operator(operations: Sequence[Callable[..., Any]], instruction: str) -> None:
     generate = _generator(lambda builder, a, b: getattr(builder, instruction)(a, b))
     for operation in operations:
-        type_callable(operation)(
-            lambda context: lambda a, b: _VECTOR if _VECTOR in (a, b) else None
-        )
+        type_callable(operation)(lambda context: lambda a, b: _common(a, b))
         for pair in ((_VectorType,) * 2, (_VectorType, types.Number), (types.Number, _VectorType)):
             lower_builtin(operation, *pair)(generate)
 
@@ -184,22 +199,32 @@ def _as_doubles(context: Any, address: Any) -> Any:
     return types.CPointer(types.float64)(address), generate
 
 
-def _load(context: Any, memory: Any, index: Any) -> Any:
+def _loader(kind: _VectorType) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address = _address(context, builder, signature, values)
-        return builder.load(builder.bitcast(address, _FLOATS.as_pointer()), align=4)
+        return builder.load(builder.bitcast(address, _floats(kind).as_pointer()), align=4)
 
-    return (_VECTOR(memory, index), generate) if _holds_floats(memory) else None
+    def load(context: Any, memory: Any, index: Any) -> Any:
+        return (kind(memory, index), generate) if _holds_floats(memory) else None
+
+    return intrinsic(load)
 
 
 def _store(context: Any, memory: Any, index: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address = _address(context, builder, signature, values)
-        vector = _as_vector(context, builder, values[2], value)
-        builder.store(vector, builder.bitcast(address, _FLOATS.as_pointer()), align=4)
+        vector = _as_vector(context, builder, values[2], value, _common(value) or _VECTOR)
+        builder.store(vector, builder.bitcast(address, vector.type.as_pointer()), align=4)
         return context.get_dummy_value()
 
     return (types.none(memory, index, value), generate) if _holds_floats(memory) else None
+
+
+def _widened(context: Any, part: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _shuffle(builder, values[0], _floats(_PART)(None), range(LANES))
+
+    return _VECTOR(_PART), generate
 
 
 def _total(context: Any, vector: Any) -> Any:
@@ -224,6 +249,8 @@ def _where_bits(context: Any, bits: Any, yes: Any, no: Any) -> Any:
 where_bits = intrinsic(_where_bits)  # (bits, yes, no): lane i follows bit i of an integer
 pointer = intrinsic(_pointer)  # (memory, index): a pointer to that element
 as_doubles = intrinsic(_as_doubles)  # (pointer): the same memory, as float64
-load = intrinsic(_load)  # (memory, index): the 16 floats from there
+load = _loader(_VECTOR)  # (memory, index): the 16 floats from there
 store = intrinsic(_store)  # (memory, index, vector)
+load_part = _loader(_PART)
+widened = intrinsic(_widened)  # (part): a whole vector, filled out with zeros
 total = intrinsic(_total)  # (vector): the sum of its lanes

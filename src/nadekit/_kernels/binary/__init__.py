@@ -1,4 +1,4 @@
-"""The fast path: complete binary rows, in one order, through a network that has factors.
+"""The fast path: complete binary rows, in one order, without alpha.
 
 These kernels are bound by loads, not arithmetic, so they are arranged to need few. Positions are
 taken a chunk at a time, for a panel of rows. A row's pattern is its bits in the chunk. Rows whose

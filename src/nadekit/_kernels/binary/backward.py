@@ -5,7 +5,6 @@ earlier `e`. A chunk's V and dV stay in registers while its slots go by, and `pl
 (PANEL, 3, STRIP) keeps each lane's e, h and da in the L1 cache.
 """
 
-from nadekit._kernels.binary.forward import load_v
 from nadekit._kernels.binary.panels import (
     CELLS,
     CHUNK,
@@ -16,8 +15,8 @@ from nadekit._kernels.binary.panels import (
     state_size,
 )
 from nadekit._kernels.binary.table import PLACE
-from nadekit._kernels.compiling import HAS_AVX512, ZERO, compile_small, inlined, subroutine
-from nadekit._kernels.fours import STRIP, Four, add_to_rows
+from nadekit._kernels.compiling import HAS_AVX512, NO, YES, ZERO, compile_small, inlined, subroutine
+from nadekit._kernels.fours import STRIP, Four, add_to_rows, load_rows
 from nadekit._kernels.layout import TILE, Layout
 from nadekit._kernels.products import SATURATED
 from nadekit._kernels.simd import (
@@ -26,15 +25,20 @@ from nadekit._kernels.simd import (
     Vector,
     fma,
     load,
+    maximum,
     minimum,
     pinned,
     pointer,
     splat,
     store,
     where_bits,
+    where_less,
 )
 
+Pair = tuple[Vector, Vector]  # A strip. Without AVX-512, its second half is never read.
+
 _H, _DA, _SIZE = STRIP, 2 * STRIP, 3 * STRIP
+_PLACES = (0, PLACE, 2 * PLACE, 3 * PLACE)
 PLANES_SIZE = PANEL * _SIZE
 
 
@@ -72,7 +76,7 @@ def _add_to(memory: Pointer, at: int, value: Vector) -> None:
 
 @inlined
 def _through_run(
-    dz: Four, last: int, v: Four, dv: Four, h: Vector, da: Vector
+    dz: Four, last: int, v: Four, dv: Four, h: Vector, da: Vector, relu: bool
 ) -> tuple[Four, Vector]:
     """The new dV and da, from one slot's outputs up to `last`."""
     a, b, c, d = dv
@@ -83,7 +87,8 @@ def _through_run(
         c, dh = fma(dz[2], h, c), fma(dz[2], v[2], dh)
     if last > 2:
         d, dh = fma(dz[3], h, d), fma(dz[3], v[3], dh)
-    return (a, b, c, d), fma(dh, fma(-0.0 - h, h, h), da)
+    da = where_less(0.0, h, da + dh, da) if relu else fma(dh, fma(-0.0 - h, h, h), da)
+    return (a, b, c, d), da
 
 
 @inlined
@@ -93,45 +98,90 @@ def _slopes_of(panel: Panel, slot: int) -> Four:
 
 
 @inlined
+def _earlier(own: Pointer, back: Pair, most: Vector, relu: bool) -> tuple[Pair, Pair]:
+    """A lane's e and h before a 1."""
+    low, high = load(own, 0), load(own, STRIP - LANES)
+    if relu:
+        low, high = low - back[0], high - back[1]
+        return (low, high), (maximum(0.0, low), maximum(0.0, high))
+    e = low * back[0], high * back[1]
+    low, high = minimum(e[0], most) + 1.0, minimum(e[1], most) + 1.0
+    shared = 1.0 / (low * high if HAS_AVX512 else low)
+    return e, (shared * high if HAS_AVX512 else shared, shared * low)
+
+
+@inlined
 def _undo_ones(
     panel: Panel,
-    bounds: Pointer,
+    chunk: tuple[Pointer, Pointer, tuple[Four, Four], bool],
     place: int,
-    places: Pointer,
     dw: Pointer,
     planes: Pointer,
-    v: tuple[Four, Four],
     dv: tuple[Four, Four],
 ) -> tuple[Four, Four]:
     """Go back over the 1s at one place of a chunk, and through the runs that they end."""
-    first, stop, (dv_low, dv_high) = bounds[place + 1], bounds[place], dv
-    if first == stop:
+    (bounds, places, v, relu), (dv_low, dv_high) = chunk, dv
+    if bounds[place + 1] == bounds[place]:
         return dv
     f = pointer(places, place * PLACE + TILE)
-    back_low, back_high = 1.0 / load(f, 0), 1.0 / load(f, STRIP - LANES)
+    back, most = (load(f, 0), load(f, STRIP - LANES)), pinned(SATURATED)
+    if not relu:
+        back = 1.0 / back[0], 1.0 / back[1]
     dw_low = dw_high = splat(0.0)
-    most = pinned(SATURATED)
-    for slot in range(first, stop):
+    for slot in range(bounds[place + 1], bounds[place]):
         own, dz = pointer(planes, panel.lanes[slot] * _SIZE), _slopes_of(panel, slot)
-        e_low, e_high = load(own, 0) * back_low, load(own, STRIP - LANES) * back_high
+        e, h = _earlier(own, back, most, relu)
         da_low, da_high = load(own, _DA), load(own, _DA + STRIP - LANES)
-        low, high = minimum(e_low, most) + 1.0, minimum(e_high, most) + 1.0
-        shared = 1.0 / (low * high if HAS_AVX512 else low)
-        h = shared * high if HAS_AVX512 else shared
         dw_low, dw_high = dw_low + da_low, dw_high + da_high
-        dv_low, da_low = _through_run(dz, place, v[0], dv_low, h, da_low)
-        store(own, 0, e_low)
-        store(own, _H, h)
+        dv_low, da_low = _through_run(dz, place, v[0], dv_low, h[0], da_low, relu)
+        store(own, 0, e[0])
+        store(own, _H, h[0])
         store(own, _DA, da_low)
         if HAS_AVX512:
-            dv_high, da_high = _through_run(dz, place, v[1], dv_high, shared * low, da_high)
-            store(own, LANES, e_high)
-            store(own, _H + LANES, shared * low)
+            dv_high, da_high = _through_run(dz, place, v[1], dv_high, h[1], da_high, relu)
+            store(own, LANES, e[1])
+            store(own, _H + LANES, h[1])
             store(own, _DA + LANES, da_high)
     _add_to(dw, ZERO, dw_low)
     if HAS_AVX512:
         _add_to(dw, ZERO + LANES, dw_high)
     return dv_low, dv_high
+
+
+@inlined
+def _sweep(
+    net: Layout,
+    table: Pointer,
+    gradient: Pointer,
+    order: Pointer,
+    panel: Panel,
+    planes: Pointer,
+    relu: bool,
+) -> None:
+    zero, last = splat(0.0), ZERO + CHUNK - 1
+    for index in range(panel.n_chunks - 1, -1, -1):
+        (a, b, c, d), row = columns_of(net, order, index), pointer(net.output_row, 0)
+        rows = (row[a] * TILE, row[b] * TILE, row[c] * TILE, row[d] * TILE)
+        places = pointer(table, index * CHUNK * PLACE)
+        v = load_rows(places, _PLACES), load_rows(pointer(places, STRIP - LANES), _PLACES)
+        low = high = (zero, zero, zero, zero)
+        bounds = pointer(panel.bounds, index * N_LISTS)
+        for slot in range(bounds[CHUNK + 1], bounds[CHUNK]):
+            own, dz = pointer(planes, panel.lanes[slot] * _SIZE), _slopes_of(panel, slot)
+            low, da = _through_run(dz, last, v[0], low, load(own, _H), load(own, _DA), relu)
+            store(own, _DA, da)
+            if HAS_AVX512:
+                own = pointer(own, LANES)
+                high, da = _through_run(dz, last, v[1], high, load(own, _H), load(own, _DA), relu)
+                store(own, _DA, da)
+        chunk = (bounds, places, v, relu)
+        dv = _undo_ones(panel, chunk, last, pointer(gradient, d * TILE), planes, (low, high))
+        dv = _undo_ones(panel, chunk, last - 1, pointer(gradient, c * TILE), planes, dv)
+        dv = _undo_ones(panel, chunk, last - 2, pointer(gradient, b * TILE), planes, dv)
+        dv = _undo_ones(panel, chunk, last - 3, pointer(gradient, a * TILE), planes, dv)
+        add_to_rows(gradient, rows, dv[0])
+        if HAS_AVX512:
+            add_to_rows(pointer(gradient, LANES), rows, dv[1])
 
 
 @subroutine
@@ -144,39 +194,18 @@ def strip_gradient(
     panel: Panel,
     planes: Pointer,
 ) -> None:
-    """Add to the gradient of a strip. The first three pointers lead to its first unit."""
-    zero, last = splat(0.0), ZERO + CHUNK - 1
+    """Add to the gradient of a strip. The pointers before `order` lead to its first unit."""
     for lane in range(panel.n_lanes):
         state = pointer(first_state, lane * state_size(net))
         for at in range(0, STRIP, LANES):
             store(planes, lane * _SIZE + at, load(state, at))
             store(planes, lane * _SIZE + _H + at, load(state, TILE + at))
-            store(planes, lane * _SIZE + _DA + at, zero)
-
-    for chunk in range(panel.n_chunks - 1, -1, -1):
-        (a, b, c, d), row = columns_of(net, order, chunk), pointer(net.output_row, 0)
-        rows = (row[a] * TILE, row[b] * TILE, row[c] * TILE, row[d] * TILE)
-        places = pointer(table, chunk * CHUNK * PLACE)
-        v = load_v(places), load_v(pointer(places, STRIP - LANES))
-        low = high = (zero, zero, zero, zero)
-        bounds = pointer(panel.bounds, chunk * N_LISTS)
-        for slot in range(bounds[CHUNK + 1], bounds[CHUNK]):
-            own, dz = pointer(planes, panel.lanes[slot] * _SIZE), _slopes_of(panel, slot)
-            low, da = _through_run(dz, last, v[0], low, load(own, _H), load(own, _DA))
-            store(own, _DA, da)
-            if HAS_AVX512:
-                own = pointer(own, LANES)
-                high, da = _through_run(dz, last, v[1], high, load(own, _H), load(own, _DA))
-                store(own, _DA, da)
-        dv, a, b, c, d = (low, high), a * TILE, b * TILE, c * TILE, d * TILE
-        dv = _undo_ones(panel, bounds, last, places, pointer(gradient, d), planes, v, dv)
-        dv = _undo_ones(panel, bounds, last - 1, places, pointer(gradient, c), planes, v, dv)
-        dv = _undo_ones(panel, bounds, last - 2, places, pointer(gradient, b), planes, v, dv)
-        dv = _undo_ones(panel, bounds, last - 3, places, pointer(gradient, a), planes, v, dv)
-        add_to_rows(gradient, rows, dv[0])
-        if HAS_AVX512:
-            add_to_rows(pointer(gradient, LANES), rows, dv[1])
-
+            store(planes, lane * _SIZE + _DA + at, 0.0)
+    # Each activation gets a copy of the loops, with no test inside them.
+    if net.relu:
+        _sweep(net, table, gradient, order, panel, planes, YES)
+    else:
+        _sweep(net, table, gradient, order, panel, planes, NO)
     for lane in range(panel.n_lanes):
         for at in range(0, STRIP, LANES):
             _add_to(gradient, net.n_inputs * TILE + at, load(planes, lane * _SIZE + _DA + at))

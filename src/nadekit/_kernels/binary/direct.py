@@ -8,7 +8,7 @@ import numpy as np
 from nadekit._kernels.binary.panels import CELLS, CHUNK, N_LISTS, Panel
 from nadekit._kernels.compiling import compile_small, inlined, subroutine
 from nadekit._kernels.forward import clear
-from nadekit._kernels.fours import Four, load_tile, store_tile
+from nadekit._kernels.fours import Four, added, load_tile, store_tile
 from nadekit._kernels.layout import TILE, Layout
 from nadekit._kernels.simd import Pointer, padded, pointer, splat, where_less
 from nadekit._typing import Array, Float32
@@ -28,12 +28,6 @@ def _only_later(tile: Four, ranks: Four, position: int) -> Four:
         where_less(position, ranks[2], tile[2], 0.0),
         where_less(position, ranks[3], tile[3], 0.0),
     )
-
-
-@inlined
-def _plus(memory: Pointer, tile: Four) -> Four:
-    held = load_tile(memory)
-    return held[0] + tile[0], held[1] + tile[1], held[2] + tile[2], held[3] + tile[3]
 
 
 @subroutine
@@ -68,7 +62,7 @@ def direct_logits(
             row = _only_later(load_tile(pointer(u, order[position] * TILE)), later, position)
             for slot in range(bounds[1], bounds[0]):
                 sums = pointer(plane, panel.lanes[slot] * TILE)
-                store_tile(sums, _plus(sums, row))
+                store_tile(sums, added(load_tile(sums), row))
     _exchange(ranks, plane, panel.direct, panel.n_lanes, last < 0)
 
 
@@ -85,7 +79,7 @@ def direct_gradient(
         if bounds[1] < bounds[0]:
             sums = (zero, zero, zero, zero)
             for slot in range(bounds[1], bounds[0]):
-                sums = _plus(pointer(plane, panel.lanes[slot] * TILE), sums)
+                sums = added(load_tile(pointer(plane, panel.lanes[slot] * TILE)), sums)
             row = pointer(du, order[position] * TILE)
-            store_tile(row, _plus(row, _only_later(sums, later, position)))
+            store_tile(row, added(load_tile(row), _only_later(sums, later, position)))
     return n_rows

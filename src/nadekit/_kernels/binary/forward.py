@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from nadekit._kernels.binary.panels import CELLS, CHUNK, PANEL, Panel, state_size
 from nadekit._kernels.binary.table import PLACE, table_step
-from nadekit._kernels.compiling import HAS_AVX512, ZERO, compile_small, inlined, subroutine
+from nadekit._kernels.compiling import HAS_AVX512, NO, YES, ZERO, compile_small, inlined, subroutine
 from nadekit._kernels.fours import (
     Four,
     add_multiples,
     add_products,
-    load_rows,
+    added,
     load_tile,
     store_tile,
 )
@@ -25,18 +25,22 @@ from nadekit._kernels.products import (
 )
 from nadekit._kernels.simd import (
     LANES,
+    PART,
     Pointer,
     Vector,
     fold_four,
     fold_sixteen,
     load,
+    load_part,
     maximum,
     minimum,
     pinned,
     pointer,
     splat,
+    splat_part,
     store,
     where_less,
+    widened,
 )
 
 _SUMMED = 1 << CHUNK  # A plan is a pattern, with a bit above it for each position that is summed.
@@ -46,11 +50,18 @@ class Chunk(NamedTuple):
     places: Pointer  # Its part of the table, in the first tile.
     step: int  # To the next tile.
     n_tiles: int
+    relu: bool
 
 
 @inlined
 def chunk_at(net: Layout, table: Pointer, index: int) -> Chunk:
-    return Chunk(pointer(table, index * CHUNK * PLACE), table_step(net), net.n_hidden_tiles)
+    places = pointer(table, index * CHUNK * PLACE)
+    return Chunk(places, table_step(net), net.n_hidden_tiles, net.relu)
+
+
+@inlined
+def _rectified(a: Four) -> Four:
+    return maximum(0.0, a[0]), maximum(0.0, a[1]), maximum(0.0, a[2]), maximum(0.0, a[3])
 
 
 @subroutine
@@ -58,9 +69,11 @@ def start_states(net: Layout, table: Pointer, states: Pointer, n_lanes: int) -> 
     compile_small()
     one, least = splat(1.0), splat(1.0)
     for tile in range(net.n_hidden_tiles):
-        start = pointer(table, (tile + 1) * table_step(net) - TILE)
-        e, least = multiplied((one, one, one, one), start, least)
-        h = activations_of(e, one, SATURATED)
+        e = load_tile(pointer(table, (tile + 1) * table_step(net) - TILE))
+        h = _rectified(e)
+        if not net.relu:
+            h = activations_of(e, one, SATURATED)
+            least = multiplied((one, one, one, one), e, least)[1]
         for lane in range(n_lanes):
             state = pointer(states, lane * state_size(net))
             store_tile(pointer(state, tile * PLACE), e)
@@ -82,38 +95,48 @@ def left_safe_range(net: Layout, states: Pointer, lane: int) -> bool:
 
 
 @inlined
-def load_v(places: Pointer) -> Four:
-    """One vector of V for each of a chunk's positions."""
-    return load_rows(places, (0, PLACE, 2 * PLACE, 3 * PLACE))
+def _load_parts(memory: Pointer, step: int) -> Four:
+    return (
+        load_part(memory, 0),
+        load_part(memory, step),
+        load_part(memory, 2 * step),
+        load_part(memory, 3 * step),
+    )
+
+
+@inlined
+def _store_parts(memory: Pointer, parts: Four) -> None:
+    store(memory, 0, parts[0])
+    store(memory, PART, parts[1])
+    store(memory, 2 * PART, parts[2])
+    store(memory, 3 * PART, parts[3])
 
 
 @inlined
 def _store_sums(sums: Pointer, lane: int, totals: Four) -> None:
-    store(sums, lane * LANES, fold_four(totals[0], totals[1], totals[2], totals[3]))
+    a, b, c, d = totals
+    store(sums, lane * LANES, fold_four(widened(a), widened(b), widened(c), widened(d)))
 
 
 @subroutine
 def sum_idle(chunk: Chunk, states: Pointer, lanes: Pointer, count: int, sums: Pointer) -> None:
     """The sums of lanes whose `h` stays as it is. `lanes` repeats its last up to a whole four."""
-    h, size, zero = pointer(states, TILE), chunk.n_tiles * PLACE + LANES, splat(0.0)
-    for at in range(0, count, 4 if HAS_AVX512 else 1):
+    h, size, zero = pointer(states, TILE), chunk.n_tiles * PLACE + LANES, splat_part(0.0)
+    for at in range(0, count, 4 if HAS_AVX512 else 2):
         first, second = pointer(h, lanes[at] * size), pointer(h, lanes[at + 1] * size)
         third, fourth = pointer(h, lanes[at + 2] * size), pointer(h, lanes[at + 3] * size)
         a = b = c = d = (zero, zero, zero, zero)
         for tile in range(chunk.n_tiles):
-            for unit in range(0, TILE, LANES):
-                v, place = (
-                    load_v(pointer(chunk.places, tile * chunk.step + unit)),
-                    tile * PLACE + unit,
-                )
-                a = add_multiples(a, v, load(first, place))
-                if HAS_AVX512:
-                    b = add_multiples(b, v, load(second, place))
-                    c = add_multiples(c, v, load(third, place))
-                    d = add_multiples(d, v, load(fourth, place))
+            for unit in range(0, TILE, PART):
+                v = _load_parts(pointer(chunk.places, tile * chunk.step + unit), PLACE)
+                place = tile * PLACE + unit
+                a = add_multiples(a, v, load_part(first, place))
+                b = add_multiples(b, v, load_part(second, place))
+                c = add_multiples(c, v, load_part(third, place))
+                d = add_multiples(d, v, load_part(fourth, place))
         _store_sums(sums, lanes[at], a)
-        if HAS_AVX512:
-            _store_sums(sums, lanes[at + 1], b)
+        _store_sums(sums, lanes[at + 1], b)
+        if HAS_AVX512:  # Otherwise the last two are never read, so never computed.
             _store_sums(sums, lanes[at + 2], c)
             _store_sums(sums, lanes[at + 3], d)
 
@@ -124,36 +147,62 @@ def _position(
     plan: int,
     total: Vector,
     lane: tuple[Four, Four, Vector],
-    limits: tuple[Vector, Vector],
+    activation: tuple[bool, Vector, Vector],
 ) -> tuple[Vector, tuple[Four, Four, Vector]]:
-    e, h, least = lane
+    (e, h, least), (relu, one, most) = lane, activation
     if plan & _SUMMED:
-        total = add_products(total, load_tile(place), h)
+        total = add_products(total, _load_parts(place, PART), h)
     if plan & 1:
-        e, least = multiplied(e, pointer(place, TILE), least)
-        h = activations_of(e, limits[0], limits[1])
+        f = _load_parts(pointer(place, TILE), PART)
+        if relu:
+            e = added(e, f)
+            h = _rectified(e)
+        else:
+            e, least = multiplied(e, f, least)
+            h = activations_of(e, one, most)
     return total, (e, h, least)
 
 
 @subroutine
 def sum_busy(chunk: Chunk, state: Pointer, pattern: int, first: int, sums: Pointer) -> None:
     """Move one lane through its pattern, and store its sums from position `first` on."""
-    places, end = chunk.places, chunk.n_tiles * PLACE
+    one, most = splat_part(1.0), splat_part(SATURATED)
+    if HAS_AVX512:
+        one, most = pinned(one), pinned(most)
+    # Each activation gets a copy of the loop, with no test inside it.
+    if chunk.relu:
+        _sum_busy(chunk, state, pattern, first, sums, (YES, one, most))
+    else:
+        _sum_busy(chunk, state, pattern, first, sums, (NO, one, most))
+
+
+@inlined
+def _sum_busy(
+    chunk: Chunk,
+    state: Pointer,
+    pattern: int,
+    first: int,
+    sums: Pointer,
+    activation: tuple[bool, Vector, Vector],
+) -> None:
     plan, needs_h = pattern | -_SUMMED << first, pattern & ((1 << first) - 1) == 0
-    limits, least = (pinned(1.0), pinned(SATURATED)), load(state, end)
-    a = b = c = d = splat(0.0)
-    for at in range(0, end, PLACE):
-        e = load_tile(pointer(state, at))
-        lane = e, (load_tile(pointer(state, at + TILE)) if needs_h else e), least
-        a, lane = _position(places, plan, a, lane, limits)
-        b, lane = _position(pointer(places, PLACE), plan >> 1, b, lane, limits)
-        c, lane = _position(pointer(places, 2 * PLACE), plan >> 2, c, lane, limits)
-        d, lane = _position(pointer(places, 3 * PLACE), plan >> 3, d, lane, limits)
-        store_tile(pointer(state, at), lane[0])
-        store_tile(pointer(state, at + TILE), lane[1])
-        places, least = pointer(places, chunk.step), lane[2]
-    store(state, end, least)
-    store(sums, 0, fold_four(a, b, c, d))
+    least = load_part(state, chunk.n_tiles * PLACE)
+    a = b = c = d = splat_part(0.0)
+    for tile in range(chunk.n_tiles):
+        for unit in range(0, TILE, 4 * PART):
+            places = pointer(chunk.places, tile * chunk.step + unit)
+            own = pointer(state, tile * PLACE + unit)
+            e = _load_parts(own, PART)
+            lane = e, (_load_parts(pointer(own, TILE), PART) if needs_h else e), least
+            a, lane = _position(places, plan, a, lane, activation)
+            b, lane = _position(pointer(places, PLACE), plan >> 1, b, lane, activation)
+            c, lane = _position(pointer(places, 2 * PLACE), plan >> 2, c, lane, activation)
+            d, lane = _position(pointer(places, 3 * PLACE), plan >> 3, d, lane, activation)
+            e, h, least = lane
+            _store_parts(own, e)
+            _store_parts(pointer(own, TILE), h)
+    store(state, chunk.n_tiles * PLACE, least)
+    _store_sums(sums, ZERO, (a, b, c, d))
 
 
 @inlined

@@ -41,8 +41,8 @@ Storage = tuple[Array, Array, Float32]
 
 
 def suits(net: Layout) -> bool:
-    """Whether a network has the plain binary layout, with hidden units that `products` can take."""
-    if net.relu or net.rescale or not net.n_hidden_tiles or net.n_inputs != len(net.columns):
+    """Whether a network has hidden units, no alpha, and one input row and output a column."""
+    if net.rescale or not net.n_hidden_tiles or net.n_inputs != len(net.columns):
         return False
     return bool((net.columns["head"] == BERNOULLI).all())
 

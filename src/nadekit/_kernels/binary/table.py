@@ -4,6 +4,7 @@
 
 Each position has its row of V, then exp(-W); the last place has exp(-c). A factor that is too
 extreme is stored as 0, which sends the rows that use it to be done by sums.
+With ReLU there are no products: the table holds W and c, and `e` is `a` itself.
 """
 
 from nadekit._kernels.activations import exp
@@ -54,7 +55,9 @@ def pack_tile(net: Layout, parameters: Pointer, order: Pointer, table: Pointer, 
         for unit in range(0, TILE, LANES):
             w = load(weights, row * TILE + unit)
             store(place, unit, load(weights, v_row * TILE + unit))
-            store(place, TILE + unit, where_less(absolute(w), LARGEST_WEIGHT, exp(0.0 - w), 0.0))
+            if not net.relu:
+                w = where_less(absolute(w), LARGEST_WEIGHT, exp(0.0 - w), 0.0)
+            store(place, TILE + unit, w)
 
 
 @kernel
