@@ -133,11 +133,12 @@ def test_the_fast_sampler_draws_what_the_general_one_does(options, n_columns, n_
     np.testing.assert_array_equal(fast, general)
 
 
-@pytest.mark.parametrize("sign", [1, -1])
-def test_a_sum_that_leaves_the_range_of_products_and_returns(sign):
-    chain, rows = random_chain(every_row(9), n_hidden=3)
-    W = chain.network.weights()["W"]
-    W[chain.order[:8], 0] = sign * np.repeat([35, -35], 4)
+@pytest.mark.parametrize("sees_zeros", [False, True])
+@pytest.mark.parametrize("weight", [-35, 35, -150, 150, -400, 400])
+def test_a_sum_that_nears_or_leaves_the_range_of_products_and_returns(weight, sees_zeros):
+    chain, rows = random_chain(every_row(9), n_hidden=3, sees_zeros=sees_zeros)
+    W, ones = chain.network.weights()["W"], (chain.order[:8] + 1) * (1 + sees_zeros) - 1
+    W[ones, 0] = np.repeat([weight, -weight], 4)
     chain.network.set_weights(W=W)
     expected = twin_terms(chain, *rows.take())
     np.testing.assert_allclose(chain.score(*rows.take(), itemise=True), expected, 1e-4)

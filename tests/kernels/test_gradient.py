@@ -99,8 +99,8 @@ def test_update_matches_the_formulas(solver):
     assert not optimizer.gradient.any()
 
 
-@pytest.mark.parametrize("weight", [-35, 35, -90, 90])
-def test_a_pass_that_leaves_the_range_of_products_is_done_by_sums(weight):
+@pytest.mark.parametrize("weight", [-35, 35, -150, 150, -400, 400])
+def test_gradient_where_a_sum_nears_or_leaves_the_range_of_products(weight):
     X = np.random.default_rng(0).random((600, 9)) < 0.4
     chain, rows = random_chain(X, n_hidden=3, direct=True)
     # Only one row, in the second of three passes, goes out to 3 * weight and back.

@@ -1,11 +1,12 @@
 """The sigmoid recurrence without its exponential, for scoring and sampling.
 
-With e = exp(-a), adding a row of W is multiplying by a stored row of exp(-W), and
-h = 1 / (1 + e). That is nearly three times as fast as the sigmoid, and as accurate, while e stays
-within float32. `margins` (LANES, LANES) tracks how near each lane came to leaving it, and a row
-that did is done again by sums.
+With e = exp(-a / 4), adding a row of W is multiplying by a stored row of exp(-W / 4), and
+h = 1 / (1 + e**4). That takes half the sigmoid's arithmetic, and holds while e stays within
+float32. The fourth root lets |a| reach 330; trained networks often pass the 88 of a plain exp(-a).
+`margins` (LANES, LANES) tracks how near each lane came to the limit, and a row that reached it is
+done again by sums.
 
-`factors` is (n_hidden_tiles, I + 1, TILE): exp(-W), then exp(-c).
+`factors` is (n_hidden_tiles, I + 1, TILE): exp(-W / 4), then exp(-c / 4).
 """
 
 import numpy as np
@@ -32,8 +33,8 @@ from nadekit._typing import Float32
 
 NO_FACTORS = np.zeros((0, 0, 0), np.float32)
 _LEAST_SAFE = 1e-36
-LARGEST_WEIGHT = 40
-SATURATED = 2e9  # Its fourth power fits float32, and a smaller h is as good as 0.
+LARGEST_WEIGHT = 160
+SATURATED = 200.0  # Its 16th power fits float32, and an h below 1e-9 is as good as 0.
 
 
 def factors_of(net: Layout, parameters: Float32) -> Float32:
@@ -45,14 +46,23 @@ def factors_of(net: Layout, parameters: Float32) -> Float32:
     np.negative(tiles[:, : net.n_inputs + 1], out=factors)
     if max(factors.max(), -factors.min()) > LARGEST_WEIGHT:
         return NO_FACTORS
+    factors /= 4
     return np.exp(factors, out=factors)
+
+
+@inlined
+def inverse_activation(e: Vector, one: Vector, most: Vector) -> Vector:
+    """1 / h, given 1 and SATURATED."""
+    e = minimum(e, most)
+    square = e * e
+    return fma(square, square, one)
 
 
 @subroutine
 def _activate_all(e: Pointer, h: Pointer) -> None:
     compile_small()
     for at in range(0, PLANE, LANES):
-        store(h, at, 1.0 / (load(e, at) + 1.0))
+        store(h, at, 1.0 / inverse_activation(load(e, at), 1.0, SATURATED))
 
 
 @inlined
@@ -64,13 +74,13 @@ def multiplied(e: Four, f: Four, least: Vector) -> tuple[Four, Vector]:
 
 @inlined
 def activations_of(e: Four, one: Vector, most: Vector) -> Four:
-    """1 / (1 + e), given 1 and SATURATED. Division is the slowest step, so the four share one."""
-    p, q = minimum(e[0], most) + one, minimum(e[1], most)
-    r, s = minimum(e[2], most) + one, minimum(e[3], most)
-    pq, rs = fma(p, q, p), fma(r, s, r)
+    """Division is the slowest step, so the four share one."""
+    p, q = inverse_activation(e[0], one, most), inverse_activation(e[1], one, most)
+    r, s = inverse_activation(e[2], one, most), inverse_activation(e[3], one, most)
+    pq, rs = p * q, r * s
     shared = one / (pq * rs)
     over_pq, over_rs = shared * rs, shared * pq
-    return fma(over_pq, q, over_pq), over_pq * p, fma(over_rs, s, over_rs), over_rs * r
+    return over_pq * q, over_pq * p, over_rs * s, over_rs * r
 
 
 @inlined

@@ -18,7 +18,7 @@ from nadekit._kernels.binary.table import PLACE
 from nadekit._kernels.compiling import HAS_AVX512, NO, YES, ZERO, compile_small, inlined, subroutine
 from nadekit._kernels.fours import STRIP, Four, add_to_rows, load_rows
 from nadekit._kernels.layout import TILE, Layout
-from nadekit._kernels.products import SATURATED
+from nadekit._kernels.products import SATURATED, inverse_activation
 from nadekit._kernels.simd import (
     LANES,
     Pointer,
@@ -26,7 +26,6 @@ from nadekit._kernels.simd import (
     fma,
     load,
     maximum,
-    minimum,
     pinned,
     pointer,
     splat,
@@ -105,7 +104,7 @@ def _earlier(own: Pointer, back: Pair, most: Vector, relu: bool) -> tuple[Pair, 
         low, high = low - back[0], high - back[1]
         return (low, high), (maximum(0.0, low), maximum(0.0, high))
     e = low * back[0], high * back[1]
-    low, high = minimum(e[0], most) + 1.0, minimum(e[1], most) + 1.0
+    low, high = inverse_activation(e[0], 1.0, most), inverse_activation(e[1], 1.0, most)
     shared = 1.0 / (low * high if HAS_AVX512 else low)
     return e, (shared * high if HAS_AVX512 else shared, shared * low)
 

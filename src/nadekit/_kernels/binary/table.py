@@ -2,9 +2,9 @@
 
     table  float32 (n_hidden_tiles, CHUNK n_chunks + 1, 2, TILE)
 
-Each position has its row of V, then exp(-W); the last place has exp(-c). A factor that is too
-extreme is stored as 0, which sends the rows that use it to be done by sums.
-With ReLU there are no products: the table holds W and c, and `e` is `a` itself.
+Each position has its row of V, then its factors; the last place has the factors of c. One that is
+too extreme is stored as 0, which sends the rows that use it to be done by sums. With ReLU there
+are no products: the table holds W and c, and `e` is `a` itself.
 """
 
 from nadekit._kernels.activations import exp
@@ -56,7 +56,7 @@ def pack_tile(net: Layout, parameters: Pointer, order: Pointer, table: Pointer, 
             w = load(weights, row * TILE + unit)
             store(place, unit, load(weights, v_row * TILE + unit))
             if not net.relu:
-                w = where_less(absolute(w), LARGEST_WEIGHT, exp(0.0 - w), 0.0)
+                w = where_less(absolute(w), LARGEST_WEIGHT, exp(-0.25 * w), 0.0)
             store(place, TILE + unit, w)
 
 
