@@ -1,5 +1,6 @@
 """nadekit.dask and --scheduler, on two worker processes that these tests start."""
 
+import datetime
 import os
 import signal
 import socket
@@ -10,6 +11,7 @@ import dask.dataframe as dd
 import distributed
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from distributed import Client, LocalCluster
 
@@ -79,6 +81,21 @@ def test_answers_are_the_model_s_own(client, model, frame):
     filled = client.compute(nadekit.dask.impute(model, parts[parts.job != "baker"])).result()
     expected = model.impute(rows[rows.job != "baker"])
     pd.testing.assert_frame_equal(filled, expected, check_dtype=False)
+
+
+def test_a_fill_may_be_a_category_that_its_partition_lacks(model, frame):
+    rows = frame.iloc[[0, 1, -2, -1]].assign(town=[None, None, "Oslo", "Bergen"])
+    parts = dd.from_pandas(rows, 2).astype({"town": "category"})
+    filled = nadekit.dask.impute(model, parts).compute(scheduler="sync")
+    assert filled["town"].tolist() == model.impute(rows)["town"].tolist()
+
+
+def test_samples_keep_their_dtypes_with_or_without_blanks():
+    rows = pl.DataFrame({"n": [None, *range(2, 100)], "day": datetime.date(2024, 1, 31)})
+    lazy = nadekit.dask.sample(NADE(max_epochs=1).fit(rows), 2000, random_state=0)
+    drawn = lazy.compute(scheduler="sync")
+    assert drawn["n"].isna().any()
+    assert drawn.dtypes.equals(lazy.dtypes)
 
 
 def test_samples_are_seeded_and_differ_by_partition(client, model, frame, monkeypatch):

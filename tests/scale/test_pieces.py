@@ -159,7 +159,7 @@ def test_a_folder_is_one_table(tmp_path, shrink, suffix, is_large):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         write_table(pl.DataFrame(columns), tmp_path / f"{name}.{suffix}")
     write_table(pl.DataFrame(columns).clear(), tmp_path / f"year=2024/part.1.{suffix}")
-    for name in ("_SUCCESS", ".part.crc", "README.md"):
+    for name in ("_SUCCESS", ".part.crc", "late.csv.part"):
         (tmp_path / name).write_text("not data")
     if is_large:
         shrink()
@@ -170,7 +170,7 @@ def test_a_folder_is_one_table(tmp_path, shrink, suffix, is_large):
         "year": [2023] * 82 + [2024] * 2,
     }
     assert_frame_equal(pl.DataFrame(rows, schema, orient="row"), pl.DataFrame(expected))
-    assert "skipped 1 file of other formats: 'README.md'" in " ".join(notes)
+    assert "skipped 1 file of other formats: 'late.csv.part'" in " ".join(notes)
 
 
 @pytest.mark.parametrize(
@@ -178,6 +178,7 @@ def test_a_folder_is_one_table(tmp_path, shrink, suffix, is_large):
     [
         ({"b.csv": "n,town,x\n1,a,2.5\nmany,b,2.5\n"}, "b.csv, line 3, column 'n': 'many'"),
         ({"b.csv": "n,city,x\n1,a,2.5\n"}, "b.csv: its columns differ .* 'city', 'town'"),
+        ({"b.csv": "n;town;x\n1;a;2,500\n"}, "b.csv: it is separated by ';'"),
         ({"b.parquet": pl.DataFrame({"n": [1]})}, "a.csv: the folder's other files are Parquet"),
     ],
 )
@@ -195,3 +196,10 @@ def test_parquet_files_may_not_mix_numbers_and_text(tmp_path):
     pl.DataFrame({"x": ["one"]}).write_parquet(tmp_path / "b.parquet")
     with pytest.raises(InputError, match=r"b\.parquet, column 'x': it is String here"):
         read_table(tmp_path)
+
+
+def test_values_in_folder_names_are_read_as_cells_are(tmp_path):
+    for version in ("1.1", "1.10"):
+        (tmp_path / f"v={version}").mkdir()
+        pl.DataFrame({"x": [1]}).write_parquet(tmp_path / f"v={version}" / "a.parquet")
+    assert read_table(tmp_path, kinds={"v": "categorical"})["v"].to_list() == ["1.1", "1.10"]

@@ -66,6 +66,8 @@ def test_ids_are_told_from_too_many_categories_without_keeping_them():
 def test_parts_may_widen_a_dtype_but_not_change_its_meaning():
     whole, real, text = (pd.DataFrame({"x": it}) for it in ([1, 2], [0.5, 3.0], ["a", "b"]))
     assert Schema.of(summary_of([whole, real]), "value").columns[0].kind == "real"
+    narrow_first = summary_of([whole.astype("int8"), whole * 1000])
+    assert narrow_first.columns[0].dtype["numpy"] == "int64"
     with pytest.raises(InputError, match="integer values in some rows and string"):
         summary_of([whole, text])
     labels = Schema.of(summary_of([whole, text], "categorical"), "value").columns[0].labels

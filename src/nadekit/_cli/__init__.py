@@ -1,5 +1,8 @@
 """The `nadekit` command. A command imports what it needs when it runs, so help is quick."""
 
+import atexit
+import gc
+import threading
 from collections.abc import Callable, Sequence
 from typing import Annotated
 
@@ -36,6 +39,8 @@ COMMANDS: list[Callable[..., None]] = [
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line, and exit with its status."""
+    if arguments is None:
+        _start_and_end_quickly()
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,
@@ -47,6 +52,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for command in COMMANDS:
         app.command()(reporting(command))
     app(arguments, prog_name="nadekit")
+
+
+def _start_and_end_quickly() -> None:
+    """Imports make many lasting objects. Searching them for garbage is a quarter of a short run."""
+    gc.disable()
+    timer = threading.Timer(3, gc.enable)
+    timer.daemon = True
+    timer.start()
+    atexit.register(gc.freeze)
 
 
 def _show_version(asked: bool) -> None:

@@ -91,6 +91,8 @@ def fit(
         raise InputError("--resume needs the file to carry on from. Give --checkpoint FILE too.")
     if checkpoint is not None and checkpoint.resolve() == output.resolve():
         raise InputError(f"--checkpoint and -o both name {output}. Give each a file of its own.")
+    if checkpoint is not None:
+        refuse_overwriting(checkpoint, data, valid, flag="--checkpoint")
     estimator = density_model(model)()
     flags = {"missing": missing, "n_hidden": hidden, "order": order, "max_epochs": max_epochs}
     flags |= {"n_jobs": jobs, "device": device, "random_state": seed, "verbose": int(not quiet)}

@@ -65,7 +65,7 @@ class Overview:
             return None
         # Exact, and not floats, which would merge long IDs.
         values, ones = column.sort().to_numpy(), np.ones(len(column), np.int64)
-        tally = Numbers(values, ones, 1.0 * ones, int(values[0]), int(values[-1]))
+        tally = Numbers(values, ones, np.ones(len(column)), int(values[0]), int(values[-1]))
         tally = tally if before is None else before.merged(tally)
         is_run = _SHORTEST_ID_RUN <= self.n_rows > tally.high - tally.low
         is_id = (is_run or _ID_NAME.search(name)) and tally.counts.max() == 1

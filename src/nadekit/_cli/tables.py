@@ -78,16 +78,18 @@ def locating(table: FileTable) -> Iterator[None]:
         raise table.locate(error) from None
 
 
-def refuse_overwriting(output: Path, *inputs: str | Path | None) -> None:
+def refuse_overwriting(output: Path, *inputs: str | Path | None, flag: str = "-o") -> None:
     for given in filter(None, inputs):
         file = split_part(given)[0]
         is_same = False
         with suppress(OSError):
             is_same = output.is_file() and output.samefile(file)
         if is_same:
-            raise InputError(f"-o {output} would overwrite the input {file}. Choose another name.")
+            raise InputError(
+                f"{flag} {output} would overwrite the input {file}. Choose another name."
+            )
         if is_table_name(output) and file.resolve() in output.resolve().parents:
-            raise InputError(f"-o {output} would join the input {file}. Choose another folder.")
+            raise InputError(f"{flag} {output} would join the input {file}. Choose another folder.")
 
 
 def check_table_output(output: Path | None, *inputs: str | Path | None) -> Path | None:

@@ -111,7 +111,7 @@ def read_training_data(
     train = rows_of(scan.whole or _taken(table, np.arange(1)))
     is_array = isinstance(train.values, np.ndarray)
     keyed = {table.names.index(name) if is_array else name: kind for name, kind in settled.items()}
-    return TrainingData(scan, train, second and rows_of(second), keyed, pieces)
+    return TrainingData(scan, train, None if second is None else rows_of(second), keyed, pieces)
 
 
 def _columns_to_leave_out(table: FileTable, overview: Overview) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
@@ -10,20 +11,21 @@ import numpy as np
 import polars as pl
 
 from nadekit._errors import InputError
-from nadekit._files.cells import TextColumn
-from nadekit._files.dtypes import ColumnReader, family_of
+from nadekit._files.dtypes import family_of
 from nadekit._files.origin import LINES_OF_A_MEMBER, EmptyFileError, Origin, counted, listed
 from nadekit._files.parquet import ParquetFile
 from nadekit._files.pieces import Body, Passes
 from nadekit._files.request import Request
 from nadekit._files.source import Source, binary_format, open_source
 
-_SUFFIXES = (".csv", ".tsv", ".tab", ".parquet", ".parq", ".pq", ".part")
+_SUFFIXES = (".csv", ".tsv", ".tab", ".parquet", ".parq", ".pq")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 def is_table_name(path: Path) -> bool:
-    return Path(path.name.lower().removesuffix(".gz")).suffix in _SUFFIXES
+    """Dask names its files 0.part and so on, but a.csv.part is an unfinished download."""
+    name = path.name.lower().removesuffix(".gz")
+    return name.endswith(_SUFFIXES) or re.fullmatch(r"[0-9]+\.part", name) is not None
 
 
 class Folder:
@@ -35,85 +37,83 @@ class Folder:
         self.request, self.open_text = request, open_text
         self.paths = _members(path, any_name=request.options.format is not None)
         self.origin = Origin(str(path), members=tuple(map(str, self.paths)))
-        self.passes: dict[int, Passes | None] = {}
-        self.first: tuple[Path, list[str]] | None = None
+        self.keys = _keys([member.relative_to(path) for member in self.paths])
+        # By the file's number. Those with no rows drop out.
+        self.sources: dict[int, Source] = {}
+        self.passes: dict[int, Passes] = {}
+        self.first: tuple[Path, Body] | None = None
         self.dtypes: pl.DataFrame | None = None
-        sources = [self._source(number) for number in range(len(self.paths))]
-        formats = [it and (request.options.format or binary_format(it)) for it in sources]
-        if "parquet" in formats:
+        for number, member in enumerate(self.paths):
+            with self._skipping_if_empty(number):
+                self.sources[number] = open_source(member)
+        formats = {
+            number: request.options.format or binary_format(source)
+            for number, source in self.sources.items()
+        }
+        if "parquet" in formats.values():
             self.origin = replace(self.origin, unit="row")
-            self._open_parquet(sources, formats)
-        self.keys = _keys([member.relative_to(path) for member in self.paths], self.origin)
-        self.sources = sources
+            self._open_parquet(formats)
 
     def bodies(self) -> Iterator[Body]:
-        for number in range(len(self.paths)):
+        for number, source in list(self.sources.items()):
             if number not in self.passes:
-                self.passes[number] = self._open(number)
-            if passes := self.passes[number]:
-                yield from (self._fitted(body, number) for body in passes())
-        if self.first is None:
+                with self._skipping_if_empty(number):
+                    self.passes[number] = self.open_text(source, self.request)
+            if number in self.passes:
+                yield from (self._fitted(body, number) for body in self.passes[number]())
+        if not self.passes:
             raise self.origin.error("none of its files has any rows.")
 
-    def _source(self, number: int) -> Source | None:
+    @contextmanager
+    def _skipping_if_empty(self, number: int) -> Iterator[None]:
         try:
-            return open_source(self.paths[number])
+            yield
         except EmptyFileError:
-            return self._skip(number)
+            Origin(str(self.paths[number])).tell("skipped, as it has no rows.")
+            self.sources.pop(number, None)
 
-    def _skip(self, number: int) -> None:
-        Origin(str(self.paths[number])).tell("skipped, as it has no rows.")
-        self.passes[number] = None
-
-    def _open(self, number: int) -> Passes | None:
-        try:
-            return self.open_text(self.sources[number], self.request)  # type: ignore[arg-type]
-        except EmptyFileError:
-            return self._skip(number)
-
-    def _open_parquet(self, sources: list[Source | None], formats: list[str | None]) -> None:
+    def _open_parquet(self, formats: dict[int, str | None]) -> None:
         """Open every file, and find the dtypes that hold them all."""
-        for number, (source, format) in enumerate(zip(sources, formats, strict=True)):
-            if source is None:
-                continue
+        for number, source in list(self.sources.items()):
             origin = Origin(source.name, "row")
-            if format != "parquet":
+            if formats[number] != "parquet":
                 raise origin.error("the folder's other files are Parquet. Keep one format in it.")
-            try:
+            with self._skipping_if_empty(number):
                 file = ParquetFile(source, origin)
-            except EmptyFileError:
-                self.passes[number] = None  # Writers of partitions often leave such files.
-                continue
-            self.passes[number] = file.bodies
-            empty = self._in_order(pl.DataFrame(schema=file.schema), number)
-            self.dtypes = empty if self.dtypes is None else _widened(self.dtypes, empty, origin)
+                self.passes[number] = file.bodies
+                empty = Body(pl.DataFrame(schema=file.schema), np.empty(0), has_header=True)
+                found = self._like_the_first(empty, number)
+                self.dtypes = found if self.dtypes is None else _widened(self.dtypes, found, origin)
 
     def _fitted(self, body: Body, number: int) -> Body:
-        if self.first is None:  # The first file says whether they all have a header.
-            options = replace(self.request.options, header=body.has_header)
-            self.request = replace(self.request, options=options)
-        cells = self._in_order(body.cells, number)
+        cells = self._like_the_first(body, number)
         if self.dtypes is not None and cells.schema != self.dtypes.schema:
             cells = pl.concat([self.dtypes, cells], how="vertical_relaxed")
-        keys = [
-            (text if body.is_text else typed).new_from_index(number, cells.height).alias(name)
-            for name, (text, typed) in self.keys.items()
-            if name not in cells.columns
-        ]
+        names = tuple(name for name in self.keys if name not in cells.columns)
+        keys = [self.keys[name].new_from_index(number, cells.height).alias(name) for name in names]
         lines = body.lines.astype(np.int64) + number * LINES_OF_A_MEMBER
-        return replace(body, cells=cells.hstack(keys), lines=lines)
+        return replace(body, cells=cells.hstack(keys), lines=lines, also_text=names)
 
-    def _in_order(self, cells: pl.DataFrame, number: int) -> pl.DataFrame:
-        self.first = self.first or (self.paths[number], cells.columns)
-        first, names = self.first
-        if cells.columns == names:
-            return cells
-        if odd := sorted(set(names) ^ set(cells.columns)):
-            raise Origin(str(self.paths[number])).error(
-                f"its columns differ from those of {first}, in {listed(odd)}. Give every file of "
+    def _like_the_first(self, body: Body, number: int) -> pl.DataFrame:
+        """The cells, with their columns in the first file's order."""
+        if self.first is None:
+            self.first = (self.paths[number], replace(body, cells=body.cells.clear()))
+            options = replace(self.request.options, header=body.has_header)
+            self.request = replace(self.request, options=options)
+        (path, first), origin = self.first, Origin(str(self.paths[number]))
+        names = first.cells.columns
+        if odd := sorted(set(names) ^ set(body.cells.columns)):
+            raise origin.error(
+                f"its columns differ from those of {path}, in {listed(odd)}. Give every file of "
                 "the folder the same header."
             )
-        return pl.DataFrame([cells[name] for name in names])
+        if body.separator != first.separator and len(names) > 1:
+            raise origin.error(
+                f"it is separated by {body.separator!r}, and {path} by {first.separator!r}. They "
+                "may differ in their decimal marks and dates too, so save them alike."
+            )
+        cells = body.cells
+        return cells if cells.columns == names else pl.DataFrame([cells[name] for name in names])
 
 
 def _members(folder: Path, *, any_name: bool) -> list[Path]:
@@ -142,17 +142,14 @@ def _natural_order(path: Path) -> list[str | int]:
     return [int(part) if place % 2 else part for place, part in enumerate(parts)]
 
 
-def _keys(paths: list[Path], origin: Origin) -> dict[str, tuple[pl.Series, pl.Series]]:
-    """For each name in folders such as year=2024, every file's text and typed value."""
+def _keys(paths: list[Path]) -> dict[str, pl.Series]:
+    """For each name in folders such as year=2024, every file's value."""
     found = [dict(it.split("=", 1) for it in path.parts[:-1] if "=" in it) for path in paths]
-    keys, lines = {}, np.arange(len(paths)) * LINES_OF_A_MEMBER
+    keys = {}
     for name in dict.fromkeys(name for pairs in found for name in pairs):
-        values = [pairs.get(name, _NO_VALUE) for pairs in found]
-        text = pl.Series(
-            [None if it == _NO_VALUE else unquote(it) for it in values], dtype=pl.String
-        )
-        typed = ColumnReader().read(TextColumn(name, text, lines, origin), "ignore", None)
-        keys[unquote(name)] = (text, typed)
+        values = (pairs.get(name, _NO_VALUE) for pairs in found)
+        text = [None if value == _NO_VALUE else unquote(value) for value in values]
+        keys[unquote(name)] = pl.Series(text, dtype=pl.String)
     return keys
 
 

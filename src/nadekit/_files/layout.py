@@ -81,7 +81,7 @@ class Layout:
         repeats = _Skipped("skipped {} of the header.", "repeat")
         empty_lines = _Skipped("read {} as blank cells.", "empty line")
         blank_rows = _Skipped("skipped {}.", "blank row")
-        width, waiting, is_first = self.heading.width, [], True
+        width, waiting, is_first = self.heading.width, list[Grid](), True
         for grid, is_last in with_last(grids):
             grid = Grid.stacked(
                 [*waiting, self._without_repeats(self._below_heading(grid), repeats)]

@@ -24,7 +24,8 @@ BYTES_OF_A_CELL = 16
 class Body:
     """A table's cells, under their final names, and the line on which each row starts.
 
-    The cells are text, unless the format has dtypes of its own.
+    The cells are text, unless the format has dtypes of its own. Even then, the columns
+    `also_text` are.
     """
 
     cells: pl.DataFrame
@@ -32,6 +33,7 @@ class Body:
     has_header: bool
     separator: str | None = None
     is_text: bool = True
+    also_text: tuple[str, ...] = ()
 
     @property
     def size(self) -> int:

@@ -123,6 +123,7 @@ def scan_file(
 
     The pieces have the values that the whole table would, and all the notes come before them.
     """
+    found: FileTable | Passes
     if isinstance(path, str | os.PathLike) and Path(path).expanduser().is_dir() and path != "-":
         folder = Folder(Path(path).expanduser(), request, _open_member)
         origin, found = folder.origin, folder.bodies

@@ -37,11 +37,12 @@ class Typist:
         self.pairs = pairs
         self.kinds = {**file_kinds, **kinds_by_name(request.kinds, self.names, origin)}
         # The columns that are read from their text, and the kind to read each as.
-        self.wanted: dict[str, Any] = {
-            name: "ignore" if first.is_text and self.known else self.kinds.get(name)
-            for name, dtype in zip(self.names, first.cells.dtypes, strict=True)
-            if first.is_text or _needs_retyping(dtype, self.kinds.get(name), pairs.get(name))
-        }
+        self.wanted: dict[str, Any] = {}
+        for name, dtype in zip(self.names, first.cells.dtypes, strict=True):
+            if first.is_text or name in first.also_text:
+                self.wanted[name] = "ignore" if self.known else self.kinds.get(name)
+            elif _needs_retyping(dtype, self.kinds.get(name), pairs.get(name)):
+                self.wanted[name] = self.kinds.get(name)
         head = self._named(first).cells if first.is_text else None
         self.reader = ColumnReader(request.options, head, first.separator)
         self.witnesses: dict[str, TextColumn] = {}

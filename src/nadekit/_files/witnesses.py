@@ -73,8 +73,8 @@ class Witnesses:
         groups = pl.DataFrame(long).group_by("column", "cell", maintain_order=True)
         found = groups.agg(pl.first("line"), count=pl.len().cast(pl.Int64))
         sorts, is_value = _sorts(nameless(found["cell"]), self.orders)
-        most = pl.when(pl.col("column").is_in(self.labelled)).then(MAX_CATEGORIES + 1)
-        most = most.when(is_value).then(_VALUES_OF_A_SORT).otherwise(MOST_COMPARED_LABELS + 1)
+        every = pl.when(pl.col("column").is_in(self.labelled)).then(MAX_CATEGORIES + 1)
+        most = every.when(is_value).then(_VALUES_OF_A_SORT).otherwise(MOST_COMPARED_LABELS + 1)
         return found.with_columns(sort=sorts, most=most)
 
     @staticmethod

@@ -78,6 +78,9 @@ def write_table(
 
 def unguard(cells: pl.DataFrame) -> pl.DataFrame:
     """Take off the apostrophes that kept text from running as formulas."""
+    # One look at every cell, since a wide table pays for each call.
+    if not pl.concat(list(map(nameless, cells.iter_columns()))).str.starts_with("'").any():
+        return cells
     marked = [column for column in cells.iter_columns() if column.str.starts_with("'").any()]
     return cells.with_columns(
         column.str.slice(1).zip_with(column.str.contains(_GUARDED).fill_null(False), column)
@@ -136,7 +139,7 @@ def _write_csv(
 
 def _write_parquet(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
     """Pieces wait in a temporary file until the last has had its say in the dtypes."""
-    sizes, empties = [], []
+    sizes, empties = list[int](), list[pl.DataFrame]()
     with ExitStack() as stack:
         for frame, is_last in with_last(frames):
             if is_last and not sizes:

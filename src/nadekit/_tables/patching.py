@@ -73,7 +73,9 @@ def _patched_pandas(series: Any, rows: Indices, cells: Cells) -> Any:
     holds = {"f": "fiu", "M": "M"}.get(series.dtype.kind, new.dtype.kind)
     if isinstance(series.dtype, pd.CategoricalDtype):
         further = [it for it in pd.unique(new) if it not in series.cat.categories]
-        series = series.cat.add_categories(further)
+        dtype, series = series.cat.categories.dtype, series.cat.add_categories(further)
+        if isinstance(dtype, pd.StringDtype):  # Parts of one table must agree on it to be joined.
+            series = series.cat.rename_categories(series.cat.categories.astype(dtype))
     elif len(rows) == len(series) and new.dtype.kind not in holds:
         return containers.pandas_series(cells).set_axis(series.index)
     elif isinstance(series.dtype, pd.SparseDtype):

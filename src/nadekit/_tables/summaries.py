@@ -84,6 +84,9 @@ class ColumnSummary:
         if "categories" in dtype:
             every = [*self.dtype.get("categories", []), *other.dtype.get("categories", [])]
             dtype["categories"] = list(dict.fromkeys(every))
+        widths = {it.dtype.get("numpy") for it in (self, other) if it.n_filled}
+        if self.family == other.family and len(widths - {None}) == 2:
+            dtype = {"numpy": np.result_type(*widths).name}
         decimals = [it for it in (self.decimals, other.decimals) if it is not None]
         return replace(
             typed,

@@ -94,7 +94,9 @@ class Numbers:
         if not len(lost):
             return self
         ones = np.ones(len(lost), np.int64)
-        return self.merged(Numbers(lost, ones, 0.0 * ones, self.low, self.high, self.share))
+        return self.merged(
+            Numbers(lost, ones, np.zeros(len(lost)), self.low, self.high, self.share)
+        )
 
     def _thinned(self, share: float) -> "Numbers":
         if share == self.share:

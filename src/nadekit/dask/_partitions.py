@@ -9,11 +9,14 @@ from typing import Any
 import dask
 import dask.array as da
 import dask.dataframe as dd
+import narwhals as nw
 import numpy as np
 import pandas as pd
+from dask.dataframe.utils import clear_known_categories
 from sklearn.utils.validation import check_is_fitted
 
 from nadekit._errors import CellError, InputError
+from nadekit._models.base import DensityModel
 from nadekit._models.settings import check_number, generator
 from nadekit._typing import Seed
 
@@ -58,7 +61,8 @@ def impute(model: Any, X: Any, client: Any = None) -> Any:
     X, model = by_rows(X), _held(model, "impute", client)
     if isinstance(X, da.Array):
         return X.map_blocks(_filled, model, meta=X._meta, dtype=X.dtype)
-    return X.map_partitions(_filled, model, meta=X._meta)
+    # A fill may be a category that X lacks.
+    return X.map_partitions(_filled, model, meta=clear_known_categories(X._meta))
 
 
 def sample(model: Any, n: int, client: Any = None, *, random_state: Seed = None) -> Any:
@@ -76,6 +80,7 @@ def sample(model: Any, n: int, client: Any = None, *, random_state: Seed = None)
     Returns
     -------
     A lazy data frame if the model was fitted on a frame of any library, else a lazy array.
+    Unless that library was pandas, the columns have Arrow dtypes.
     """
     held = _held(model, "sample", client)
     check_number("n", n, 1, whole=True)
@@ -119,8 +124,11 @@ def in_partition(number: int | None) -> Iterator[None]:
 
 def _held(model: Any, method: str, client: Any) -> Any:
     """The model as one task, so that each worker gets it once."""
-    if not hasattr(model, method):
-        raise InputError(f"a {type(model).__name__} has no {method}. Use a NADE or a NADEEnsemble.")
+    if not (isinstance(model, DensityModel) and hasattr(model, method)):
+        raise InputError(
+            f"nadekit.dask.{method} cannot use a {type(model).__name__}. Give it a NADE or a "
+            "NADEEnsemble, such as the nade_ inside an imputer or a detector."
+        )
     check_is_fitted(model)
     # A copy, so that refitting the model cannot change a result that is still lazy.
     held = dask.delayed(copy.deepcopy(model), traverse=False)
@@ -147,5 +155,7 @@ def _drawn(model: Any, span: range, seed: int) -> Any:
     rows = model.sample(len(span), random_state=seed)
     if not model._schema.is_named:
         return rows
-    frame = rows if isinstance(rows, pd.DataFrame) else rows.to_pandas()
-    return frame.set_axis(pd.RangeIndex(span.start, span.stop))
+    if not isinstance(rows, pd.DataFrame):
+        # Arrow's dtypes are the same whether or not a partition has blanks.
+        rows = nw.from_native(rows).to_arrow().to_pandas(types_mapper=pd.ArrowDtype)
+    return rows.set_axis(pd.RangeIndex(span.start, span.stop))

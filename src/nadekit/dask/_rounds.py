@@ -44,14 +44,16 @@ class ClusterShards(Supply):
 
     def restock(self) -> bool:
         """Send the shards that the cluster lacks, which Dask cannot compute. Say if any were."""
-        lost = [at for at, it in enumerate(self.futures) if it is None or it.status != "finished"]
-        if self.source is None or not lost:
+        if self.source is None:
             return False
+        # The scheduler knows of a loss before the futures do.
+        held = {key for keys in self.client.has_what().values() for key in keys}
+        lost = [at for at, it in enumerate(self.futures) if it is None or it.key not in held]
         for shard in lost:
             self.client.wait_for_workers(1)
             worker = near(shard % self.deal.n_lanes, threads(self.client)).get("workers")
             self.futures[shard] = self.client.scatter(self.source.read([shard]), worker, hash=False)
-        return True
+        return bool(lost)
 
     def read(self, shards: Sequence[int]) -> Array:
         if self.source is not None:
@@ -135,8 +137,8 @@ class _Rounds(SuppliedObjective):
             if stretches := list(self.reading.stretches(lane, start, stop)):
                 turn = _Turn(self.reading, lane, start, stretches, batch_size)
                 shards = [self.shards.futures[shard] for shard, _ in stretches]
-                task = (_take_turn, self.trainer, first, turn, *shards)
-                outcomes.append(submit(self.client, *task, **near(lane, workers)))
+                given = (self.trainer, first, turn, *shards)
+                outcomes.append(submit(self.client, _take_turn, *given, **near(lane, workers)))
         return merged(outcomes, functools.partial(submit, self.client, _total))
 
 

@@ -1,0 +1,97 @@
+"""Peak memory and time of the commands on 1 and 10 million census-like rows, and what sorting does.
+
+The rows are drawn from a NADE of the census table. They take 2.5 GB in the temporary folder.
+
+    python benchmarks/streaming.py [--rows 1000000 10000000] [--suffix csv] [--only memory|quality]
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import polars as pl
+from tables import census
+from timing import print_header, print_row
+
+import nadekit
+
+# A child's peak memory starts at its parent's, so a small process stands in between.
+LAUNCHER = """
+import os, subprocess, sys
+_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)
+print(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), usage.ru_utime + usage.ru_stime)
+sys.exit(status != 0)
+"""
+
+
+def run(*arguments):
+    """A command's peak resident megabytes, CPU seconds and wall seconds."""
+    command = [sys.executable, "-c", LAUNCHER, sys.executable, "-m", "nadekit"]
+    started = time.perf_counter()
+    done = subprocess.run([*command, *map(str, arguments)], capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    peak, cpu = map(float, done.stdout.split())
+    return peak / 1e6, cpu, time.perf_counter() - started
+
+
+def census_model():
+    rows = census()[0].with_columns(pl.col(pl.String).replace("?", None))  # As a file means it.
+    return nadekit.NADE(order="natural", random_state=0).fit(rows)
+
+
+def memory(folder, sizes, suffix, test):
+    print_header("Command", "Rows", "Peak MB", "CPU s", "Wall s", "Test NLL", "Epochs")
+    for n_rows in sizes:
+        rows, model, out = (
+            folder / f"rows.{suffix}",
+            folder / "fitted.nade",
+            folder / f"out.{suffix}",
+        )
+        for command in (
+            ("sample", folder / "source.nade", "-n", n_rows, "--seed", 1, "-o", rows),
+            ("fit", rows, "--seed", 0, "-o", model),
+            ("score", model, rows, "-o", out),
+        ):
+            figures, quality = [f"{figure:.0f}" for figure in run(*command)], ["", ""]
+            if command[0] == "fit":
+                fitted = nadekit.load(model)
+                quality = [f"{-fitted.score(test):.3f}", f"{fitted.history_[-1]['epoch']:.2f}"]
+            print_row(command[0], f"{n_rows:,}", *figures, *quality)
+
+
+def quality(folder, source, n_rows, test):
+    print_header(f"{n_rows:,} rows", "Test NLL, seed 0", "Seed 1")
+    rows = source.sample(n_rows, random_state=1)
+    losses = [-nadekit.NADE(random_state=seed).fit(rows).score(test) for seed in (0, 1)]
+    print_row("In memory", *(f"{loss:.3f}" for loss in losses))
+    for title, order in (("Streamed", None), ("Streamed, sorted by education", "education")):
+        (rows if order is None else rows.sort(order)).write_csv(folder / "rows.csv")
+        losses = []
+        for seed in (0, 1):
+            run("fit", folder / "rows.csv", "--seed", seed, "-o", folder / "fitted.nade")
+            losses.append(-nadekit.load(folder / "fitted.nade").score(test))
+        print_row(title, *(f"{loss:.3f}" for loss in losses))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, nargs="+", default=[1_000_000, 10_000_000])
+    parser.add_argument("--suffix", choices=["csv", "parquet"], default="csv")
+    parser.add_argument("--only", choices=["memory", "quality"])
+    options = parser.parse_args()
+    source = census_model()
+    test = source.sample(100_000, random_state=2)
+    with tempfile.TemporaryDirectory() as name:
+        source.save(Path(name, "source.nade"))
+        if options.only != "quality":
+            memory(Path(name), options.rows, options.suffix, test)
+        if options.only != "memory":
+            quality(Path(name), source, options.rows[0], test)
+
+
+if __name__ == "__main__":
+    main()
