@@ -3,8 +3,9 @@
 Numba's automatic vectoriser cannot keep values in registers across loops. LLVM maps this type
 onto whatever the processor has: one AVX-512 register, two AVX2 or four NEON.
 
-Arithmetic operators work on vectors, and a number may stand for a vector anywhere. A `memory`
-argument is a C-contiguous array or a pointer, indexed flat and never bounds-checked.
+Arithmetic operators work on vectors, and a number may stand for a vector anywhere. Lanewise
+operations and `store` also take parts. A `memory` argument is a C-contiguous array or a pointer,
+indexed flat and never bounds-checked.
 """
 
 import math

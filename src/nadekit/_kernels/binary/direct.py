@@ -6,10 +6,10 @@
 import numpy as np
 
 from nadekit._kernels.binary.panels import CELLS, CHUNK, N_LISTS, Panel
-from nadekit._kernels.compiling import compile_small, inlined, subroutine
+from nadekit._kernels.compiling import NO, YES, compile_small, inlined, subroutine
 from nadekit._kernels.forward import clear
 from nadekit._kernels.fours import Four, added, load_tile, store_tile
-from nadekit._kernels.layout import TILE, Layout
+from nadekit._kernels.layout import TILE
 from nadekit._kernels.simd import Pointer, padded, pointer, splat, where_less
 from nadekit._typing import Array, Float32
 
@@ -30,50 +30,52 @@ def _only_later(tile: Four, ranks: Four, position: int) -> Four:
     )
 
 
-@subroutine
-def _exchange(ranks: Pointer, plane: Pointer, cells: Pointer, n_lanes: int, inward: bool) -> int:
-    """Copy a tile's outputs between the plane and the panel. Return their last position."""
-    compile_small()
+@inlined
+def _last_position(ranks: Pointer) -> int:
     last = 0
     for output in range(TILE):
+        last = max(last, int(ranks[output]))
+    return last
+
+
+@subroutine
+def _exchange(ranks: Pointer, plane: Pointer, cells: Pointer, n_lanes: int, inward: bool) -> None:
+    """Copy a tile's outputs from the panel's cells into the plane, or back."""
+    compile_small()
+    for output in range(TILE):
         position = int(ranks[output])
-        last = max(last, position)
         own = pointer(cells, position // CHUNK * CELLS + position % CHUNK)
         source, target = (own, pointer(plane, output)) if inward else (pointer(plane, output), own)
         step, stride = (CHUNK, TILE) if inward else (TILE, CHUNK)
         for lane in range(n_lanes if position >= 0 else 0):
             target[lane * stride] = source[lane * step]
-    return last
 
 
 @subroutine
-def direct_logits(
-    net: Layout, u: Pointer, ranks: Pointer, order: Pointer, panel: Panel, plane: Pointer
-) -> None:
+def direct_logits(u: Pointer, ranks: Pointer, order: Pointer, panel: Panel, plane: Pointer) -> None:
     """Write a tile's part of `panel.direct`, given its own weights and ranks."""
     compile_small()
     clear(plane, panel.n_lanes * TILE)
-    later, last = load_tile(ranks), 0
-    for output in range(TILE):
-        last = max(last, int(ranks[output]))
-    for position in range(last):
+    later = load_tile(ranks)
+    for position in range(_last_position(ranks)):
         bounds = pointer(panel.bounds, position // CHUNK * N_LISTS + position % CHUNK)
         if bounds[1] < bounds[0]:
             row = _only_later(load_tile(pointer(u, order[position] * TILE)), later, position)
             for slot in range(bounds[1], bounds[0]):
                 sums = pointer(plane, panel.lanes[slot] * TILE)
                 store_tile(sums, added(load_tile(sums), row))
-    _exchange(ranks, plane, panel.direct, panel.n_lanes, last < 0)
+    _exchange(ranks, plane, panel.direct, panel.n_lanes, NO)
 
 
 @subroutine
 def direct_gradient(
-    net: Layout, du: Pointer, ranks: Pointer, order: Pointer, panel: Panel, plane: Pointer
+    du: Pointer, ranks: Pointer, order: Pointer, panel: Panel, plane: Pointer
 ) -> int:
-    """Add to a tile's gradient. Return how many of its rows reach one of its outputs, at most."""
+    """Add to a tile's gradient. Return the count of rows beyond which it is always zero."""
     compile_small()
     later, zero, n_rows = load_tile(ranks), splat(0.0), 0
-    for position in range(_exchange(ranks, plane, panel.z, panel.n_lanes, n_rows == 0)):
+    _exchange(ranks, plane, panel.z, panel.n_lanes, YES)
+    for position in range(_last_position(ranks)):
         bounds = pointer(panel.bounds, position // CHUNK * N_LISTS + position % CHUNK)
         n_rows = max(n_rows, order[position] + 1)
         if bounds[1] < bounds[0]:

@@ -43,6 +43,7 @@ from nadekit._kernels.simd import (
     widened,
 )
 
+LISTS_SIZE = 2 * PANEL + 4
 _SUMMED = 1 << CHUNK  # A plan is a pattern, with a bit above it for each position that is summed.
 
 
@@ -222,7 +223,7 @@ def hidden_logits(
     sums: Pointer,
     lanes: Pointer,
 ) -> None:
-    """Write `z`, from `first_chunk` on, for a span of lanes. `lanes` is room for two lists."""
+    """Write `z`, from `first_chunk` on, for a span of lanes. `lanes` has LISTS_SIZE."""
     size, idle, busy = state_size(net), lanes, pointer(lanes, PANEL + 4)
     start_states(net, table, pointer(panel.states, span[0] * size), span[1] - span[0])
     for index in range(panel.n_chunks):

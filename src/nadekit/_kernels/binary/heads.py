@@ -7,7 +7,16 @@ from nadekit._kernels.binary.forward import left_safe_range
 from nadekit._kernels.binary.panels import CELLS, CHUNK, PANEL, Panel, bits_below, columns_of
 from nadekit._kernels.compiling import compile_small, subroutine
 from nadekit._kernels.layout import Layout
-from nadekit._kernels.simd import LANES, Pointer, as_doubles, load, pointer, store, where_bits
+from nadekit._kernels.simd import (
+    LANES,
+    Pointer,
+    as_doubles,
+    load,
+    pointer,
+    store,
+    where_bits,
+    where_equal,
+)
 
 SCRATCH_SIZE = 4 * CELLS + LANES
 _IN_EACH_LANE = 0x1111
@@ -50,7 +59,9 @@ def score_panel(
             against = sign * logit  # The logit of the outcome that was not seen.
             loss = where_bits(real * _IN_EACH_LANE, softplus(against), 0.0)
             store(losses, at, loss)
-            result = sign * sigmoid(against) * load(pulls, at) if learn else 0.0 - loss
+            result, pull = 0.0 - loss, load(pulls, at)
+            if learn:  # The lanes past the last row hold anything, and have no pull.
+                result = where_equal(pull, 0.0, 0.0, sign * sigmoid(against) * pull)
             store(panel.z, place, where_bits(real * _IN_EACH_LANE, result, 0.0))
         _add_up(losses, sums, n_cells)
 

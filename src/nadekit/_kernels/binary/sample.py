@@ -15,7 +15,7 @@ from nadekit._kernels.binary.forward import (
     sum_idle,
 )
 from nadekit._kernels.binary.panels import CHUNK, PANEL, state_size
-from nadekit._kernels.compiling import kernel, subroutine
+from nadekit._kernels.compiling import inlined, kernel, subroutine
 from nadekit._kernels.draws import DRAWS_OF_A_CELL, uniform
 from nadekit._kernels.forward import add_scaled, clear
 from nadekit._kernels.layout import TILE, UNOBSERVED, Layout
@@ -61,6 +61,17 @@ def _uniforms(seeds: Pointer, count: int, column: int, out: Pointer) -> None:
         out[lane] = uniform(seeds[lane], column * DRAWS_OF_A_CELL)
 
 
+@inlined
+def _add_direct(
+    net: Layout, weights: Pointer, column: int, position: int, last_read: Array, sums: Pointer
+) -> None:
+    """Add a column's row of U, in the tiles that have an output still to come."""
+    for tile in range(net.n_direct_tiles):
+        if position < last_read[tile]:
+            u = pointer(weights, net.direct_start + (tile * net.n_inputs + column) * TILE)
+            add_scaled(pointer(sums, tile * TILE), u, 1.0)
+
+
 @kernel
 def _draw(
     net: Layout,
@@ -89,7 +100,6 @@ def _draw(
         start_states(net, places, pointer(states, 0), n_lanes)
         for first in range(0, n_columns, CHUNK):
             chunk = chunk_at(net, places, first // CHUNK)
-            # Sixteen lanes at a time, while their states are in the L1 cache.
             for group in range(0, n_lanes, LANES):
                 count, own = min(LANES, n_lanes - group), pointer(states, group * size)
                 added = pointer(direct, group * n_sums)
@@ -113,11 +123,7 @@ def _draw(
                         lane = ones[event]
                         state, rest = pointer(own, lane * size), pointer(sums, lane * LANES)
                         sum_busy(chunk, state, 1 << place, place + 1, rest)
-                        for tile in range(net.n_direct_tiles):
-                            if position < last_read[tile]:
-                                u = pointer(
-                                    weights, net.direct_start + (tile * n_columns + k) * TILE
-                                )
-                                add_scaled(pointer(added, lane * n_sums + tile * TILE), u, 1.0)
+                        target = pointer(added, lane * n_sums)
+                        _add_direct(net, weights, k, position, last_read, target)
         for lane in range(n_lanes):
             unsafe[row + lane] = left_safe_range(net, pointer(states, 0), lane)

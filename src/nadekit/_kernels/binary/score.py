@@ -3,7 +3,7 @@
 import numpy as np
 
 from nadekit._kernels.binary.direct import direct_logits, ranks_of
-from nadekit._kernels.binary.forward import hidden_logits
+from nadekit._kernels.binary.forward import LISTS_SIZE, hidden_logits
 from nadekit._kernels.binary.heads import SCRATCH_SIZE, score_panel
 from nadekit._kernels.binary.panels import (
     CELLS,
@@ -33,7 +33,7 @@ def score_bits(
 ) -> None:
     """Fill `totals`, with NaN for a row that must be done by sums, and `terms` if it has rows."""
     storage = panel_storage(net, min(len(codes), PANEL), learn=False)
-    work, lanes = aligned_zeros(PANEL * TILE + SCRATCH_SIZE), np.zeros(2 * PANEL + 8, np.int32)
+    work, lanes = aligned_zeros(PANEL * TILE + SCRATCH_SIZE), np.zeros(LISTS_SIZE, np.int32)
     ranks = ranks_of(order)
     _score(
         net,
@@ -79,7 +79,7 @@ def _score(
             list_slots(panel)
         for tile in range(net.n_direct_tiles):
             u = pointer(weights, net.direct_start + tile * n_columns * TILE)
-            direct_logits(net, u, pointer(ranks, tile * TILE), positions, panel, plane)
+            direct_logits(u, pointer(ranks, tile * TILE), positions, panel, plane)
         out = pointer(totals, row)
         score_panel(net, weights, positions, panel, first_position, scratch, NO, scratch, out)
         for lane in range(panel.n_lanes if len(terms) > 0 else 0):
