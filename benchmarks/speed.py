@@ -10,6 +10,7 @@ import math
 from statistics import geometric_mean
 
 import numpy as np
+from floor import Floor
 from peers import JaxPeer, TorchPeer
 from timing import best_seconds, print_header, print_row
 
@@ -20,6 +21,7 @@ from nadekit._tables.rows import Rows
 BATCH, RATE = 128, 0.005
 CHUNKS = (64, 256, 1024)
 N_ROWS = 10_000  # Scored and sampled by nadekit.
+FORMATS = ("{:.1f}", "{:.2f}", "{:.2f}")
 
 
 def check_agreement(model, peer, rows):
@@ -66,7 +68,13 @@ def main():
     options = parser.parse_args()
 
     ratios = {"training": [], "scoring": [], "sampling": []}
-    print_header("Rows a second", "nadekit", "PyTorch", "JAX", "Ratio to the faster")
+    floor = Floor()
+    print(
+        f"SGEMM: {floor.multiply_adds / 1e9:.0f} billion multiply-adds a second. "
+        f"Sigmoid: {floor.activations / 1e9:.1f} billion a second.\n"
+    )
+    columns = ("Ratio to the faster", "Time over the floor", "Gain over one thread")
+    print_header("Rows a second", "nadekit", "PyTorch", "JAX", *columns)
     for name in options.sets:
         data = datasets.load(name)
         rows = np.resize(data.test, (N_ROWS, data.test.shape[1]))
@@ -78,18 +86,21 @@ def main():
             learning_rate=RATE,
         )
         model.set_params(max_epochs=3, random_state=0).fit(data.train[:5000], X_val=rows[:1])
-        rates = [own_rates(model, data.train, rows)]
+        alone = own_rates(model.set_params(n_jobs=1), data.train, rows)
+        rates = [own_rates(model.set_params(n_jobs=None), data.train, rows)]
         for kind in (TorchPeer, JaxPeer):
             peer = kind(model._network.weights(), RATE)
             check_agreement(model, peer, rows[:BATCH])
             rates.append(peer_rates(peer, rows))
         for task, found in ratios.items():
             own, *peers = (each[task] for each in rates)
-            found.append(own / max(peers))
+            least = floor.seconds(task, data.train if task == "training" else rows, options.hidden)
+            found.append((own / max(peers), 1 / (own * least), own / alone[task]))
             figures = (f"{rate:,.0f}" for rate in (own, *peers))
-            print_row(f"{name}, {task}", *figures, f"{found[-1]:.1f}")
+            print_row(f"{name}, {task}", *figures, *map(str.format, FORMATS, found[-1]))
     for task, found in ratios.items():
-        print_row(f"**Geometric mean, {task}**", "", "", "", f"**{geometric_mean(found):.1f}**")
+        means = map(str.format, FORMATS, map(geometric_mean, zip(*found, strict=True)))
+        print_row(f"**Geometric mean, {task}**", "", "", "", *(f"**{mean}**" for mean in means))
 
 
 if __name__ == "__main__":
