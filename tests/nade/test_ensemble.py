@@ -6,13 +6,18 @@ import joblib
 import numpy as np
 import pytest
 from networks import assert_frequencies, every_row, mixed_frame
+from scipy.ndimage import gaussian_filter
 
 import nadekit
 from nadekit import NADE, NADEEnsemble
 from nadekit._errors import InputError
 from nadekit._models import ensemble
 from nadekit._models.members import Member, Plan, _is_hopeless
-from nadekit._models.search import Search, chosen
+from nadekit._models.scans import period_of, scan
+from nadekit._models.search import Search
+from nadekit._models.weighing import chosen
+from nadekit._tables.rows import Rows
+from nadekit._training.checkpoint import Checkpoint
 
 _rng = np.random.default_rng(0)
 X = (_rng.random((900, 1)) < 0.4) ^ (_rng.random((900, 6)) < 0.15)
@@ -101,30 +106,107 @@ def test_a_bad_setting_is_named(setting):
         NADEEnsemble(**setting).fit(X)
 
 
-def pretend(plan, scores):
+def test_a_resumed_fit_ends_as_an_unbroken_one(model, monkeypatch, tmp_path):
+    fit_member, fitted = ensemble.fit_member, []
+
+    def fit(stop_at):
+        def counted(plan, *arguments, **options):
+            if len(fitted) == stop_at:
+                raise KeyboardInterrupt
+            fitted.append(plan)
+            return fit_member(plan, *arguments, **options)
+
+        monkeypatch.setattr(ensemble, "fit_member", counted)
+        other = NADEEnsemble(**QUICK, n_jobs=1)
+        other._checkpoint = Checkpoint(tmp_path / "checkpoint")
+        return other.fit(X[:600], X_val=X[600:])
+
+    with pytest.raises(KeyboardInterrupt):
+        fit(stop_at=2)
+    np.testing.assert_array_equal(fit(stop_at=None).score_samples(X), model.score_samples(X))
+    assert len(set(fitted)) == len(fitted) > 2
+
+
+def pretend(plan, scores, work=1.0):
     history = [{"validation_nll": -np.mean(scores)}]
-    return Member(plan, None, np.zeros((1, 1)), np.array([scores]), history, 1.0)
+    return Member(plan, None, np.zeros((1, 1)), np.array(scores), history, work)
 
 
-def test_the_search_follows_the_validation_loss():
-    start = NADE(max_epochs=1).fit(X)._recipe(len(X))
+@pytest.fixture(scope="module")
+def start():
+    return NADE(max_epochs=1).fit(X)._recipe(len(X))
+
+
+def searched(start, member_of, *, effort=1.0, n_cells=1):
+    """The pool of a search whose fits are made up, on 500 validation rows."""
 
     def fit(plans, rival):
-        distances = [abs(np.log(plan.recipe.hidden.l1 / start.hidden.l1 / 15)) for plan in plans]
-        losses = [it + (plan.order != "random") for it, plan in zip(distances, plans, strict=True)]
-        return [pretend(plan, [-loss]) for plan, loss in zip(plans, losses, strict=True)]
+        return [member_of(plan) for plan in plans]
 
-    search = Search(fit, lambda members: None, 1.0, np.ones(1))
-    search.run(start, ["natural", "random"])
-    best = min(search.pool, key=lambda member: member.loss).plan
-    assert best.order == "random"
-    assert best.recipe.hidden.l1 == pytest.approx(start.hidden.l1 * 2.5**3)
+    search = Search(fit, lambda new: None, effort, n_cells, np.ones(500), np.random.default_rng(0))
+    search.run(start, ["natural", "random", "any"])
+    return search.pool
+
+
+def noise(plan):
+    """Scores that differ with the order, so that mixing pays."""
+    return np.random.default_rng(plan.seed).normal(size=500)
+
+
+def test_the_search_follows_the_validation_loss(start):
+    def member_of(plan):
+        loss = abs(np.log(plan.recipe.hidden.l1 / start.hidden.l1 / 15)) + (plan.order != "random")
+        return pretend(plan, noise(plan) - loss)
+
+    last = searched(start, member_of)[-1].plan
+    assert last.order == "random"
+    assert last.recipe.hidden.l1 == pytest.approx(start.hidden.l1 * 2.5**3)
+
+
+def test_of_equal_recipes_the_cheaper_wins(start):
+    def member_of(plan):
+        return pretend(plan, noise(plan), 1 + plan.recipe.architecture.direct)
+
+    assert start.architecture.direct
+    pool = searched(start, member_of)
+    assert sum(member.plan.recipe.architecture.direct for member in pool) < len(pool) / 2
+
+
+@pytest.mark.parametrize(
+    ("work", "effort", "n_cells", "n_fits"),
+    [(20, 1, 1, 6), (20, 0.5, 1, 3), (1000, 1, 1, 4), (1000, 1, 5e8, 10)],
+)
+def test_the_work_is_bounded(start, work, effort, n_cells, n_fits):
+    pool = searched(start, lambda it: pretend(it, noise(it), work), effort=effort, n_cells=n_cells)
+    assert len(pool) == n_fits
+
+
+def test_it_stops_when_members_add_nothing(start):
+    alike = searched(start, lambda plan: pretend(plan, np.zeros(500)))
+    varied = searched(start, lambda plan: pretend(plan, 3 * noise(plan)))
+    assert len(alike) + 10 < len(varied)
+
+
+@pytest.mark.parametrize("width", [5, 12])
+def test_an_image_s_width_is_found(width):
+    field = gaussian_filter(np.random.default_rng(0).normal(size=(400, 9, width)), (0, 1, 1))
+    assert period_of(Rows.of((field > 0).reshape(400, -1).astype(np.uint8))) == width
+
+
+@pytest.mark.parametrize("across", [False, True])
+def test_scans_are_the_rasters_of_an_image(across):
+    image, rng = np.arange(12).reshape(3, 4), np.random.default_rng(0)
+    flips = [image[::down, ::right] for down in (1, -1) for right in (1, -1)]
+    rasters = [flip.ravel("F" if across else "C") for flip in flips]
+    expected = {tuple(np.roll(raster, by)) for raster in rasters for by in range(12)}
+    assert {tuple(scan(12, 4, rng, across=across)) for _ in range(600)} == expected
+    assert sorted(scan(11, 4, rng, across=across)) == list(range(11))
 
 
 def test_weights_are_those_of_the_best_mixture():
     # Two members each explain their own rows, 3 to 1, and a third explains none.
     scores = np.where(np.arange(3)[:, None] == np.repeat([0, 1], [3000, 1000]), 0.0, -30.0)
-    pool = [pretend(Plan(None, "natural"), row) for row in scores]
+    pool = [pretend(Plan(None, "natural", 0), row) for row in scores]
     members, weights, _ = chosen(pool, np.ones(4000))
     assert members == pool[:2]
     np.testing.assert_allclose(weights, [0.75, 0.25], atol=1e-3)

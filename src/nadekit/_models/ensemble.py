@@ -1,9 +1,9 @@
 """A mixture of NADEs that chooses its own settings."""
 
+import hashlib
 import math
 import time
 from contextlib import suppress
-from dataclasses import replace
 
 import joblib
 import numpy as np
@@ -11,20 +11,19 @@ from sklearn.utils.validation import check_is_fitted
 
 from nadekit._errors import DivergenceError
 from nadekit._models.chains import ChainMixture
-from nadekit._models.members import Deadline, Member, Plan, fit_member
+from nadekit._models.members import Data, Deadline, Member, Plan, fit_member
 from nadekit._models.nade import NADE
 from nadekit._models.network import Architecture, Network
 from nadekit._models.recipe import resolve
-from nadekit._models.search import Search, chosen
+from nadekit._models.search import Search
 from nadekit._models.settings import check_choice, check_number
 from nadekit._models.table_model import TableModel
+from nadekit._models.weighing import chosen
 from nadekit._tables.kinds import Kinds
 from nadekit._tables.rows import Rows
 from nadekit._training.loop import History
 from nadekit._training.progress import progress_bar
 from nadekit._typing import Float64, Seed
-
-_LEAST_GAIN = 5e-4  # Unlike a single NADE, it does not stop short on a large table.
 
 
 class _OutOfTimeError(Exception):
@@ -62,6 +61,8 @@ class NADEEnsemble(TableModel):
         chose the mixture.
     kinds_, n_parameters_, n_features_in_, feature_names_in_ : as for `NADE`
     """
+
+    _resumable = True
 
     def __init__(
         self,
@@ -101,26 +102,14 @@ class NADEEnsemble(TableModel):
     def _fit(self, train: Rows, valid: Rows, rng: np.random.Generator) -> None:
         started = time.time()
         deadline = Deadline(started + (math.inf if self.max_time is None else self.max_time))
-        recipe, data = resolve(NADE(), self._schema, len(train)), (self._schema, train, valid)
-        least_gain = min(
-            recipe.schedule.least_gain, _LEAST_GAIN * len(self._schema.modelled) ** 0.5
-        )
-        recipe = replace(recipe, schedule=replace(recipe.schedule, least_gain=least_gain))
+        data = Data.of(self._schema, train, valid)
         counter = Network(self._schema.modelled, Architecture(0))
         counts = counter.count_codes(train) + counter.count_codes(valid)
 
         def fit(plans: list[Plan], rival: History) -> list[Member]:
             if search.pool and deadline.has_passed:
                 raise _OutOfTimeError
-            n_at_once = max(min(self._n_threads, len(plans)), 1)
-            options = {
-                "rival": rival,
-                "deadline": deadline,
-                "n_threads": self._n_threads // n_at_once,
-            }
-            task = joblib.delayed(fit_member)
-            tasks = [task(plan, data, int(rng.integers(2**63)), **options) for plan in plans]
-            return [it for it in joblib.Parallel(n_at_once, prefer="threads")(tasks) if it]
+            return self._fit_round(plans, data, rival, deadline)
 
         def report(new: list[Member]) -> None:
             if not new:
@@ -132,19 +121,39 @@ class NADEEnsemble(TableModel):
             self.history_.append({"epoch": number, **losses, "seconds": time.time() - started})
             show(number + 1, search.percent_done, loss)
 
-        search = Search(fit, report, self.effort, valid.weights)
+        search = Search(fit, report, self.effort, len(train) * train.n_columns, valid.weights, rng)
         try:
             with progress_bar(self.verbose > 0, 100, "round") as show, suppress(_OutOfTimeError):
-                search.run(recipe, self._kinds_of_order(train))
+                recipe = resolve(NADE(), self._schema, len(train), member=True)
+                search.run(recipe, self._kinds_of_order(data))
         finally:
             deadline.moment = 0  # After Ctrl-C, the members' threads stop too.
         if not search.pool:
             raise DivergenceError("every member diverged. Check the data for extreme values.")
 
-    def _kinds_of_order(self, train: Rows) -> list[str]:
+    def _fit_round(
+        self, plans: list[Plan], data: Data, rival: History, deadline: Deadline
+    ) -> list[Member]:
+        """A resumed search makes the same plans again, and finds them in the checkpoint."""
+        checkpoint, name = self._checkpoint, hashlib.sha256(repr(plans).encode()).hexdigest()
+        if checkpoint and (trees := checkpoint.get(name)):
+            pairs = zip(plans, trees, strict=True)
+            return [Member.from_tree(plan, data.schema, tree) for plan, tree in pairs if tree]
+        n_at_once = max(min(self._n_threads, len(plans)), 1)
+        n_threads, task = self._n_threads // n_at_once, joblib.delayed(fit_member)
+        members = joblib.Parallel(n_at_once, prefer="threads")(
+            task(plan, data, rival=rival, deadline=deadline, n_threads=n_threads) for plan in plans
+        )
+        if checkpoint and not deadline.has_passed:
+            checkpoint.settle(name, [member and member.to_tree() for member in members])
+            if checkpoint.is_due:
+                checkpoint.save({})
+        return [member for member in members if member]
+
+    def _kinds_of_order(self, data: Data) -> list[str]:
         if self.order == "fixed":
             return ["natural", "random"]
-        if self.order == "auto" and self._schema.is_binary and not train.has_unobserved():
+        if self.order == "auto" and self._schema.is_binary and not data.has_unobserved:
             return ["natural", "random", "any"]
         return ["any", "any"]
 

@@ -2,15 +2,19 @@
 
 import time
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from nadekit._errors import DivergenceError
+from nadekit._kernels.binary.panels import suits
+from nadekit._kernels.layout import NO_INPUT
 from nadekit._models.chains import Chain, ChainMixture, chains_of
 from nadekit._models.likelihood import Likelihood
 from nadekit._models.network import Network
 from nadekit._models.orders import choose_orders, links_in_use
 from nadekit._models.recipe import Recipe
+from nadekit._models.scans import period_of, scan
 from nadekit._tables.rows import Rows
 from nadekit._tables.schema import Schema
 from nadekit._training import loop
@@ -19,8 +23,6 @@ from nadekit._typing import Array, Float64
 
 # An any-order member is validated in the first few of its orders.
 _ORDERS_OF_A_MEMBER, _ORDERS_TO_VALIDATE = 8, 2
-# The weights that the kernels could apply in the time that a row's cell, or a step, costs besides.
-_WORK_OF_A_CELL, _WORK_OF_A_NUMBER, _ROWS_OF_A_STEP = 100, 4000, 8
 
 
 @dataclass
@@ -35,11 +37,30 @@ class Deadline:
 
 
 @dataclass(frozen=True)
+class Data:
+    """The rows, and what every member would otherwise have to find out about them."""
+
+    schema: Schema
+    train: Rows
+    valid: Rows
+    has_unobserved: bool
+    period: int  # See `period_of`.
+
+    @classmethod
+    def of(cls, schema: Schema, train: Rows, valid: Rows) -> "Data":
+        has_unobserved = train.has_unobserved() or valid.has_unobserved()
+        return cls(
+            schema, train, valid, has_unobserved, period_of(train) if schema.is_binary else 1
+        )
+
+
+@dataclass(frozen=True)
 class Plan:
-    """`order` is "natural", "turned" (natural, from any column, either way), "random" or "any"."""
+    """`order` is "natural", "random", "any", or a `scan` that goes "along" or "across"."""
 
     recipe: Recipe
     order: str
+    seed: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +68,19 @@ class Member:
     plan: Plan
     network: Network
     orders: Array
-    scores: Float64  # Of the validation rows, in each order: (n_orders, n_rows).
+    scores: Float64  # Of the validation rows.
     history: History
-    work: float  # About the weights applied in fitting it, which stands in for time.
+    work: float  # See `_work_of_an_epoch`.
+
+    def to_tree(self) -> dict[str, Any]:
+        """All but the plan."""
+        fields = {name: value for name, value in vars(self).items() if name != "plan"}
+        return fields | {"network": self.network.to_tree()}
+
+    @classmethod
+    def from_tree(cls, plan: Plan, schema: Schema, tree: dict[str, Any]) -> "Member":
+        network = Network.from_tree(schema.modelled, tree["network"])
+        return cls(plan, network, tree["orders"], tree["scores"], tree["history"], tree["work"])
 
     @property
     def chains(self) -> list[Chain]:
@@ -68,27 +99,19 @@ class Member:
 
 
 def fit_member(
-    plan: Plan,
-    data: tuple[Schema, Rows, Rows],
-    seed: int,
-    *,
-    rival: History,
-    deadline: Deadline,
-    n_threads: int,
+    plan: Plan, data: Data, *, rival: History, deadline: Deadline, n_threads: int
 ) -> Member | None:
     """Fit to the training rows, or return None if that diverges.
 
     It gives up at the deadline, or once it has no hope of matching `rival`.
     """
-    (schema, train, valid), rng = data, np.random.default_rng(seed)
-    orders = choose_orders(
-        "natural" if plan.order == "turned" else plan.order, schema, _ORDERS_OF_A_MEMBER, rng
-    )
-    if plan.order == "turned":
-        orders = np.roll(orders, rng.integers(orders.size))[:, :: rng.choice([1, -1])].copy()
-    recipe, any_order = plan.recipe, plan.order == "any"
-    sees_zeros = any_order or train.has_unobserved() or valid.has_unobserved()
-    network = recipe.untrained(schema.modelled, train, sees_zeros, rng)[0]
+    train, valid, rng = data.train, data.valid, np.random.default_rng(plan.seed)
+    recipe, any_order, columns = plan.recipe, plan.order == "any", data.schema.modelled
+    if plan.order in ("along", "across"):
+        orders = scan(len(columns), data.period, rng, across=plan.order == "across")[None]
+    else:
+        orders = choose_orders(plan.order, data.schema, _ORDERS_OF_A_MEMBER, rng)
+    network, counts = recipe.untrained(columns, train, any_order or data.has_unobserved, rng)
     objective = Likelihood(
         network, orders[:_ORDERS_TO_VALIDATE], train, valid, rng if any_order else None, n_threads
     )
@@ -101,11 +124,26 @@ def fit_member(
         loop.train(objective, optimizer, recipe.schedule, rng, history, give_up=give_up)
     except DivergenceError:
         return None
-    scores = [ChainMixture([it]).score(valid, n_threads) for it in chains_of(network, orders)]
-    of_a_row = len(network.parameters) * (1 + _ROWS_OF_A_STEP / recipe.schedule.batch_size)
-    of_a_row += _WORK_OF_A_CELL * len(schema.modelled) + _WORK_OF_A_NUMBER * len(schema.slots)
-    work = len(history) * (len(train) + len(valid) * len(objective.orders) / 4) * of_a_row
-    return Member(plan, network, orders, np.array(scores), history, work)
+    # Through a copy, so that a member which ends up unused holds no tables for scoring.
+    scorer = ChainMixture(chains_of(network.holding(network.parameters), orders))
+    work = len(history) * _work_of_an_epoch(objective, counts, recipe.schedule.batch_size)
+    return Member(plan, network, orders, scorer.score(valid, n_threads), history, work)
+
+
+def _work_of_an_epoch(objective: Likelihood, counts: Float64, batch_size: int) -> float:
+    """Roughly the seconds on one core, but counted and not timed, so that a search repeats.
+
+    The factors are nanoseconds, fitted to timings of the kernels. `counts` are `count_codes`.
+    """
+    network, net = objective.network, objective.network.layout
+    n_columns, n_outputs = len(net.columns), len(net.output_row)
+    n_numbers = sum(column.is_numeric for column in network.columns)
+    n_added = counts[net.input_row != NO_INPUT].sum() / objective.n_rows  # Rows of W.
+    of_a_unit = 0.3 * n_added + (0 if suits(net) else 0.06 * n_outputs + 0.25 * n_columns)
+    of_a_row = net.n_hidden * of_a_unit + 0.3 * n_added * n_outputs * network.architecture.direct
+    of_a_row += 27 * n_columns + 400 * n_numbers + 2 * len(network.parameters) / batch_size
+    n_rows = objective.n_rows + len(objective.valid) * len(objective.orders) / 4
+    return float(n_rows * of_a_row * 1e-9)
 
 
 def _is_hopeless(history: History, rival: History) -> bool:

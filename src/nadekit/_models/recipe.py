@@ -60,8 +60,11 @@ class Recipe:
         )
 
 
-def resolve(settings: Any, schema: Schema, n_rows: int) -> Recipe:
-    """`settings` is a NADE. docs/nade.md lists these rules."""
+def resolve(settings: Any, schema: Schema, n_rows: int, *, member: bool = False) -> Recipe:
+    """`settings` is a NADE. docs/nade.md lists these rules.
+
+    An ensemble's `member` is leaner on few rows, and does not stop short on many.
+    """
 
     def setting(name: str, for_adam: Any, for_sgd: Any = None) -> Any:
         value = getattr(settings, name)
@@ -75,6 +78,8 @@ def resolve(settings: Any, schema: Schema, n_rows: int) -> Recipe:
     n_inputs = n_labels + len(schema.slots) * (1 + _N_KNOTS)
     if is_binary:
         width, direct = (512 if 32 <= n_inputs <= 20_000 else 128), n_inputs <= 2000
+        if member and n_rows < 10_000:  # Two small members beat one large one.
+            width, direct = min(width, 256), n_inputs <= 512
     else:
         width, direct = (256 if 400 <= n_inputs <= 20_000 else 128), n_inputs <= 100
     # The papers' variants are the papers' models, which have no direct weights.
@@ -94,7 +99,7 @@ def resolve(settings: Any, schema: Schema, n_rows: int) -> Recipe:
     schedule = Schedule(batch_size, settings.max_epochs, patience)
     if is_adam:
         # With many rows of numbers, the last hundredths of a nat would take as long as the rest.
-        factor = _within(5e-4, n_rows / 5e6 * bool(schema.slots), 6e-3)
+        factor = _within(5e-4, n_rows / 5e6 * (bool(schema.slots) and not member), 6e-3)
         least_gain = n_columns**0.5 * (2e-4 if is_binary else factor)
         # A number that the other columns pin down needs ever smaller steps.
         again = 0.03 * len(schema.slots) or math.inf

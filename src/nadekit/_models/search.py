@@ -2,93 +2,84 @@
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nadekit._models.chains import log_sum_exp
 from nadekit._models.members import Member, Plan
+from nadekit._models.moves import Move, moves_for
 from nadekit._models.recipe import Recipe
+from nadekit._models.weighing import mixture_weights
 from nadekit._training.loop import History
 from nadekit._typing import Float64
 
 # Fits some plans side by side, giving up on those that cannot match a rival's history.
 Fit = Callable[[list[Plan], History], list[Member]]
-Move = Callable[[Recipe], Recipe]
 
-# At an effort of 1: the work (see `Member.work`), and the bounds on the members after the search.
-_WORK, _FEWEST_MEMBERS, _MOST_MEMBERS = 4e11, 4, 24
-_SHARE_FOR_SEARCH = 0.4
-_WIDEST = 2048
-_EM_STEPS = 60
-_LEAST_SHARE = 0.05  # Of the largest weight.
-
-
-def _penalty(part: str, name: str, factor: float) -> Move:
-    def move(recipe: Recipe) -> Recipe:
-        penalty = getattr(recipe, part)
-        return replace(
-            recipe, **{part: replace(penalty, **{name: getattr(penalty, name) * factor})}
-        )
-
-    return move
+# At an effort of 1: the work (see `Member.work`), the fits however large the data, and the most
+# fits after tuning.
+_WORK, _FEWEST_FITS, _MOST_FITS = 130.0, 4, 32
+_WORK_OF_A_CELL = 2e-5  # Large data gets this much instead, all of the excess for members.
+_SHARE_FOR_TUNING = 0.45
+# The mixture must gain its recipe's `least_gain` over this many fits, at an effort of 1.
+_PATIENCE = 12
+_FITS_OF_A_ROUND = 4
+_COST_OF_ANY_ORDER = 12  # In fits to one order: it takes more epochs, and slower ones.
 
 
-def _architecture(name: str, change: Callable[..., object]) -> Move:
-    def move(recipe: Recipe) -> Recipe:
-        value = change(getattr(recipe.architecture, name))
-        return replace(recipe, architecture=replace(recipe.architecture, **{name: value}))  # type: ignore[arg-type]
+@dataclass
+class _Family:
+    """A source of further members. `work` is what the next is likely to take."""
 
-    return move
+    recipe: Recipe
+    order: str
+    work: float
+    n_added: int = 0
 
-
-def _rate(factor: float) -> Move:
-    return lambda recipe: replace(recipe, learning_rate=recipe.learning_rate * factor)
-
-
-# Changes to try, two at a time, with those that most often pay first.
-_MOVES: list[Move] = [
-    _penalty("hidden", "l1", 2.5),
-    _penalty("hidden", "l1", 0.4),
-    _penalty("hidden", "decay", 0.2),
-    _penalty("hidden", "decay", 4),
-    _penalty("direct", "speed", 3),
-    _penalty("direct", "l1", 2),
-    _rate(2),
-    _rate(0.4),
-    _penalty("direct", "l1", 0.5),
-    _architecture("n_hidden", lambda width: min(2 * width, _WIDEST)),
-    _architecture("activation", {"relu": "sigmoid", "sigmoid": "relu"}.get),
-]
+    def has(self, member: Member) -> bool:
+        """The trials that led to its recipe count too."""
+        activation = member.plan.recipe.architecture.activation
+        return member.plan.order == self.order and activation == self.recipe.architecture.activation
 
 
 class Search:
     """Tries kinds of order, then settings, then adds members. Every fit joins `pool`."""
 
     def __init__(
-        self, fit: Fit, report: Callable[[list[Member]], None], effort: float, weights: Float64
+        self,
+        fit: Fit,
+        report: Callable[[list[Member]], None],
+        effort: float,
+        n_cells: int,
+        weights: Float64,
+        rng: np.random.Generator,
     ) -> None:
-        self.fit, self.report, self.effort, self.weights = fit, report, effort, weights
+        self.fit, self.report, self.effort = fit, report, effort
+        self.weights, self.rng = weights, rng
+        self.budget = effort * max(_WORK, n_cells * _WORK_OF_A_CELL)
         self.pool: list[Member] = []
 
     def run(self, recipe: Recipe, orders: list[str]) -> None:
-        self._add([Plan(recipe, order) for order in orders[:2]])
-        if not self.pool:
+        """Settings are tuned in the better of the first two `orders`."""
+        if not self._add([self._plan(recipe, order) for order in orders[:2]]):
             return
-        best = min(self.pool, key=lambda it: it.loss)
-        # Any order takes several times the epochs, so settings are tried in a fixed one.
-        if orders[2:] and self._can_afford(4 * len(orders[2:])):
-            self._add([Plan(recipe, order) for order in orders[2:]], best.history)
-        self._add_members(self._tune(best))
+        best = self._tune(min(self.pool, key=lambda member: member.loss))
+        self._add_members(self._families(best, orders), recipe.schedule.least_gain)
 
     @property
     def percent_done(self) -> int:
         """A guess, for the progress bar."""
-        by_work = sum(member.work for member in self.pool) / (self.effort * _WORK)
-        by_count = len(self.pool) / (2 * len(_MOVES) + self.effort * _MOST_MEMBERS)
-        return int(
-            100 * min(max(by_work, by_count), len(self.pool) / (self.effort * _FEWEST_MEMBERS), 1)
-        )
+        by_work = self._work / self.budget
+        by_count = len(self.pool) / (20 + self.effort * _MOST_FITS)
+        of_the_fewest = len(self.pool) / (self.effort * _FEWEST_FITS)
+        return int(100 * min(max(by_work, by_count), of_the_fewest, 1))
+
+    @property
+    def _work(self) -> float:
+        return sum(member.work for member in self.pool)
+
+    def _plan(self, recipe: Recipe, order: str) -> Plan:
+        return Plan(recipe, order, int(self.rng.integers(2**63)))
 
     def _add(self, plans: list[Plan], rival: History | None = None) -> list[Member]:
         members = self.fit(plans, rival or [])
@@ -96,76 +87,84 @@ class Search:
         self.report(members)
         return members
 
-    def _can_afford(self, n_fits: int, share: float = 1.0) -> bool:
-        works = [member.work for member in self.pool]
-        return bool(sum(works) + n_fits * np.mean(works) <= share * self.effort * _WORK)
+    def _tune(self, best: Member) -> Member:
+        """Trials share a seed, and so an order, lest a lucky order pass for a good setting."""
+        # A cheaper recipe leaves room for more members, which are worth more the more they differ.
+        price = max(best.loss - mixture_weights(self.pool, self.weights)[1], 0) / 4
 
-    def _tune(self, best: Member) -> Plan:
-        pending = deque(_MOVES)
-        while pending and self._can_afford(2, _SHARE_FOR_SEARCH):
+        def cost(member: Member) -> float:
+            return float(member.loss + price * np.log2(member.work))
+
+        pending = deque(moves_for(best.plan.order))
+        while pending and self._work + 2 * best.work <= _SHARE_FOR_TUNING * self.effort * _WORK:
             moves: dict[Plan, Move] = {}
             while pending and len(moves) < 2:
                 move = pending.popleft()
                 plan = replace(best.plan, recipe=move(best.plan.recipe))
-                is_idle = (
-                    plan.recipe.direct != best.plan.recipe.direct
-                    and not plan.recipe.architecture.direct
-                )
-                if not is_idle and all(plan != member.plan for member in self.pool):
+                if all(plan != member.plan for member in self.pool):
                     moves[plan] = move
-            goal = best.loss - best.plan.recipe.schedule.least_gain
-            for trial in sorted(self._add(list(moves), best.history), key=lambda it: -it.loss):
-                if trial.loss < goal:
+            goal = cost(best) - best.plan.recipe.schedule.least_gain
+            for trial in sorted(self._add(list(moves), best.history), key=cost, reverse=True):
+                if cost(trial) < goal:
                     best = trial
                     pending.insert(min(2, len(pending)), moves[trial.plan])  # It may pay again.
-        return best.plan
+        return best
 
-    def _add_members(self, plan: Plan) -> None:
-        """Each round fits the kinds of order whose last members gained most, until none gains."""
-        fitted = {member.plan.order for member in chosen(self.pool, self.weights)[0]}
-        gains = dict.fromkeys(
-            sorted(fitted | ({"turned"} if "natural" in fitted else set())), np.inf
-        )
-        fewest, most = self.effort * _FEWEST_MEMBERS, len(self.pool) + self.effort * _MOST_MEMBERS
-        while len(self.pool) < fewest or (len(self.pool) < most and self._can_afford(2)):
-            first, *others = sorted(gains, key=lambda order: -gains[order])
-            second = others[0] if others and gains[others[0]] >= gains[first] / 2 else first
-            before = list(self.pool)
-            if not (
-                members := self._add([replace(plan, order=order) for order in (first, second)])
-            ):
+    def _families(self, best: Member, orders: list[str]) -> list[_Family]:
+        """The best recipe in each kind of order, and the best with the other activation."""
+        recipe, order = best.plan.recipe, best.plan.order
+        kinds = [it for it in dict.fromkeys(orders) if it != "natural"]
+        if order == "natural":
+            kinds = ["along", "across", "natural", *kinds]
+        families = [_Family(recipe, kind, best.work) for kind in kinds]
+        if order != "any" and "any" in kinds:
+            families.pop()
+            if _COST_OF_ANY_ORDER * best.work < self.budget / 4:
+                families.append(_Family(recipe, "any", _COST_OF_ANY_ORDER * best.work))
+        activation = recipe.architecture.activation
+        if others := [
+            it for it in self.pool if it.plan.recipe.architecture.activation != activation
+        ]:
+            other = min(others, key=lambda member: member.loss)
+            families.append(_Family(other.plan.recipe, kinds[0], other.work))
+        return families
+
+    def _add_members(self, families: list[_Family], least_gain: float) -> None:
+        n_before = len(self.pool)
+        while plans := self._next_round(families, n_before + self.effort * _MOST_FITS):
+            if not (members := self._add(plans)):
                 return
-            loss = mixture_weights(before, self.weights)[1]
-            for member in members:
-                gain = loss - mixture_weights([*before, member], self.weights)[1]
-                gains[member.plan.order] = max(gain, 0)
-            if max(gains.values()) < plan.recipe.schedule.least_gain / (4 * self.effort):
-                return
+            for family in families:
+                if works := [member.work for member in members if family.has(member)]:
+                    family.work = float(np.mean(works))
+            if len(self.pool) >= n_before + _PATIENCE:
+                earlier = mixture_weights(self.pool[:-_PATIENCE], self.weights)[1]
+                if earlier - mixture_weights(self.pool, self.weights)[1] < least_gain / self.effort:
+                    return
 
+    def _next_round(self, families: list[_Family], most: float) -> list[Plan]:
+        """Try each family, then share out the fits by weight in the mixture over root cost.
 
-def mixture_weights(members: list[Member], weights: Float64) -> tuple[Float64, float]:
-    """Each member's weight, by EM on the validation rows, and the mixture's loss on them."""
-    scores = np.array([log_sum_exp(it.scores) - np.log(len(it.scores)) for it in members])
-    peaks = scores.max(axis=0)
-    likelihoods, shares = np.exp(scores - peaks), np.full(len(members), 1 / len(members))
-    for _ in range(_EM_STEPS):
-        # With few rows the weights are noisy, so each member starts with one row's worth.
-        counts = (
-            shares
-            * np.einsum("kn,n->k", likelihoods, weights / np.einsum("k,kn->n", shares, likelihoods))
-            + 1
-        )
-        shares = counts / counts.sum()
-    return shares, -float(
-        ((np.log(np.einsum("k,kn->n", shares, likelihoods)) + peaks) * weights).mean()
-    )
+        That is how a stratified sample is allotted, for the least variance at a given cost.
+        """
+        shares = mixture_weights(self.pool, self.weights)[0]
 
+        def claim(family: _Family) -> float:
+            own = [share for it, share in zip(self.pool, shares, strict=True) if family.has(it)]
+            if not own:
+                return 0.0 if family.n_added else np.inf
+            n_orders = 1 + family.n_added
+            return float(sum(own) / (n_orders * family.work**0.5))
 
-def chosen(pool: list[Member], weights: Float64) -> tuple[list[Member], Float64, float]:
-    """The members that earn their cost in scoring, their weights, and the mixture's loss."""
-    shares = mixture_weights(pool, weights)[0]
-    earned = shares - 1 / (len(weights) + len(pool))
-    members = [
-        it for it, share in zip(pool, earned, strict=True) if share >= _LEAST_SHARE * earned.max()
-    ]
-    return members, *mixture_weights(members, weights)
+        plans: list[Plan] = []
+        left = self.budget - self._work
+        while len(plans) < _FITS_OF_A_ROUND and (count := len(self.pool) + len(plans)) < most:
+            is_owed = count < self.effort * _FEWEST_FITS
+            open_ = [it for it in families if is_owed or it.work <= left]
+            if not open_:
+                break
+            family = max(open_, key=claim)
+            family.n_added += 1
+            left -= family.work
+            plans.append(self._plan(family.recipe, family.order))
+        return plans
