@@ -14,6 +14,7 @@ from networks import (
 
 from nadekit._kernels import twin
 from nadekit._kernels.hidden import hidden_summary
+from nadekit._tables.rows import Rows
 
 every_option = pytest.mark.parametrize("options", OPTIONS, ids=option_id)
 
@@ -106,6 +107,15 @@ def test_extreme_weights_give_finite_correct_scores(activation, size):
     np.testing.assert_allclose(chain.score(*rows.take()), expected, rtol=1e-5, atol=1e-6)
 
 
+@pytest.mark.parametrize("options", FAST_OPTIONS, ids=option_id)
+@pytest.mark.parametrize("size", [0.3, 3.0, 30.0])
+def test_long_dense_rows_stay_within_1e_5_of_the_twin(options, size):
+    X = np.random.default_rng(0).random((70, 601)) < 0.5
+    chain, rows = random_chain(X, n_hidden=70, size=size, **options)
+    expected = twin_terms(chain, *rows.take()).sum(axis=1)
+    np.testing.assert_allclose(chain.score(*rows.take()), expected, rtol=1e-5)
+
+
 def test_a_near_certain_cell_keeps_its_tiny_loss():
     chain, rows = random_chain(every_row(1), size=0.0)
     chain.network.set_weights(b=np.array([40.0]))
@@ -115,7 +125,10 @@ def test_a_near_certain_cell_keeps_its_tiny_loss():
 def test_a_rows_score_does_not_depend_on_its_block():
     X = np.random.default_rng(0).random((50, 30)) < 0.3
     chain, rows = random_chain(X, n_hidden=100, direct=True)
+    rows = Rows.of(rows.take()[0])
+    rows.codes[[8, 40], 5] = -1
     together = chain.score(*rows.take())
+    np.testing.assert_allclose(together, twin_terms(chain, *rows.take()).sum(axis=1), rtol=1e-5)
     for size in (1, 3, 7, 13):
         parts = [chain.score(*rows.take(slice(at, at + size))) for at in range(0, 50, size)]
         np.testing.assert_array_equal(np.concatenate(parts), together)

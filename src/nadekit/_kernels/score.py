@@ -37,10 +37,9 @@ def score_rows(
     """
     totals = np.zeros(len(codes))
     terms = np.zeros((len(codes) if itemise else 0, codes.shape[1]))
-    if len(factors) and suits(net) and codes.min(initial=0) >= 0:
+    if len(factors) and suits(net):
         score_bits(net, parameters, factors, order, codes, first_position, totals, terms)
     else:
-        factors = NO_FACTORS if suits(net) else factors
         storage = block_storage(1, codes.shape[1], values.shape[1])
         work = aligned_zeros(3 * PLANE + len(net.output_row) * LANES + scratch_size(net.columns))
         work[2 * PLANE : 3 * PLANE] = 1

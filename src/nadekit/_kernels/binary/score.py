@@ -31,24 +31,14 @@ def score_bits(
     totals: Float64,
     terms: Float64,
 ) -> None:
-    """Fill `totals`, with NaN for a row that must be done by sums, and `terms` if it has rows."""
+    """Fill `totals`, and `terms` if it has rows. A row that needs the general kernel gets NaN."""
     storage = panel_storage(net, min(len(codes), PANEL), learn=False)
-    work, lanes = aligned_zeros(PANEL * TILE + SCRATCH_SIZE), np.zeros(LISTS_SIZE, np.int32)
-    ranks = ranks_of(order)
-    _score(
-        net,
-        parameters,
-        table,
-        order,
-        ranks,
-        codes,
-        first_position,
-        storage,
-        work,
-        lanes,
-        totals,
-        terms,
-    )
+    work = aligned_zeros(PANEL * TILE + SCRATCH_SIZE), np.zeros(LISTS_SIZE, np.int32)
+    is_complete = codes.min(initial=0) >= 0
+    rows = (order, ranks_of(order), codes if is_complete else np.maximum(codes, 0))
+    _score(net, parameters, table, *rows, first_position, storage, *work, totals, terms)
+    if not is_complete:
+        totals[codes.min(axis=1) < 0] = np.nan
 
 
 @kernel
