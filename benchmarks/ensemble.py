@@ -41,7 +41,8 @@ def main():
     parser.add_argument("--effort", type=float, default=1.0)
     options = parser.parse_args()
 
-    NADE(max_epochs=1).fit([[0], [1]])  # Compiling is not fitting.
+    for order in ("natural", "any"):  # Compiling is not fitting.
+        NADE(order=order, max_epochs=1).fit([[0], [1]] * 50)
     print_header("Data set", "Test NLL", "Best found", "Members", "CPU seconds")
     for name in options.sets:
         train, valid, test, settings = splits(name)

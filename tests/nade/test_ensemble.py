@@ -15,7 +15,7 @@ from nadekit._models import ensemble
 from nadekit._models.members import Member, Plan, _is_hopeless
 from nadekit._models.scans import period_of, scan
 from nadekit._models.search import Search
-from nadekit._models.weighing import chosen
+from nadekit._models.weighing import best_blend
 from nadekit._tables.rows import Rows
 from nadekit._training.checkpoint import Checkpoint
 
@@ -143,7 +143,7 @@ def searched(start, member_of, *, effort=1.0, n_cells=1):
     def fit(plans, rival):
         return [member_of(plan) for plan in plans]
 
-    search = Search(fit, lambda new: None, effort, n_cells, np.ones(500), np.random.default_rng(0))
+    search = Search(fit, lambda *_: None, effort, n_cells, np.ones(500), np.random.default_rng(0))
     search.run(start, ["natural", "random", "any"])
     return search.pool
 
@@ -207,9 +207,15 @@ def test_weights_are_those_of_the_best_mixture():
     # Two members each explain their own rows, 3 to 1, and a third explains none.
     scores = np.where(np.arange(3)[:, None] == np.repeat([0, 1], [3000, 1000]), 0.0, -30.0)
     pool = [pretend(Plan(None, "natural", 0), row) for row in scores]
-    members, weights, _ = chosen(pool, np.ones(4000))
+    members, weights, _ = best_blend(pool, np.ones(4000))
     assert members == pool[:2]
     np.testing.assert_allclose(weights, [0.75, 0.25], atol=1e-3)
+
+
+def test_many_weak_fits_do_not_dilute_the_good_ones():
+    rows = np.random.default_rng(0).normal(size=(23, 200))
+    pool = [pretend(None, 0.1 * row - 0.1 * (index >= 3)) for index, row in enumerate(rows)]
+    assert set(best_blend(pool, np.ones(200)).members) <= set(pool[:3])
 
 
 def test_only_a_trial_without_hope_is_stopped():

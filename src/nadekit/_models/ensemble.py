@@ -18,7 +18,7 @@ from nadekit._models.recipe import resolve
 from nadekit._models.search import Search
 from nadekit._models.settings import check_choice, check_number
 from nadekit._models.table_model import TableModel
-from nadekit._models.weighing import chosen
+from nadekit._models.weighing import Blend
 from nadekit._tables.kinds import Kinds
 from nadekit._tables.rows import Rows
 from nadekit._training.loop import History
@@ -111,15 +111,12 @@ class NADEEnsemble(TableModel):
                 raise _OutOfTimeError
             return self._fit_round(plans, data, rival, deadline)
 
-        def report(new: list[Member]) -> None:
-            if not new:
-                return
-            members, weights, loss = chosen(search.pool, valid.weights)
-            self._mix(members, weights, counts)
-            train_loss, number = new[-1].history[-1]["train_nll"], len(self.history_) + 1
-            losses = {"train_nll": train_loss, "validation_nll": loss}
+        def report(last: Member, blend: Blend) -> None:
+            self._mix(blend.members, blend.weights, counts)
+            train_loss, number = last.history[-1]["train_nll"], len(self.history_) + 1
+            losses = {"train_nll": train_loss, "validation_nll": blend.loss}
             self.history_.append({"epoch": number, **losses, "seconds": time.time() - started})
-            show(number + 1, search.percent_done, loss)
+            show(number + 1, search.percent_done, blend.loss)
 
         search = Search(fit, report, self.effort, len(train) * train.n_columns, valid.weights, rng)
         try:

@@ -9,7 +9,7 @@ import numpy as np
 from nadekit._models.members import Member, Plan
 from nadekit._models.moves import Move, moves_for
 from nadekit._models.recipe import Recipe
-from nadekit._models.weighing import mixture_weights
+from nadekit._models.weighing import Blend, best_blend
 from nadekit._training.loop import History
 from nadekit._typing import Float64
 
@@ -24,6 +24,12 @@ _SHARE_FOR_TUNING = 0.45
 # The mixture must gain its recipe's `least_gain` over this many fits, at an effort of 1.
 _PATIENCE = 12
 _FITS_OF_A_ROUND = 4
+# The kinds of order for further members, by the kind that did best at first.
+_KINDS_AFTER = {
+    "natural": ["along", "across", "random", "natural"],
+    "random": ["random"],
+    "any": ["any"],
+}
 _COST_OF_ANY_ORDER = 12  # In fits to one order: it takes more epochs, and slower ones.
 
 
@@ -34,12 +40,10 @@ class _Family:
     recipe: Recipe
     order: str
     work: float
-    n_added: int = 0
+    is_tried: bool = False
 
-    def has(self, member: Member) -> bool:
-        """The trials that led to its recipe count too."""
-        activation = member.plan.recipe.architecture.activation
-        return member.plan.order == self.order and activation == self.recipe.architecture.activation
+    def has(self, plan: Plan) -> bool:
+        return (plan.recipe, plan.order) == (self.recipe, self.order)
 
 
 class Search:
@@ -48,7 +52,7 @@ class Search:
     def __init__(
         self,
         fit: Fit,
-        report: Callable[[list[Member]], None],
+        report: Callable[[Member, Blend], None],
         effort: float,
         n_cells: int,
         weights: Float64,
@@ -58,13 +62,14 @@ class Search:
         self.weights, self.rng = weights, rng
         self.budget = effort * max(_WORK, n_cells * _WORK_OF_A_CELL)
         self.pool: list[Member] = []
+        self.blends: dict[int, Blend] = {}  # By the size of the pool at the time.
 
     def run(self, recipe: Recipe, orders: list[str]) -> None:
         """Settings are tuned in the better of the first two `orders`."""
         if not self._add([self._plan(recipe, order) for order in orders[:2]]):
             return
         best = self._tune(min(self.pool, key=lambda member: member.loss))
-        self._add_members(self._families(best, orders), recipe.schedule.least_gain)
+        self._add_members(self._families(best, recipe, orders), recipe.schedule.least_gain)
 
     @property
     def percent_done(self) -> int:
@@ -75,6 +80,10 @@ class Search:
         return int(100 * min(max(by_work, by_count), of_the_fewest, 1))
 
     @property
+    def _blend(self) -> Blend:
+        return self.blends[len(self.pool)]
+
+    @property
     def _work(self) -> float:
         return sum(member.work for member in self.pool)
 
@@ -82,15 +91,16 @@ class Search:
         return Plan(recipe, order, int(self.rng.integers(2**63)))
 
     def _add(self, plans: list[Plan], rival: History | None = None) -> list[Member]:
-        members = self.fit(plans, rival or [])
-        self.pool += members
-        self.report(members)
+        if members := self.fit(plans, rival or []):
+            self.pool += members
+            self.blends[len(self.pool)] = best_blend(self.pool, self.weights)
+            self.report(members[-1], self._blend)
         return members
 
     def _tune(self, best: Member) -> Member:
         """Trials share a seed, and so an order, lest a lucky order pass for a good setting."""
         # A cheaper recipe leaves room for more members, which are worth more the more they differ.
-        price = max(best.loss - mixture_weights(self.pool, self.weights)[1], 0) / 4
+        price = max(best.loss - self._blend.loss, 0) / 4
 
         def cost(member: Member) -> float:
             return float(member.loss + price * np.log2(member.work))
@@ -110,23 +120,19 @@ class Search:
                     pending.insert(min(2, len(pending)), moves[trial.plan])  # It may pay again.
         return best
 
-    def _families(self, best: Member, orders: list[str]) -> list[_Family]:
+    def _families(self, best: Member, first: Recipe, orders: list[str]) -> list[_Family]:
         """The best recipe in each kind of order, and the best with the other activation."""
-        recipe, order = best.plan.recipe, best.plan.order
-        kinds = [it for it in dict.fromkeys(orders) if it != "natural"]
-        if order == "natural":
-            kinds = ["along", "across", "natural", *kinds]
+        recipe, activation = best.plan.recipe, best.plan.recipe.architecture.activation
+        kinds = _KINDS_AFTER[best.plan.order]
         families = [_Family(recipe, kind, best.work) for kind in kinds]
-        if order != "any" and "any" in kinds:
-            families.pop()
-            if _COST_OF_ANY_ORDER * best.work < self.budget / 4:
-                families.append(_Family(recipe, "any", _COST_OF_ANY_ORDER * best.work))
-        activation = recipe.architecture.activation
-        if others := [
-            it for it in self.pool if it.plan.recipe.architecture.activation != activation
-        ]:
-            other = min(others, key=lambda member: member.loss)
+        rest = [it for it in self.pool if it.plan.recipe.architecture.activation != activation]
+        if rest:
+            other = min(rest, key=lambda member: member.loss)
             families.append(_Family(other.plan.recipe, kinds[0], other.work))
+        if "any" in orders[2:] and (work := _COST_OF_ANY_ORDER * best.work) < self.budget / 3:
+            # It overfits less, so penalties that were tuned in one order are too strong for it.
+            shape = replace(first.architecture, activation=activation)
+            families.append(_Family(replace(first, architecture=shape), "any", work))
         return families
 
     def _add_members(self, families: list[_Family], least_gain: float) -> None:
@@ -135,11 +141,11 @@ class Search:
             if not (members := self._add(plans)):
                 return
             for family in families:
-                if works := [member.work for member in members if family.has(member)]:
+                if works := [member.work for member in members if family.has(member.plan)]:
                     family.work = float(np.mean(works))
             if len(self.pool) >= n_before + _PATIENCE:
-                earlier = mixture_weights(self.pool[:-_PATIENCE], self.weights)[1]
-                if earlier - mixture_weights(self.pool, self.weights)[1] < least_gain / self.effort:
+                earlier = max(size for size in self.blends if size <= len(self.pool) - _PATIENCE)
+                if self.blends[earlier].loss - self._blend.loss < least_gain / self.effort:
                     return
 
     def _next_round(self, families: list[_Family], most: float) -> list[Plan]:
@@ -147,24 +153,28 @@ class Search:
 
         That is how a stratified sample is allotted, for the least variance at a given cost.
         """
-        shares = mixture_weights(self.pool, self.weights)[0]
+        weights = dict(zip(self._blend.members, self._blend.weights, strict=True))
+        shares = [(member.plan, weights.get(member, 0.0)) for member in self.pool]
 
         def claim(family: _Family) -> float:
-            own = [share for it, share in zip(self.pool, shares, strict=True) if family.has(it)]
+            own = [share for plan, share in shares if family.has(plan)]
             if not own:
-                return 0.0 if family.n_added else np.inf
-            n_orders = 1 + family.n_added
-            return float(sum(own) / (n_orders * family.work**0.5))
+                return 0.0 if family.is_tried else np.inf  # If tried, it diverged.
+            return float(sum(own) / (len(own) * family.work**0.5))
 
         plans: list[Plan] = []
-        left = self.budget - self._work
+        left, has_new = self.budget - self._work, False
         while len(plans) < _FITS_OF_A_ROUND and (count := len(self.pool) + len(plans)) < most:
             is_owed = count < self.effort * _FEWEST_FITS
             open_ = [it for it in families if is_owed or it.work <= left]
             if not open_:
                 break
             family = max(open_, key=claim)
-            family.n_added += 1
+            is_new = claim(family) == np.inf
+            if has_new and not is_new:
+                break  # The weights are about to change.
+            has_new, family.is_tried = is_new, True
             left -= family.work
             plans.append(self._plan(family.recipe, family.order))
+            shares.append((plans[-1], 0.0))
         return plans
