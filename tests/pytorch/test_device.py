@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import polars as pl
 import pytest
 import torch
 from networks import mixed_frame
@@ -63,6 +64,7 @@ def test_a_binary_fit(settings, device, path):
     assert_same_fit(BITS, settings, sample_weight=1 + np.arange(len(BITS)) % 3)
 
 
+@pytest.mark.filterwarnings("ignore::nadekit._errors.EstimateWarning")
 @pytest.mark.parametrize(
     "settings",
     [{}, {"missing": "unobserved", "order": "random", "rescale": True, "solver": "sgd"}],
@@ -108,6 +110,12 @@ def test_the_file_is_the_same_on_every_device(device, tmp_path):
     np.testing.assert_allclose(loaded.score_samples(BITS), expected, rtol=1e-5)
 
 
+@pytest.mark.parametrize("X", [BITS, mixed_frame(100)], ids=["bits", "table"])
+def test_a_seeded_fit_repeats_exactly(X, device):
+    first, second = (NADE(**SHORT, device="cuda").fit(X)._network.parameters for _ in range(2))
+    np.testing.assert_array_equal(first, second)
+
+
 def test_divergence_is_reported(device):
     with pytest.raises(InputError, match="diverged"):
         NADE(**SHORT, solver="sgd", activation="relu", learning_rate=1e9, device="cuda").fit(BITS)
@@ -123,3 +131,14 @@ def test_a_missing_gpu_is_explained(built, count, remedy, monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: count)
     with pytest.raises(InputError, match=remedy):
         NADE(device="cuda:2").fit(BITS)
+
+
+def test_the_commands_take_a_device(device, command):
+    mixed_frame().write_csv("rows.csv")
+    scores = []
+    for name in ("cpu", "cuda"):
+        settings = "--set max_epochs=2 --set activation=sigmoid"
+        command(f"fit rows.csv -o {name}.nade --seed 0 {settings} --device {name}")
+        scored = command(f"score {name}.nade rows.csv --device {name}").out
+        scores.append(pl.read_csv(scored.encode())["log_prob"])
+    np.testing.assert_allclose(*scores, rtol=1e-3)

@@ -16,6 +16,7 @@ from scipy.stats import ks_2samp
 
 import nadekit
 from nadekit import NADE
+from nadekit._accelerator.replay import Replayed
 from nadekit._errors import CellError, InputError
 from nadekit._models.likelihood import gradient_of
 from nadekit._storage import read_model
@@ -217,6 +218,29 @@ def test_an_array_of_numbers_means_the_same_as_a_tensor(dtype, device):
     log_p = module(torch.tensor(X, dtype=dtype, device=device))
     np.testing.assert_allclose(array(log_p), model.score_samples(X), 1e-4, 1e-4)
     assert module.sample(3).isnan().all(0).tolist() == [False, True, False, False]
+
+
+@pytest.mark.parametrize("kind", ["whole", "categorical"])
+def test_a_tensor_too_narrow_for_its_numbers_is_refused(kind):
+    X = 2**24 + np.arange(40)[:, None] % 4
+    module = NADEModule(X, kinds=kind, n_hidden=2)
+    assert torch.equal(module(torch.tensor(X)), module(module.encode(X)))
+    with pytest.raises(InputError, match=r"column 0 .* float64"):
+        module(module.encode(X).float())
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("case", ["bits", "table"])
+def test_it_can_be_recorded_in_a_cuda_graph(case, device):
+    X, settings = CASES[case]
+    module = NADEModule.from_estimator(fitted(X, **settings)).to(device)
+
+    def slope(x):
+        return torch.autograd.grad(module(x).sum(), module.input_weight)[0]
+
+    replayed = Replayed(slope)
+    for x in module.encode(X[:60]).split(20):
+        torch.testing.assert_close(replayed(x), slope(x))
 
 
 def test_an_unseen_label_gets_the_reserved_outcome(device):

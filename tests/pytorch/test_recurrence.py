@@ -28,7 +28,8 @@ def values_and_gradients(chain, rows, device, dtype=torch.float32):
 def assert_agreement(chain, rows, device):
     rows = rows.weighted(np.random.default_rng(0).random(len(rows)))
     log_p, gradients = values_and_gradients(chain, rows, device)
-    np.testing.assert_allclose(log_p, twin_terms(chain, *rows.take()).sum(axis=1), 1e-5, 1e-5)
+    some = slice(None, None, -(-len(rows) // 20))  # The twin is slow.
+    np.testing.assert_allclose(log_p[some], twin_terms(chain, *rows.take(some)).sum(1), 1e-5, 1e-5)
     np.testing.assert_allclose(log_p, chain.score(*rows.take()), 1e-4, 1e-5)
     for name, expected in chain.network.weights(gradient_of(chain, rows)).items():
         tolerance = 1e-4 * np.abs(expected).max(initial=0)
@@ -49,12 +50,12 @@ def bits(n_rows, n_columns):
 
 @pytest.mark.parametrize("options", SOME_OPTIONS, ids=option_id)
 def test_binary_data(options, device, path):
-    chain, rows = random_chain(bits(13, 11), n_hidden=7, **options)
+    chain, rows = random_chain(bits(13, 19), n_hidden=7, **options)
     assert Recurrence(chain.network.layout, device).is_fused == (path == "fused")
     assert_agreement(chain, hide_cells(chain, rows) if options["sees_zeros"] else rows, device)
 
 
-@pytest.mark.parametrize(("n_rows", "n_columns", "n_hidden"), [(1, 1, 1), (2, 17, 0), (3, 17, 2)])
+@pytest.mark.parametrize(("n_rows", "n_columns", "n_hidden"), [(1, 1, 1), (2, 17, 0), (3, 33, 2)])
 def test_edge_sizes_in_the_natural_order(n_rows, n_columns, n_hidden, device, path):
     chain, rows = random_chain(bits(n_rows, n_columns), n_hidden=n_hidden, direct=True)
     assert_agreement(chains_of(chain.network, [np.arange(n_columns)])[0], rows, device)
@@ -68,7 +69,7 @@ def test_more_rows_and_units_than_the_tiles_hold(device, monkeypatch):
     monkeypatch.setattr(fused, "_MOST_COPIES", 2)
     for name in ("_FORWARD", "_BACKWARD"):
         monkeypatch.setattr(fused, name, getattr(fused, name)._replace(rows=4, units=8))
-    assert_agreement(*random_chain(bits(11, 9), n_hidden=11, rescale=True), device)
+    assert_agreement(*random_chain(bits(11, 17), n_hidden=11, rescale=True), device)
 
 
 @pytest.mark.parametrize("options", SOME_OPTIONS, ids=option_id)

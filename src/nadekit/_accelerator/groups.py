@@ -193,7 +193,7 @@ class Numbers(Labels):
         # A difference of tails would cancel in a narrow interval, where the density is as good.
         distance = t.abs()
         is_wide = self.is_whole[:, None] & (size * (distance + 1) > 1e-3)
-        reach = torch.where(is_wide, size / 2, 1.0)
+        reach = (size / 2).masked_fill(~is_wide, 1)
         near, far = torch.special.log_ndtr(torch.stack([reach, -reach]) - distance)
         return torch.where(is_wide, near + (-(far - near).expm1()).log(), density)
 

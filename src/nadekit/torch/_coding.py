@@ -48,11 +48,18 @@ class Coding:
         fractional = [not it.is_counted and any(x % 1 for x in _points(it)) for it in columns]
         self.is_fractional = each(fractional)
         self.is_single = each([it.dtype.get("numpy") == "float32" for it in columns])
+        self.widest = max(columns, key=_largest_whole_number)
+        self.largest = _largest_whole_number(self.widest)
 
     def encode(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """Checked codes (n, D) and values (n, N). Gradients pass through the values."""
         if x.ndim != 2 or x.shape[1] != self.width:
             raise InputError(f"x has shape {tuple(x.shape)}. Give it the shape (n, {self.width}).")
+        if x.is_floating_point() and self.largest > 2 / torch.finfo(x.dtype).eps:
+            raise InputError(
+                f"column {self.widest.name!r} has whole numbers up to {self.largest:.0f}, which "
+                f"{x.dtype} rounds. Keep the tensor in float64."
+            )
         x = x if self.places is None else x[:, self.places]
         blank, values = x.isnan(), x[:, self.numeric].double()
         if self.schema.is_binary:
@@ -101,6 +108,14 @@ def _points(column: Column) -> list[float]:
     if column.is_numeric or all(not isinstance(it, str) and abs(it) <= 2**53 for it in labels):
         return [float(it) for it in labels]
     return [float(it) for it in range(len(labels))]
+
+
+def _largest_whole_number(column: Column) -> float:
+    """Among those that must arrive unrounded. Past 2**53, the fit itself saw them rounded."""
+    if column.is_counted:
+        return min(max(abs(column.shape["low"]), abs(column.shape["high"])), 2.0**53)
+    labels = [] if column.is_numeric else _points(column)
+    return max((abs(it) for it in labels if it % 1 == 0), default=0.0)
 
 
 def _problem(column: Column, x: float) -> str:

@@ -57,6 +57,19 @@ class NADEModule(nn.Module):  # type: ignore[misc]
     **settings
         Those of `NADE`. Without `random_state`, PyTorch's generator seeds the first weights.
 
+    Attributes
+    ----------
+    input_weight, output_weight : parameters of shape (inputs, n_hidden) and (outputs, n_hidden)
+        W and V. An output that is tied has no row in V.
+    hidden_bias, output_bias : parameters of shape (n_hidden,) and (outputs,)
+    direct_weight : parameter of shape (inputs, outputs)
+        Only with direct weights.
+    scale : parameter of shape (n_columns,)
+        Only with `rescale`: alpha, by position.
+    context_weight : parameter of shape (n_context, n_hidden + outputs)
+        Only with context.
+    n_context : int
+
     Examples
     --------
     >>> head = NADEModule(8, n_context=3, n_hidden=16)
@@ -256,7 +269,8 @@ class NADEModule(nn.Module):  # type: ignore[misc]
         shape = None if context is None else tuple(self._checked("context", context).shape)
         if context is None or shape not in ((size,), (1, size), (n, size)):
             raise InputError(
-                f"context must have the shape ({n}, {size}) or ({size},), not {shape}."
+                f"context must have the shape ({n}, {size}) or ({size},), not {shape}. "
+                f"Give one vector for each of the n={n} rows, or one for all."
             )
         with torch.autocast(context.device.type, enabled=False):
             shifts = context.to(self.context_weight.dtype) @ self.context_weight
