@@ -2,18 +2,18 @@
 
 Traffic is all that crosses the loopback device during a round, so run it on a quiet machine.
 
-    python benchmarks/cluster.py [--rows 1000000] [--seeds 3]
+    python benchmarks/cluster.py [--rows 1000000] [--seeds 3] [--only quality|speed]
 """
 
 import argparse
 import os
 import signal
-import time
 from contextlib import contextmanager
 from unittest.mock import patch
 
 import dask.dataframe as dd
 import numpy as np
+import polars as pl
 import psutil
 from distributed import Client, LocalCluster
 from streaming import census_model
@@ -22,6 +22,7 @@ from timing import print_header, print_row
 
 import nadekit.dask
 from nadekit import NADE
+from nadekit._training.optimizer import LASTING
 from nadekit.dask._rounds import _Rounds
 
 
@@ -32,14 +33,14 @@ def loopback_bytes():
 
 @contextmanager
 def watching(client, deadly_round=None):
-    """Yields a list of each round's bytes and seconds. A worker may be killed in one."""
+    """Yields a list of each round's bytes. A worker may be killed in one."""
     rounds, advance, start_round = [], _Rounds.advance, _Rounds._round
     victims = [] if deadly_round is None else [min(client.run(os.getpid).values())]
 
     def measured(*arguments):
-        sent, started = loopback_bytes(), time.perf_counter()
+        sent = loopback_bytes()
         loss = advance(*arguments)
-        rounds.append((loopback_bytes() - sent, time.perf_counter() - started))
+        rounds.append(loopback_bytes() - sent)
         return loss
 
     def deadly(*arguments):
@@ -53,55 +54,79 @@ def watching(client, deadly_round=None):
     assert not victims
 
 
-def timed(fit, *arguments):
-    started = time.perf_counter()
-    return fit(*arguments), time.perf_counter() - started
+@contextmanager
+def two_workers():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
 
 
 def compare(name, train, test, n_seeds, client):
     # Sorted, so that no partition is like another.
     parts = dd.from_pandas(train.sort("education").to_pandas(), npartitions=8)
-    found = []
+    losses = []
     for seed in range(n_seeds):
-        alone, seconds = timed(NADE(random_state=seed, n_jobs=1).fit, train)
-        with watching(client) as rounds:
-            spread, on_cluster = timed(nadekit.dask.fit, NADE(random_state=seed), parts, client)
-        found.append((-alone.score(test), -spread.score(test), seconds, on_cluster))
-    one, two, seconds, on_cluster = np.mean(found, axis=0)
-    worst = max(it[1] / it[0] - 1 for it in found)
+        alone = NADE(random_state=seed).fit(train)
+        with watching(client) as traffic:
+            spread = nadekit.dask.fit(NADE(random_state=seed), parts, client)
+        losses.append((-alone.score(test), -spread.score(test)))
     lazy = nadekit.dask.score_samples(spread, dd.from_pandas(test.to_pandas(), npartitions=4))
     are_same_scores = np.array_equal(lazy.compute(), spread.score_samples(test))
     with watching(client, deadly_round=3):
         survivor = nadekit.dask.fit(NADE(random_state=seed), parts, client)
-    client.wait_for_workers(2)
-    is_same_model = np.array_equal(survivor._network.parameters, spread._network.parameters)
-    state, (sent, round_seconds) = 4 * spread._network.parameters.nbytes, np.median(rounds, axis=0)
+    parameters = spread._network.parameters
     print_row(
         name,
-        *(f"{one:.3f}", f"{two:.3f}", f"{worst:+.2%}", f"{seconds:.0f}", f"{on_cluster:.0f}"),
-        *(f"{state / 1e6:.2f}", f"{sent / 1e6:.1f}", f"{round_seconds:.2f}"),
-        *(are_same_scores, is_same_model),
+        *(f"{loss:.3f}" for loss in np.mean(losses, axis=0)),
+        f"{max(two / one - 1 for one, two in losses):+.2%}",
+        *(f"{it.history_[-1]['epoch']:g}" for it in (alone, spread)),
+        f"{len(LASTING) * parameters.nbytes / 1e6:.2f}",
+        f"{np.median(traffic) / 1e6:.1f}",
+        are_same_scores,
+        np.array_equal(survivor._network.parameters, parameters),
     )
+
+
+def quality(n_rows, n_seeds):
+    print_header(
+        *("Table", "NLL, one process", "NLL, two workers", "Worst seed", "Epochs, one"),
+        *("Epochs, two", "State MB", "MB a round", "Same scores", "Same after a kill"),
+    )
+    with two_workers() as client:
+        compare("Census", *census(), n_seeds, client)
+    source = census_model()
+    train, test = (source.sample(n, random_state=n) for n in (n_rows, 100_001))
+    with two_workers() as client:
+        compare(f"{n_rows:,} census-like rows", train, test, 1, client)
+
+
+def speed():
+    """Of the second epoch, with its validation, on the census's rows twenty times over."""
+    train = pl.concat([census()[0]] * 20)
+    settings = {"max_epochs": 2, "random_state": 0}
+    models = {f"One process, n_jobs={n}": NADE(n_jobs=n, **settings).fit(train) for n in (1, 2)}
+    with two_workers() as client:
+        parts = dd.from_pandas(train.to_pandas(), npartitions=8)
+        models["Two workers"] = nadekit.dask.fit(NADE(**settings), parts, client)
+    print_header("Training", "Rows a second")
+    for name, model in models.items():
+        first, second = (record["seconds"] for record in model.history_)
+        print_row(name, f"{round(len(train) / (second - first), -3):,.0f}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=1_000_000, help="0 for the census alone")
+    parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--only", choices=["quality", "speed"])
     options = parser.parse_args()
-    cluster = LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=50
-    )
-    with cluster, Client(cluster) as client:
-        print_header(
-            *("Table", "NLL, one process", "NLL, two workers", "Worst seed", "s, one", "s, two"),
-            *("State MB", "MB a round", "s a round", "Same scores", "Same after a kill"),
-        )
-        compare("Census", *census(), options.seeds, client)
-        if options.rows:
-            source = census_model()
-            train, test = (source.sample(n, random_state=n) for n in (options.rows, 100_001))
-            compare(f"{options.rows:,} census-like rows", train, test, 1, client)
+    if options.only != "speed":
+        quality(options.rows, options.seeds)
+    if options.only != "quality":
+        speed()
 
 
 if __name__ == "__main__":

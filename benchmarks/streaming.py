@@ -64,17 +64,13 @@ def memory(folder, sizes, suffix, test):
 
 
 def quality(folder, source, n_rows, test):
-    print_header(f"{n_rows:,} rows", "Test NLL, seed 0", "Seed 1")
+    print_header(f"{n_rows:,} rows", "Test NLL")
     rows = source.sample(n_rows, random_state=1)
-    losses = [-nadekit.NADE(random_state=seed).fit(rows).score(test) for seed in (0, 1)]
-    print_row("In memory", *(f"{loss:.3f}" for loss in losses))
-    for title, order in (("Streamed", None), ("Streamed, sorted by education", "education")):
-        (rows if order is None else rows.sort(order)).write_csv(folder / "rows.csv")
-        losses = []
-        for seed in (0, 1):
-            run("fit", folder / "rows.csv", "--seed", seed, "-o", folder / "fitted.nade")
-            losses.append(-nadekit.load(folder / "fitted.nade").score(test))
-        print_row(title, *(f"{loss:.3f}" for loss in losses))
+    print_row("In memory", f"{-nadekit.NADE(random_state=0).fit(rows).score(test):.3f}")
+    for title, table in (("Streamed", rows), ("Streamed, sorted", rows.sort("education", "age"))):
+        table.write_csv(folder / "rows.csv")
+        run("fit", folder / "rows.csv", "--seed", 0, "-o", folder / "fitted.nade")
+        print_row(title, f"{-nadekit.load(folder / 'fitted.nade').score(test):.3f}")
 
 
 def main():

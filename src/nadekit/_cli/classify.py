@@ -39,7 +39,10 @@ def classify(
     *,
     reading: "ReadOptions",
 ) -> None:
-    """Learn one column from the others, and add predicted and probability columns to DATA."""
+    """Predict one column from the others.
+
+    It adds predicted and probability columns to DATA.
+    """
     import polars as pl
 
     from nadekit import NADEClassifier

@@ -56,8 +56,9 @@ def compare(
     *,
     reading: "ReadOptions",
 ) -> None:
-    """Tune NADE and six other models on binary data, and compare their test likelihoods.
+    """Compare NADE with six other models on binary data.
 
+    Each is tuned on validation rows, then scored on test rows.
     NLLs are in nats a row, and lower is better. Margins are half-widths of 95% intervals. Each
     difference is from the first model, the best on validation rows, paired row by row.
     """

@@ -31,7 +31,10 @@ def features(
     *,
     reading: "ReadOptions",
 ) -> None:
-    """Add the model's hidden activations to each row, as feature_0, feature_1 and so on."""
+    """Add the model's hidden activations to each row.
+
+    They are named feature_0, feature_1 and so on.
+    """
     from sklearn.frozen import FrozenEstimator
 
     from nadekit import NADE, ReweightedFeatures

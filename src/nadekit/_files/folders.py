@@ -1,5 +1,6 @@
 """A folder of CSV or Parquet files as one table."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,6 +21,12 @@ from nadekit._files.source import Source, binary_format, open_source
 
 _SUFFIXES = (".csv", ".tsv", ".tab", ".parquet", ".parq", ".pq")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+
+
+def is_folder(path: object) -> bool:
+    """An empty name, as from a variable that is not set, does not mean the current folder."""
+    is_name = isinstance(path, str | os.PathLike) and path not in ("", "-")
+    return is_name and Path(path).expanduser().is_dir()  # type: ignore[arg-type]
 
 
 def is_table_name(path: Path) -> bool:

@@ -12,7 +12,7 @@ import polars as pl
 from nadekit._files import arrays, pieces
 from nadekit._files.arff import read_arff
 from nadekit._files.delimited import DelimitedText
-from nadekit._files.folders import Folder
+from nadekit._files.folders import Folder, is_folder
 from nadekit._files.layout import Layout
 from nadekit._files.names import kinds_by_name, match_columns
 from nadekit._files.origin import Origin
@@ -124,7 +124,7 @@ def scan_file(
     The pieces have the values that the whole table would, and all the notes come before them.
     """
     found: FileTable | Passes
-    if isinstance(path, str | os.PathLike) and Path(path).expanduser().is_dir() and path != "-":
+    if is_folder(path):
         folder = Folder(Path(path).expanduser(), request, _open_member)
         origin, found = folder.origin, folder.bodies
     else:

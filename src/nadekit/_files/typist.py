@@ -15,7 +15,7 @@ from nadekit._files.pieces import Body
 from nadekit._files.request import KnownColumn, Request
 from nadekit._files.table import FileTable
 from nadekit._files.witnesses import Witnesses
-from nadekit._tables.columns import NUMERIC_KINDS
+from nadekit._tables.kinds import NUMERIC_KINDS
 
 
 class Typist:

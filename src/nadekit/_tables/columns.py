@@ -25,10 +25,8 @@ from nadekit._tables.cells import (
     declaration,
     label_key,
 )
-from nadekit._tables.kinds import listing, near_matches
+from nadekit._tables.kinds import NUMERIC_KINDS, listing, near_matches
 from nadekit._typing import Array, Float64
-
-NUMERIC_KINDS = ("real", "spiked", "whole", "date")
 
 # Microseconds in the steps that a date column may count in, coarsest first.
 STEPS = {

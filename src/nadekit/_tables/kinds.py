@@ -10,6 +10,7 @@ from nadekit._errors import InputError
 from nadekit._tables.cells import Name
 
 KINDS = ("binary", "categorical", "real", "spiked", "whole", "date", "ignore")
+NUMERIC_KINDS = ("real", "spiked", "whole", "date")
 _ALIASES = {"integer": "whole"}
 
 # A kind's name, or a categorical column's labels.

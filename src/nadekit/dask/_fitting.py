@@ -52,12 +52,13 @@ def fit(estimator: Model, X: Any, client: Any = None) -> Model:
     check_estimator(estimator)
     parts, client = by_rows(X).to_delayed(), ready(client)
     parts = list(parts[:, 0] if isinstance(X, da.Array) else parts)
+    n_lanes = count_lanes(estimator, client)  # Before any work, and any loss of a worker.
     with estimator._fitting():
         kinds, missing = estimator._column_rules
         summary, sizes = _summarised(client, parts, kinds)
         estimator._adopt(schema := Schema.of(summary, missing))
         rng, share = generator(estimator.random_state), estimator._share_to_hold_out
-        deal = Deal.plan(schema, summary.n_rows, share, rng, count_lanes(estimator, client))
+        deal = Deal.plan(schema, summary.n_rows, share, rng, n_lanes)
         shards, valid = _dealt(client, parts, sizes, schema, deal)
         fit_dealt(estimator, shards, valid, rng, client)
     return estimator
