@@ -182,9 +182,8 @@ class ColumnReader:
         if column.n_filled and (numbered := dates.read_numbered_dates(column)) is not None:
             return numbered, "a date"
         order = self.options.date_order or dates.choose_order(column, self._file_date_order)
-        in_order = (
-            f" in the order {order}" if column.majority(dates.order_votes(column.text)) else ""
-        )
+        has_order = column.majority(dates.order_votes(column.text))
+        in_order = f" in the order {order}" if has_order else ""
         return dates.read_dates(column, order), f"a date{in_order}"
 
     @cached_property

@@ -18,9 +18,8 @@ def blank_rows(column: pl.Series) -> pl.Series:
 def filled(table: FileTable, fills: Mapping[str, pl.Series], decimal: str | None) -> FileTable:
     """`fills` has, for some columns, a nameless series of the values for their `blank_rows`."""
     frame, cells = table.frame.clone(), None if table.cells is None else table.cells.clone()
-    examples = table.examples or {
-        it.name: (frame[it.name], it) for it in (() if cells is None else cells)
-    }
+    own = {it.name: (frame[it.name], it) for it in (() if cells is None else cells)}
+    examples = table.examples or own
     marks = {name: decimal_mark(*example) for name, example in examples.items()}
     decimal = decimal or next(filter(None, marks.values()), ".")
     for name, new in fills.items():

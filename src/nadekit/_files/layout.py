@@ -81,19 +81,9 @@ class Layout:
         repeats = _Skipped("skipped {} of the header.", "repeat")
         empty_lines = _Skipped("read {} as blank cells.", "empty line")
         blank_rows = _Skipped("skipped {}.", "blank row")
-        width, waiting, is_first = self.heading.width, list[Grid](), True
-        for grid, is_last in with_last(grids):
-            grid = Grid.stacked(
-                [*waiting, self._without_repeats(self._below_heading(grid), repeats)]
-            )
-            blank = _blank_rows(grid.cells)
-            if not is_last:
-                # The last rows wait, in case they are the foot of the table.
-                n_ready = int(
-                    np.flatnonzero(~blank)[-2 * _MOST_FOOTER_ROWS :].min(initial=len(blank))
-                )
-                waiting = [grid.take(slice(n_ready, None))]
-                grid, blank = grid.take(slice(n_ready)), blank[:n_ready]
+        width, is_first = self.heading.width, True
+        grids = (self._without_repeats(self._below_heading(grid), repeats) for grid in grids)
+        for grid, blank, is_last in _with_the_foot_last(grids):
             rows = grid.take(np.flatnonzero(~blank)) if blank.any() else grid
             inside = blank
             if is_last:
@@ -114,12 +104,10 @@ class Layout:
 
     def _below_heading(self, grid: Grid) -> Grid:
         heading = self.heading
-        below = (grid.lines >= heading.line + heading.is_header) & (
-            grid.lines != heading.units_line
-        )
-        if not below.all():
-            first = len(below) - int(below.sum())
-            grid = grid.take(slice(first, None) if below[first:].all() else np.flatnonzero(below))
+        first = int(np.searchsorted(grid.lines, heading.line + heading.is_header))
+        grid = grid.take(slice(first, None))
+        if heading.units_line and heading.units_line in grid.lines:
+            grid = grid.take(np.flatnonzero(grid.lines != heading.units_line))
         return grid.widened(heading.width)
 
     def _without_repeats(self, grid: Grid, skipped: _Skipped) -> Grid:
@@ -178,6 +166,18 @@ class Layout:
         while width - 1 in unused and not (known and known.lined_up(width)):
             width -= 1
         return list(range(width))
+
+
+def _with_the_foot_last(grids: Iterator[Grid]) -> Iterator[tuple[Grid, Array, bool]]:
+    """Each grid, its blank rows, and whether it is the last, which has all that may be a footer."""
+    waiting: list[Grid] = []
+    for grid, is_last in with_last(grids):
+        grid = Grid.stacked([*waiting, grid])
+        blank = _blank_rows(grid.cells)
+        foot = np.flatnonzero(~blank)[-2 * _MOST_FOOTER_ROWS :]
+        n_ready = len(blank) if is_last else int(foot.min(initial=len(blank)))
+        waiting = [grid.take(slice(n_ready, None))]
+        yield grid.take(slice(n_ready)), blank[:n_ready], is_last
 
 
 def _is_empty(cells: pl.Series) -> pl.Series:

@@ -119,7 +119,9 @@ def _dealt(
             validating.append(valid)
             censuses.append(census)
             start += size
-    by_shard = da.concatenate(hands).rechunk((-1, 1, -1)).to_delayed(optimize_graph=False)
+    # Plain tasks, so that a lost worker costs its own shards and not the whole exchange.
+    dealt = da.concatenate(hands).rechunk((-1, 1, -1), method="tasks")
+    by_shard = dealt.to_delayed(optimize_graph=False)
     sums = merged(validating, dask.delayed(_joined)), merged(censuses, dask.delayed(_total))
     valid, census, *blocks = client.compute([*sums, *by_shard.ravel()], optimize_graph=False)
     workers, record = threads(client), record_type(schema)
