@@ -50,10 +50,10 @@ def own_members(cls):
     for base in reversed(cls.__mro__):
         if base.__module__.startswith("nadekit."):
             found |= {name: getattr(cls, name) for name in vars(base) if name[0] != "_"}
-    # scikit-learn plants set_fit_request and wrappers, and a dataclass leaves its defaults.
+    # A dataclass leaves its defaults here, and scikit-learn and PyTorch have hooks of their own.
     settings = getattr(cls, "__dataclass_fields__", ())
-    planted = re.compile(r"set_\w+_request|fit_transform")
-    return {it: found[it] for it in found if it not in settings and not planted.fullmatch(it)}
+    hooks = re.compile(r"set_\w+_request|fit_transform|\w*extra_(state|repr)")
+    return {it: found[it] for it in found if it not in settings and not hooks.fullmatch(it)}
 
 
 def call(name, function):
@@ -118,7 +118,7 @@ def _entries(cls, heading):
         first, _, meaning = entry.partition("\n")
         names, _, kind = first.partition(" : ")
         kind = kind.partition(", default=")[0]
-        entries.append((names, " ".join([f"*{kind}*.", *meaning.split()])))
+        entries.append((names, " ".join([f"*{kind}*."] * bool(kind) + meaning.split())))
     return entries
 
 
