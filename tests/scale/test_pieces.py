@@ -4,6 +4,8 @@ import gzip
 import io
 import sys
 import warnings
+from datetime import datetime
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -203,3 +205,45 @@ def test_values_in_folder_names_are_read_as_cells_are(tmp_path):
         (tmp_path / f"v={version}").mkdir()
         pl.DataFrame({"x": [1]}).write_parquet(tmp_path / f"v={version}" / "a.parquet")
     assert read_table(tmp_path, kinds={"v": "categorical"})["v"].to_list() == ["1.1", "1.10"]
+
+
+def test_links_in_a_folder_lose_no_rows_and_double_none(tmp_path):
+    folder = tmp_path / "table"
+    for place, number in (("table/year=2023", 1), ("elsewhere", 2)):
+        (tmp_path / place).mkdir(parents=True)
+        pl.DataFrame({"x": [number]}).write_parquet(tmp_path / place / "a.parquet")
+    (folder / "year=2024").symlink_to(tmp_path / "elsewhere")
+    (folder / "latest").symlink_to(folder / "year=2023")
+    (folder / "year=2023" / "up").symlink_to(tmp_path)
+    _, rows, _, notes = outcome(folder)[1]
+    assert rows == [(1, 2023), (2, 2024)]
+    assert "skipped 1 link to files that are read anyway: 'latest/a.parquet'" in " ".join(notes)
+    assert "up: skipped, as it is a link to a folder that holds it" in " ".join(notes)
+    (folder / "gone.parquet").symlink_to(tmp_path / "nowhere")
+    assert "cannot read" in outcome(folder)[1]
+
+
+def test_an_unreadable_subfolder_is_an_error(tmp_path, monkeypatch):
+    (tmp_path / "a.csv").write_text(TABLE)
+    (tmp_path / "private").mkdir()
+    listed = Path.iterdir
+
+    def refusing(folder):  # Permissions would not stop a superuser.
+        if folder.name == "private":
+            raise PermissionError(13, "Permission denied")
+        return listed(folder)
+
+    monkeypatch.setattr(Path, "iterdir", refusing)
+    with pytest.raises(InputError, match=r"cannot read .*private: Permission denied"):
+        read_table(tmp_path)
+
+
+def test_a_folder_s_common_dtype_changes_no_value(tmp_path):
+    moments = [datetime(2024, 1, 1, 1, 1, 1, micro) for micro in (0, 123_456)]
+    for name, unit, moment, number in zip("ab", ("ms", "us"), moments, (0.5, 7), strict=True):
+        frame = pl.DataFrame({"at": pl.Series([moment], dtype=pl.Datetime(unit)), "n": number})
+        frame.write_parquet(tmp_path / f"{name}.parquet")
+    assert read_table(tmp_path).rows() == [(moments[0], 0.5), (moments[1], 7.0)]
+    frame.with_columns(n=2**60 + 1).write_parquet(tmp_path / "c.parquet")
+    with pytest.raises(InputError, match=r"c\.parquet, row 1, column 'n': '1152921504606846977'"):
+        read_table(tmp_path)

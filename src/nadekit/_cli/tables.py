@@ -23,7 +23,7 @@ from nadekit._files import (
     scan_file,
     write_table,
 )
-from nadekit._files.folders import is_table_name
+from nadekit._files.members import is_table_name
 from nadekit._files.names import column_name, free_name
 from nadekit._files.reading import TEST_ARRAYS
 from nadekit._files.source import split_part

@@ -1,38 +1,27 @@
 """A folder of CSV or Parquet files as one table."""
 
-import os
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
 
-from nadekit._errors import InputError
+from nadekit._files.cells import nameless
 from nadekit._files.dtypes import family_of
-from nadekit._files.origin import LINES_OF_A_MEMBER, EmptyFileError, Origin, counted, listed
+from nadekit._files.members import members_of
+from nadekit._files.origin import LINES_OF_A_MEMBER, EmptyFileError, Origin, listed, shown
 from nadekit._files.parquet import ParquetFile
 from nadekit._files.pieces import Body, Passes
 from nadekit._files.request import Request
 from nadekit._files.source import Source, binary_format, open_source
+from nadekit._typing import Array
 
-_SUFFIXES = (".csv", ".tsv", ".tab", ".parquet", ".parq", ".pq")
+_TIME_UNITS: tuple[Literal["ns", "us", "ms"], ...] = ("ns", "us", "ms")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
-
-
-def is_folder(path: object) -> bool:
-    """An empty name, as from a variable that is not set, does not mean the current folder."""
-    is_name = isinstance(path, str | os.PathLike) and path not in ("", "-")
-    return is_name and Path(path).expanduser().is_dir()  # type: ignore[arg-type]
-
-
-def is_table_name(path: Path) -> bool:
-    """Dask names its files 0.part and so on, but a.csv.part is an unfinished download."""
-    name = path.name.lower().removesuffix(".gz")
-    return name.endswith(_SUFFIXES) or re.fullmatch(r"[0-9]+\.part", name) is not None
 
 
 class Folder:
@@ -42,14 +31,14 @@ class Folder:
         self, path: Path, request: Request, open_text: Callable[[Source, Request], Passes]
     ) -> None:
         self.request, self.open_text = request, open_text
-        self.paths = _members(path, any_name=request.options.format is not None)
+        self.paths = members_of(path, any_name=request.options.format is not None)
         self.origin = Origin(str(path), members=tuple(map(str, self.paths)))
         self.keys = _keys([member.relative_to(path) for member in self.paths])
         # By the file's number. Those with no rows drop out.
         self.sources: dict[int, Source] = {}
         self.passes: dict[int, Passes] = {}
         self.first: tuple[Path, Body] | None = None
-        self.dtypes: pl.DataFrame | None = None
+        self.dtypes: pl.Schema | None = None
         for number, member in enumerate(self.paths):
             with self._skipping_if_empty(number):
                 self.sources[number] = open_source(member)
@@ -89,16 +78,16 @@ class Folder:
                 file = ParquetFile(source, origin)
                 self.passes[number] = file.bodies
                 empty = Body(pl.DataFrame(schema=file.schema), np.empty(0), has_header=True)
-                found = self._like_the_first(empty, number)
+                found = self._like_the_first(empty, number).schema
                 self.dtypes = found if self.dtypes is None else _widened(self.dtypes, found, origin)
 
     def _fitted(self, body: Body, number: int) -> Body:
         cells = self._like_the_first(body, number)
-        if self.dtypes is not None and cells.schema != self.dtypes.schema:
-            cells = pl.concat([self.dtypes, cells], how="vertical_relaxed")
+        lines = body.lines.astype(np.int64) + number * LINES_OF_A_MEMBER
+        if (dtypes := self.dtypes) is not None and cells.schema != dtypes:
+            cells = pl.DataFrame([_cast(it, dtypes[it.name], lines, self.origin) for it in cells])
         names = tuple(name for name in self.keys if name not in cells.columns)
         keys = [self.keys[name].new_from_index(number, cells.height).alias(name) for name in names]
-        lines = body.lines.astype(np.int64) + number * LINES_OF_A_MEMBER
         return replace(body, cells=cells.hstack(keys), lines=lines, also_text=names)
 
     def _like_the_first(self, body: Body, number: int) -> pl.DataFrame:
@@ -123,32 +112,6 @@ class Folder:
         return cells if cells.columns == names else pl.DataFrame([cells[name] for name in names])
 
 
-def _members(folder: Path, *, any_name: bool) -> list[Path]:
-    """Hidden files, and markers such as _SUCCESS, are not data."""
-    files = [
-        path
-        for path in folder.rglob("*")
-        if path.is_file() and not any(it[0] in "._" for it in path.relative_to(folder).parts)
-    ]
-    files.sort(key=_natural_order)
-    tables = [path for path in files if any_name or is_table_name(path)]
-    if not tables:
-        raise InputError(
-            f"{folder} is a folder with no .csv, .tsv or .parquet file. Name a file, or give "
-            "format='csv' to read files of any name."
-        )
-    if others := [path.name for path in files if not (any_name or is_table_name(path))]:
-        news = f"skipped {counted(len(others), 'file')} of other formats: {listed(others)}."
-        Origin(str(folder)).tell(news)
-    return tables
-
-
-def _natural_order(path: Path) -> list[str | int]:
-    """part.2 comes before part.10."""
-    parts = re.split(r"([0-9]+)", path.as_posix())
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
-
-
 def _keys(paths: list[Path]) -> dict[str, pl.Series]:
     """For each name in folders such as year=2024, every file's value."""
     found = [dict(it.split("=", 1) for it in path.parts[:-1] if "=" in it) for path in paths]
@@ -160,18 +123,48 @@ def _keys(paths: list[Path]) -> dict[str, pl.Series]:
     return keys
 
 
-def _widened(dtypes: pl.DataFrame, other: pl.DataFrame, origin: Origin) -> pl.DataFrame:
-    """Polars would turn numbers beside text into text without a word."""
-    for name, one, two in zip(other.columns, dtypes.dtypes, other.dtypes, strict=True):
-        families = {family_of(one), family_of(two)}
-        is_alike = len(families) == 1 or families in ({"integer", "float"}, {"date", "datetime"})
-        if one == two or pl.Null in (one, two):
-            continue
-        try:
-            pl.concat([pl.DataFrame(schema={"": it}) for it in (one, two)], how="vertical_relaxed")
-        except pl.exceptions.PolarsError:
-            is_alike = False
-        if not is_alike:
-            problem = f"it is {two} here, and {one} in earlier files. Give it one dtype."
+def _widened(dtypes: pl.Schema, other: pl.Schema, origin: Origin) -> pl.Schema:
+    widened = pl.Schema()
+    for name, one in dtypes.items():
+        if (both := _holding(one, other[name])) is None:
+            problem = f"it is {other[name]} here, and {one} in earlier files. Give it one dtype."
             raise origin.error(problem, None, name)
-    return pl.concat([dtypes, other], how="vertical_relaxed")
+        widened[name] = both
+    return widened
+
+
+def _holding(one: pl.DataType, two: pl.DataType) -> pl.DataType | None:
+    """Left to itself, Polars would turn numbers beside text into text, and round times."""
+    if one == two or pl.Null in (one, two):
+        return two if one == pl.Null else one
+    families = {family_of(one), family_of(two)}
+    if len(families) > 1 and families not in ({"integer", "float"}, {"date", "datetime"}):
+        return None
+    try:
+        empties = [pl.DataFrame(schema={"": it}) for it in (one, two)]
+        both = pl.concat(empties, how="vertical_relaxed").dtypes[0]
+    except pl.exceptions.PolarsError:
+        return None
+    if isinstance(both, pl.Datetime | pl.Duration):
+        units = {getattr(it, "time_unit", None) for it in (one, two)}
+        finest = next(unit for unit in _TIME_UNITS if unit in units)
+        if isinstance(both, pl.Datetime):
+            return pl.Datetime(finest, both.time_zone)
+        return pl.Duration(finest)
+    return both
+
+
+def _cast(cells: pl.Series, dtype: pl.DataType, lines: Array, origin: Origin) -> pl.Series:
+    if cells.dtype == dtype:
+        return cells
+    cast = nameless(cells).cast(dtype, strict=False)
+    if cells.dtype.is_numeric() or cells.dtype.is_temporal():
+        changed = cast.cast(cells.dtype, strict=False).ne_missing(nameless(cells)).arg_true()
+        if len(changed):
+            raise origin.error(
+                f"{shown(cells[changed[0]])} would change as {dtype}, which other files need. "
+                "Give the column one dtype in every file.",
+                int(lines[changed[0]]),
+                cells.name,
+            )
+    return cast.alias(cells.name)

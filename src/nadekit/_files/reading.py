@@ -12,8 +12,9 @@ import polars as pl
 from nadekit._files import arrays, pieces
 from nadekit._files.arff import read_arff
 from nadekit._files.delimited import DelimitedText
-from nadekit._files.folders import Folder, is_folder
+from nadekit._files.folders import Folder
 from nadekit._files.layout import Layout
+from nadekit._files.members import is_folder
 from nadekit._files.names import kinds_by_name, match_columns
 from nadekit._files.origin import Origin
 from nadekit._files.parquet import ParquetFile
