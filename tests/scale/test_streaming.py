@@ -5,6 +5,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+import dask
+import dask.dataframe as dd
 import numpy as np
 import polars as pl
 import pytest
@@ -154,3 +156,28 @@ def test_a_late_bad_cell_leaves_nothing_behind(command, table, shrink, line, mon
 
 def test_an_output_may_not_join_its_input_folder(command, table):
     assert "would join the input" in command("score m . -o out.csv", status=2).err
+
+
+def test_a_note_says_when_its_examples_are_not_all(command, table, shrink):
+    table.with_columns(town=pl.Series(["Paris"] * 200 + ["Rome"] * 200)).write_csv("new.csv")
+    shrink()
+    assert "400 of 400 rows (the examples are from the first" in command("score m new.csv").err
+
+
+def test_a_fit_s_notes_count_every_piece(command, people, shrink):
+    is_odd = pl.int_range(400) % 40 == 0
+    town = pl.when(is_odd).then(pl.lit("Paris")).otherwise("town")
+    people(400).with_columns(town=town, w=(~is_odd).cast(int)).write_csv("a.csv")
+    shrink()
+    assert "in 10 of 400 rows" in command(f"fit a.csv -o m --weight w {QUICK}").err
+
+
+@pytest.mark.parametrize("write", ["to_csv", "to_parquet"])
+def test_an_index_that_dask_wrote_is_left_out(command, people, write):
+    frame = people(100).to_pandas()
+    parts = dd.concat([dd.from_pandas(frame, 1), dd.from_pandas(frame[frame.hours > 30], 1)])
+    with dask.config.set(scheduler="sync"):
+        getattr(parts, write)("parts/")
+    assert "looks like a row ID" in command(f"fit parts -o m {QUICK}").err
+    modelled = [name for name, kind in nadekit.load("m").kinds_.items() if kind != "ignore"]
+    assert modelled == list(frame.columns)

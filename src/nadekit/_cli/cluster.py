@@ -27,5 +27,10 @@ def connected(address: str | None, to_fit: Any = None) -> Iterator[Any]:
     with connect(address) as client:
         try:
             yield ready(client)
-        except (CancelledError, KilledWorker) as error:
-            raise OSError(f"the cluster at {address} failed: {error}") from None
+        except (CancelledError, KilledWorker, OSError) as error:
+            if isinstance(error, OSError) and client.status == "running":
+                raise
+            raise OSError(
+                f"the cluster at {address} failed: {error}. Mend it and run the command again; "
+                "a fit with --checkpoint carries on with --resume."
+            ) from None

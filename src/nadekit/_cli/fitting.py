@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from nadekit._cli.messages import say
+from nadekit._cli.notes import Notes, noting
 from nadekit._cli.tables import locating
 from nadekit._cli.training_data import TrainingData
 from nadekit._errors import CellError, InputError
@@ -96,10 +97,13 @@ def _summaries(estimator: Any, data: TrainingData) -> Iterator[TableSummary]:
 
 
 def _records(estimator: Any, data: TrainingData) -> Iterator[Array]:
+    notes = Notes()
     for rows in data.pieces("Shuffling the rows"):
         with locating(rows.table):
-            encoded = estimator._encode(rows.values)
+            encoded, caught = noting(estimator._encode, rows.values)
+        notes.add(caught, len(encoded))
         yield records_of(encoded, rows.every_weight, estimator._schema)
+    notes.tell()
 
 
 def _validation_rows(estimator: Any, data: TrainingData) -> Rows | None:

@@ -8,12 +8,14 @@ import polars as pl
 
 from nadekit._files import FileTable
 from nadekit._files.cells import nameless
+from nadekit._files.names import column_name
 from nadekit._tables.tallies import MAX_CATEGORIES, Numbers
 
 _ID_NAME = re.compile(
-    r"(?i:(^|[^a-z])(id|idx|index|key|uid|row_?(no|num|number)?)$|^id[^a-z]|^unnamed: 0$|^__index)"
-    r"|[a-z](Id|ID)$"
+    r"(?i:(^|[^a-z])(id|idx|index|key|uid|row_?(no|num|number)?)$|^id[^a-z])|[a-z](Id|ID)$"
 )
+# What pandas and Dask call an index that had no name. Its numbers may restart in each partition.
+_INDEX_NAME = re.compile(r"(?i:unnamed: 0)|__index_level_[0-9]+__|__null_dask_index__")
 # Among fewer rows, a run of consecutive numbers may be chance.
 _SHORTEST_ID_RUN = 20
 # Beyond this many, numbers are checked for repeats in a sample.
@@ -22,10 +24,11 @@ _MOST_NUMBERS = 1 << 17
 
 @dataclass
 class Overview:
-    """The columns that may still be row IDs, and the labels of the text columns."""
+    """The columns that are row IDs or may still be, and the labels of the text columns."""
 
     n_rows: int
     suspects: dict[str, Numbers | None]
+    indexes: list[str] = field(default_factory=list)
     labels: dict[str, dict[str, None]] = field(default_factory=dict)
 
     @classmethod
@@ -33,8 +36,9 @@ class Overview:
         if not isinstance(first.values, pl.DataFrame):
             return cls(n_rows, {})
         dtypes = first.values.schema
-        may_be_ids = [name for name, dtype in dtypes.items() if dtype.is_integer()]
-        overview = cls(n_rows, {it: None for it in may_be_ids if it not in first.kinds})
+        whole = [it for it, dtype in dtypes.items() if dtype.is_integer() and it not in first.kinds]
+        indexes = [name for name in whole if _is_index(name, dtypes.names())]
+        overview = cls(n_rows, {name: None for name in whole if name not in indexes}, indexes)
         if with_labels:
             overview.labels = {name: {} for name, dtype in dtypes.items() if dtype == pl.String}
         overview.add(first)
@@ -46,7 +50,7 @@ class Overview:
 
     @property
     def row_ids(self) -> list[str]:
-        return list(self.suspects) if self.n_rows >= 3 else []
+        return self.indexes + (list(self.suspects) if self.n_rows >= 3 else [])
 
     def add(self, table: FileTable) -> None:
         for name, before in list(self.suspects.items()):
@@ -70,3 +74,9 @@ class Overview:
         is_run = _SHORTEST_ID_RUN <= self.n_rows > tally.high - tally.low
         is_id = (is_run or _ID_NAME.search(name)) and tally.counts.max() == 1
         return tally.bounded(_MOST_NUMBERS) if is_id else None
+
+
+def _is_index(name: str, names: list[str]) -> bool:
+    """In a CSV, it is a first column with an empty place in a header that names the others."""
+    unnamed = [it for it in names if it.startswith("column_")]
+    return unnamed == [name] == [column_name(0)] or _INDEX_NAME.fullmatch(name) is not None
