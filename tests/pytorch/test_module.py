@@ -295,6 +295,7 @@ def test_a_bad_cell_is_named(name, value, problem):
         (lambda: NADEModule(3, n_context=2)(torch.zeros(1, 3)), "not None"),
         (lambda: NADEModule(3, n_context=2).to_estimator(), "not None"),
         (lambda: NADEModule(3, kinds="real"), "typical rows"),
+        (lambda: NADEModule(FRAME, n_hidden=2).half().sample(), "float16 is too narrow"),
         (lambda: NADEModule(0), "columns must be"),
         (lambda: NADEModule(3, activation="tanh"), "activation must be"),
         (lambda: NADEModule.from_estimator(nadekit.FVSBN()), "takes a fitted NADE"),

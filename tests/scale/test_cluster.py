@@ -98,6 +98,29 @@ def test_samples_keep_their_dtypes_with_or_without_blanks():
     assert drawn.dtypes.equals(lazy.dtypes)
 
 
+def test_sampled_objects_are_not_turned_into_text():
+    rows = pd.DataFrame({"flag": [True, False, None] * 30, "day": datetime.date(2024, 1, 2)})
+    lazy = nadekit.dask.sample(NADE(max_epochs=1).fit(rows), 50, random_state=0)
+    drawn = lazy.compute(scheduler="sync")
+    assert set(drawn["flag"].dropna()) == {True, False}
+    assert set(drawn["day"]) == {datetime.date(2024, 1, 2)}
+
+
+def test_a_column_of_nan_is_declared_as_its_fills_will_be(model, frame):
+    lazy = nadekit.dask.impute(model, dd.from_pandas(frame[:20].assign(job=np.nan), 2))
+    filled = lazy.compute(scheduler="sync")
+    assert filled["job"].notna().all()
+    assert filled.dtypes.equals(lazy.dtypes)
+
+
+def test_labels_that_dask_read_as_numbers_are_reported_at_once():
+    model = NADE(max_epochs=1).fit(pd.DataFrame({"month": ["01", "11"] * 20}))
+    for dtype in (int, "category"):
+        months = dd.from_pandas(pd.DataFrame({"month": [1, 11]}).astype(dtype), 1)
+        with pytest.warns(nadekit.DataWarning, match="cannot match the model's labels '01'\\."):
+            nadekit.dask.score_samples(model, months)
+
+
 def test_samples_are_seeded_and_differ_by_partition(client, model, frame, monkeypatch):
     monkeypatch.setattr(nadekit.dask._partitions, "_MOST_SAMPLED_ROWS", 400)
     lazy = nadekit.dask.sample(model, 1000, client, random_state=1)

@@ -12,13 +12,13 @@ import dask.dataframe as dd
 import narwhals as nw
 import numpy as np
 import pandas as pd
-from dask.dataframe.utils import clear_known_categories
 from sklearn.utils.validation import check_is_fitted
 
 from nadekit._errors import CellError, InputError
 from nadekit._models.base import DensityModel
 from nadekit._models.settings import check_number, generator
 from nadekit._typing import Seed
+from nadekit.dask._dtypes import filled_meta, warn_of_lost_spellings
 
 _MOST_SAMPLED_ROWS, _MOST_SAMPLED_CELLS = 250_000, 1 << 24
 
@@ -37,11 +37,12 @@ def score_samples(model: Any, X: Any, client: Any = None) -> Any:
     -------
     A lazy series named `log_prob` with the index of a data frame, or a lazy array.
     """
-    X, model = by_rows(X), _held(model, "score_samples", client)
+    X, held = by_rows(X), _held(model, "score_samples", client)
     if isinstance(X, da.Array):
         options = {"drop_axis": 1, "meta": np.empty(0), "dtype": float}
-        return X.map_blocks(_scored, model, **options)
-    return X.map_partitions(_scored, model, meta=("log_prob", float))
+        return X.map_blocks(_scored, held, **options)
+    warn_of_lost_spellings(model, X._meta)
+    return X.map_partitions(_scored, held, meta=("log_prob", float))
 
 
 def impute(model: Any, X: Any, client: Any = None) -> Any:
@@ -58,11 +59,11 @@ def impute(model: Any, X: Any, client: Any = None) -> Any:
     -------
     A lazy collection like X.
     """
-    X, model = by_rows(X), _held(model, "impute", client)
+    X, held = by_rows(X), _held(model, "impute", client)
     if isinstance(X, da.Array):
-        return X.map_blocks(_filled, model, meta=X._meta, dtype=X.dtype)
-    # A fill may be a category that X lacks.
-    return X.map_partitions(_filled, model, meta=clear_known_categories(X._meta))
+        return X.map_blocks(_filled, held, meta=X._meta, dtype=X.dtype)
+    warn_of_lost_spellings(model, X._meta)
+    return X.map_partitions(_filled, held, meta=filled_meta(model, X._meta))
 
 
 def sample(model: Any, n: int, client: Any = None, *, random_state: Seed = None) -> Any:
@@ -94,7 +95,8 @@ def sample(model: Any, n: int, client: Any = None, *, random_state: Seed = None)
     like = _drawn(model, range(1), 0)[:0]
     if isinstance(like, pd.DataFrame):
         divisions = [*(span.start for span in spans), n - 1]
-        return dd.from_delayed(parts, like, divisions, verify_meta=False)
+        with dask.config.set({"dataframe.convert-string": False}):  # True would become "True".
+            return dd.from_delayed(parts, like, divisions, verify_meta=False)
     shapes = [(len(span), like.shape[1]) for span in spans]
     return da.concatenate(
         [da.from_delayed(*it, meta=like) for it in zip(parts, shapes, strict=True)]

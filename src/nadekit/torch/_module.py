@@ -232,6 +232,8 @@ class NADEModule(nn.Module):  # type: ignore[misc]
 
     def _constants(self) -> _Constants:
         model, device = self._model, self.output_bias.device
+        if self.output_bias.dtype == torch.float16 and not model._schema.is_binary:
+            raise InputError("float16 is too narrow for labels and numbers. Call float() on it.")
         if self._cached is None or self._cached.recurrence.device != device:
             network = model._network
             mask = network.direct_mask(model._links)
