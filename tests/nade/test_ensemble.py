@@ -1,6 +1,7 @@
 """The ensemble is one exact distribution, and its search finds what validation rows reward."""
 
 import itertools
+from dataclasses import replace
 
 import joblib
 import numpy as np
@@ -12,7 +13,7 @@ import nadekit
 from nadekit import NADE, NADEEnsemble
 from nadekit._errors import InputError
 from nadekit._models import ensemble
-from nadekit._models.members import Member, Plan, _is_hopeless
+from nadekit._models.members import Data, Deadline, Member, Plan, _is_hopeless, fit_member
 from nadekit._models.scans import period_of, scan
 from nadekit._models.search import Search
 from nadekit._models.weighing import best_blend
@@ -174,11 +175,27 @@ def test_of_equal_recipes_the_cheaper_wins(start):
 
 @pytest.mark.parametrize(
     ("work", "effort", "n_cells", "n_fits"),
-    [(20, 1, 1, 6), (20, 0.5, 1, 3), (1000, 1, 1, 4), (1000, 1, 5e8, 10)],
+    [(20, 1, 1, 6), (20, 0.5, 1, 3), (1000, 1, 1, 4), (1000, 1, 3.4e8, 10)],
 )
 def test_the_work_is_bounded(start, work, effort, n_cells, n_fits):
     pool = searched(start, lambda it: pretend(it, noise(it), work), effort=effort, n_cells=n_cells)
     assert len(pool) == n_fits
+
+
+def test_no_further_member_may_take_the_whole_budget(start):
+    pool = searched(start, lambda it: pretend(it, noise(it)))
+    (plan, *_) = (member.plan for member in pool if member.plan.order == "any")
+    assert plan.most_work == pytest.approx(130 / 3)
+    model = NADE()
+    rows = model._start(X, None)
+    data, options = Data.of(model._schema, rows, rows), {"rival": [], "n_threads": 1}
+    plan = replace(plan, most_work=1e-9)
+    assert len(fit_member(plan, data, deadline=Deadline(np.inf), **options).history) == 1
+
+
+def test_large_data_is_tuned_too(start):
+    pool = searched(start, lambda it: pretend(it, noise(it), 60), n_cells=4e7)
+    assert len({member.plan.recipe for member in pool}) > 2
 
 
 def test_it_stops_when_members_add_nothing(start):

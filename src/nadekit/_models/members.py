@@ -1,5 +1,6 @@
 """One member of an ensemble: a network fitted to one recipe, in one kind of order."""
 
+import math
 import time
 from dataclasses import dataclass
 from typing import Any
@@ -61,6 +62,7 @@ class Plan:
     recipe: Recipe
     order: str
     seed: int
+    most_work: float = math.inf
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +105,7 @@ def fit_member(
 ) -> Member | None:
     """Fit to the training rows, or return None if that diverges.
 
-    It gives up at the deadline, or once it has no hope of matching `rival`.
+    It gives up at the deadline, at its plan's most work, or once it cannot hope to match `rival`.
     """
     train, valid, rng = data.train, data.valid, np.random.default_rng(plan.seed)
     recipe, any_order, columns = plan.recipe, plan.order == "any", data.schema.modelled
@@ -116,9 +118,11 @@ def fit_member(
         network, orders[:_ORDERS_TO_VALIDATE], train, valid, rng if any_order else None, n_threads
     )
     optimizer, history = recipe.optimizer(network, len(train)), History()
+    of_an_epoch = _work_of_an_epoch(objective, counts, recipe.schedule.batch_size)
 
     def give_up(history: History) -> bool:
-        return deadline.has_passed or _is_hopeless(history, rival)
+        is_spent = len(history) * of_an_epoch >= plan.most_work
+        return deadline.has_passed or is_spent or _is_hopeless(history, rival)
 
     try:
         loop.train(objective, optimizer, recipe.schedule, rng, history, give_up=give_up)
@@ -126,7 +130,7 @@ def fit_member(
         return None
     # Through a copy, so that a member which ends up unused holds no tables for scoring.
     scorer = ChainMixture(chains_of(network.holding(network.parameters), orders))
-    work = len(history) * _work_of_an_epoch(objective, counts, recipe.schedule.batch_size)
+    work = len(history) * of_an_epoch
     return Member(plan, network, orders, scorer.score(valid, n_threads), history, work)
 
 

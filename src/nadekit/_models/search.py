@@ -1,5 +1,6 @@
 """Which members an ensemble fits next, judged on the validation rows."""
 
+import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -19,8 +20,8 @@ Fit = Callable[[list[Plan], History], list[Member]]
 # At an effort of 1: the work (see `Member.work`), the fits however large the data, and the most
 # fits after tuning.
 _WORK, _FEWEST_FITS, _MOST_FITS = 130.0, 4, 32
-_WORK_OF_A_CELL = 2e-5  # Large data gets this much instead, all of the excess for members.
-_SHARE_FOR_TUNING = 0.45
+_WORK_OF_A_CELL = 3e-5  # Large data gets this much instead, or it could afford no tuning.
+_SHARE_FOR_TUNING, _SHARE_OF_A_FIT = 0.45, 1 / 3
 # The mixture must gain its recipe's `least_gain` over this many fits, at an effort of 1.
 _PATIENCE = 12
 _FITS_OF_A_ROUND = 4
@@ -87,8 +88,8 @@ class Search:
     def _work(self) -> float:
         return sum(member.work for member in self.pool)
 
-    def _plan(self, recipe: Recipe, order: str) -> Plan:
-        return Plan(recipe, order, int(self.rng.integers(2**63)))
+    def _plan(self, recipe: Recipe, order: str, most_work: float = math.inf) -> Plan:
+        return Plan(recipe, order, int(self.rng.integers(2**63)), most_work)
 
     def _add(self, plans: list[Plan], rival: History | None = None) -> list[Member]:
         if members := self.fit(plans, rival or []):
@@ -106,7 +107,7 @@ class Search:
             return float(member.loss + price * np.log2(member.work))
 
         pending = deque(moves_for(best.plan.order))
-        while pending and self._work + 2 * best.work <= _SHARE_FOR_TUNING * self.effort * _WORK:
+        while pending and self._work + 2 * best.work <= _SHARE_FOR_TUNING * self.budget:
             moves: dict[Plan, Move] = {}
             while pending and len(moves) < 2:
                 move = pending.popleft()
@@ -129,7 +130,8 @@ class Search:
         if rest:
             other = min(rest, key=lambda member: member.loss)
             families.append(_Family(other.plan.recipe, kinds[0], other.work))
-        if "any" in orders[2:] and (work := _COST_OF_ANY_ORDER * best.work) < self.budget / 3:
+        work = _COST_OF_ANY_ORDER * best.work
+        if "any" in orders[2:] and work < _SHARE_OF_A_FIT * self.budget:
             # It overfits less, so penalties that were tuned in one order are too strong for it.
             shape = replace(first.architecture, activation=activation)
             families.append(_Family(replace(first, architecture=shape), "any", work))
@@ -175,6 +177,8 @@ class Search:
                 break  # The weights are about to change.
             has_new, family.is_tried = is_new, True
             left -= family.work
-            plans.append(self._plan(family.recipe, family.order))
+            # Any order can take ten times the guess, on sparse data.
+            most_work = max(_SHARE_OF_A_FIT * self.budget, 2 * family.work)
+            plans.append(self._plan(family.recipe, family.order, most_work))
             shares.append((plans[-1], 0.0))
         return plans
