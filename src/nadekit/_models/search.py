@@ -131,8 +131,9 @@ class Search:
             other = min(rest, key=lambda member: member.loss)
             families.append(_Family(other.plan.recipe, kinds[0], other.work))
         work = _COST_OF_ANY_ORDER * best.work
-        if "any" in orders[2:] and work < _SHARE_OF_A_FIT * self.budget:
-            # It overfits less, so penalties that were tuned in one order are too strong for it.
+        if "any" in orders[2:] and work < _SHARE_OF_A_FIT * self.effort * _WORK:
+            # It overfits less, which pays on small data alone, and means that
+            # penalties tuned in one order are too strong for it.
             shape = replace(first.architecture, activation=activation)
             families.append(_Family(replace(first, architecture=shape), "any", work))
         return families
