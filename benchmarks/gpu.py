@@ -26,7 +26,6 @@ BATCH, RATE = 256, 0.005
 CHUNKS = (1024, 8192, 65_536)
 N_SCORED, N_TRAINED = 262_144, 32_768
 MOST_STATES = 1 << 30  # Of a peer that stores them.
-torch._dynamo.config.recompile_limit = 64  # Past its limit, a peer would run uncompiled.
 
 
 def looped_logits(x, W, c, V):
@@ -35,20 +34,6 @@ def looped_logits(x, W, c, V):
     for column, w, v in zip(x.T.contiguous().unbind(), W.unbind(), V.unbind(), strict=True):
         logits.append(torch.sigmoid(a) @ v)
         a = torch.addr(a, column, w)
-    return torch.stack(logits, dim=1)
-
-
-@torch.compile(dynamic=False)
-def compiled_column(a, column, w, v):
-    return a + column[:, None] * w, (torch.sigmoid(a) * v).sum(dim=1)
-
-
-def compiled_logits(x, W, c, V):
-    """The same loop, with each column's work fused by the compiler."""
-    a, logits = c.repeat(len(x), 1), []
-    for inputs in zip(x.T.contiguous().unbind(), W.unbind(), V.unbind(), strict=True):
-        a, logit = compiled_column(a, *inputs)
-        logits.append(logit)
     return torch.stack(logits, dim=1)
 
 
@@ -76,7 +61,7 @@ class Peer:
     def rates(self, x):
         leaves = [it.clone().requires_grad_() for it in self.parameters]
         step = stepper(lambda batch: self.log_p(batch, leaves), leaves)
-        size_of_a_row = self.parameters[0].numel() * (self.logits is summed_logits)
+        size_of_a_row = self.parameters[0].numel() * (self.logits is not looped_logits)
         sizes = [it for it in CHUNKS if it * size_of_a_row <= MOST_STATES] or CHUNKS[:1]
         return {
             "training": rate(self.wrap(step), x[:BATCH]),
@@ -153,19 +138,18 @@ def megabytes(work):
 
 
 def module_line(model, loop, x):
-    """The module in a user's own loop, launched from Python and from a CUDA graph."""
+    """The module in a user's own loop, where each launch comes from Python."""
     module = NADEModule.from_estimator(model).cuda()
     memory = megabytes(lambda: module(x).mean().backward()), megabytes(lambda: loop.gradient(x))
-    steps = [stepper(module, module.parameters()) for _ in range(2)]
-    speeds = rate(steps[0], x, calls=20), rate(Replayed(steps[1]), x, calls=20)
-    return [f"{it:,.0f}" for it in (*speeds, *memory)]
+    speed = rate(stepper(module, module.parameters()), x, calls=20)
+    return f"{speed:,.0f}", *(f"{it:,.0f}" for it in memory)
 
 
 def compare_rates(names, n_hidden):
     ratios, details = {"training": [], "scoring": []}, []
     print_header(
-        *("Rows a second", "nadekit", "Loop", "Loop, graph", "Compiled loop, graph"),
-        *("Cumulative sum, graph", "Ratio to the loop", "Ratio to the fastest"),
+        *("Rows a second", "nadekit", "Loop", "Loop, graph", "Cumulative sum, graph"),
+        *("Ratio to the loop", "Ratio to the fastest"),
     )
     for name in names:
         data = datasets.load(name)
@@ -176,7 +160,6 @@ def compare_rates(names, n_hidden):
         peers = [
             Peer(weights, looped_logits, graph=False),
             Peer(weights, looped_logits, graph=True),
-            Peer(weights, compiled_logits, graph=True),
             Peer(weights, summed_logits, graph=True),
         ]
         errors = check(model, peers, rows[:BATCH])
@@ -192,17 +175,11 @@ def compare_rates(names, n_hidden):
         )
     for task, found in ratios.items():
         means = (f"**{geometric_mean(it):.1f}**" for it in zip(*found, strict=True))
-        print_row(f"**Geometric mean, {task}**", *[""] * 5, *means)
+        print_row(f"**Geometric mean, {task}**", *[""] * 4, *means)
 
     print()
     print_header(
-        "",
-        "Error of scores",
-        "Of gradients",
-        "Module, rows a second",
-        "In a graph",
-        "Its MB",
-        "Loop's MB",
+        "", "Error of scores", "Of gradients", "Module, rows a second", "Its MB", "Loop's MB"
     )
     for line in details:
         print_row(*line)

@@ -26,13 +26,11 @@ class Tile(NamedTuple):
     stages: int
 
 
-# Each is long in the direction that its pass sums over. One warp needs no barriers.
-_FORWARD, _BACKWARD = Tile(8, 128, 1, 3), Tile(64, 16, 1, 3)
-_MOST_SPANS, _SHORTEST_SPAN = 16, 16
+_FORWARD, _BACKWARD = Tile(16, 64, 1, 3), Tile(32, 32, 1, 3)
+_MOST_SPANS, _SHORTEST_SPAN = 16, 8
 _STATES_TO_FILL_A_GPU = 1 << 22
-# Copies of the gradient, each for its own share of the rows. More rows then add no programs, so
-# a backward pass always needs a few spans.
-_MOST_COPIES, _FEWEST_SPANS_TO_LEARN = 32, 4
+# Copies of the gradient, each for its own share of the rows.
+_MOST_COPIES = 16
 
 
 def hidden_logits(
@@ -41,7 +39,6 @@ def hidden_logits(
     """V_i g(alpha_i a_i) for each position and row, from the first states c of shape (n, H)."""
     (n_columns, _, n), n_hidden = x.shape, V.shape[1]
     wanted = min(triton.cdiv(_STATES_TO_FILL_A_GPU, max(n * n_hidden, 1)), _MOST_SPANS)
-    wanted = max(wanted, _FEWEST_SPANS_TO_LEARN if W.requires_grad else 1)
     span = max(triton.cdiv(n_columns, wanted), _SHORTEST_SPAN)
     starts = c[None]
     if n_full := (n_columns - 1) // span:

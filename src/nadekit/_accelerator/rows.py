@@ -16,16 +16,8 @@ def send(rows: Rows, index: Array | slice, device: torch.device) -> tuple[Tensor
         cells = rows.codes[index], rows.values[index]  # Bits travel as bytes, and widen there.
     else:
         cells = rows.take(index)
-    codes, values = (_sent(it, device) for it in cells)
+    codes, values = (torch.tensor(np.ascontiguousarray(it), device=device) for it in cells)
     return codes.to(torch.int16), values
-
-
-def _sent(array: Array, device: torch.device) -> Tensor:
-    """From pinned memory, the copy need not wait for the work on the slice before it."""
-    dtype, pin = torch.from_numpy(np.empty(0, array.dtype)).dtype, device.type == "cuda"
-    staged = torch.empty(array.shape, dtype=dtype, device="cpu", pin_memory=pin)
-    staged.numpy()[:] = array
-    return staged.to(device, non_blocking=True)
 
 
 class DeviceRows:
