@@ -40,7 +40,7 @@ class NADEEnsemble(TableModel):
     ----------
     effort : float
         Scales the search and the number of members. It counts arithmetic, not seconds, so a seed
-        gives the same model on a busy machine. At 1, most fits take about a minute.
+        gives the same model on a busy machine. At 1, most fits take a CPU minute or two.
     max_time : float, optional
         Seconds after which fitting stops, at the end of an epoch, with the members that it has.
     order : "auto", "any" or "fixed"
