@@ -16,11 +16,16 @@ def load_tile(memory: Pointer) -> Four:
 
 
 @inlined
+def store_four(memory: Pointer, step: int, four: Four) -> None:
+    store(memory, 0, four[0])
+    store(memory, step, four[1])
+    store(memory, 2 * step, four[2])
+    store(memory, 3 * step, four[3])
+
+
+@inlined
 def store_tile(memory: Pointer, tile: Four) -> None:
-    store(memory, 0, tile[0])
-    store(memory, LANES, tile[1])
-    store(memory, 2 * LANES, tile[2])
-    store(memory, 3 * LANES, tile[3])
+    store_four(memory, LANES, tile)
 
 
 @inlined

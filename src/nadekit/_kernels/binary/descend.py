@@ -14,7 +14,7 @@ from nadekit._kernels.binary.backward import (
     fill_slopes,
     strip_gradient,
 )
-from nadekit._kernels.binary.direct import direct_gradient, direct_logits, ranks_of
+from nadekit._kernels.binary.direct import direct_gradient, direct_logits, direct_start, ranks_of
 from nadekit._kernels.binary.forward import LISTS_SIZE, hidden_logits
 from nadekit._kernels.binary.heads import SCRATCH_SIZE, score_panel
 from nadekit._kernels.binary.panels import (
@@ -97,11 +97,6 @@ def _panel(net: Layout, job: _Pass, row: int) -> Panel:
 
 
 @inlined
-def _direct_start(net: Layout, tile: int) -> int:
-    return net.direct_start + tile * net.n_inputs * TILE
-
-
-@inlined
 def _read(net: Layout, job: _Pass, task: int) -> None:
     """A task for each panel. In the first pass, one follows for each tile of the table."""
     row, n_panels = task * PANEL, (job.n_rows + PANEL - 1) // PANEL
@@ -122,7 +117,7 @@ def _forward(net: Layout, job: _Pass, task: int, group: int) -> None:
         span = (lane, min(lane + group, panel.n_lanes))
         hidden_logits(net, job.table, panel, span, ZERO, job.plane, job.lists)
         return
-    u, ranks = pointer(job.weights, _direct_start(net, tile)), pointer(job.ranks, tile * TILE)
+    u, ranks = pointer(job.weights, direct_start(net, tile)), pointer(job.ranks, tile * TILE)
     for row in range(0, job.n_rows, PANEL):
         direct_logits(u, ranks, job.order, _panel(net, job, row), job.plane)
 
@@ -151,7 +146,7 @@ def _backward(net: Layout, job: _Pass, task: int) -> tuple[int, int]:
                 state = pointer(panel.states, task * PLACE + unit)
                 strip_gradient(net, places, slopes, state, job.order, panel, job.plane)
         elif tile < net.n_direct_tiles:
-            start, ranks = _direct_start(net, tile), pointer(job.ranks, tile * TILE)
+            start, ranks = direct_start(net, tile), pointer(job.ranks, tile * TILE)
             du = pointer(job.gradient, start)
             size = TILE * direct_gradient(du, ranks, job.order, panel, job.plane)
         else:

@@ -9,7 +9,7 @@ from nadekit._kernels.binary.panels import CELLS, CHUNK, N_LISTS, Panel
 from nadekit._kernels.compiling import NO, YES, compile_small, inlined, subroutine
 from nadekit._kernels.forward import clear
 from nadekit._kernels.fours import Four, added, load_tile, store_tile
-from nadekit._kernels.layout import TILE
+from nadekit._kernels.layout import TILE, Layout
 from nadekit._kernels.simd import Pointer, padded, pointer, splat, where_less
 from nadekit._typing import Array, Float32
 
@@ -18,6 +18,12 @@ def ranks_of(order: Array) -> Float32:
     ranks = np.full(padded(len(order), TILE), -1, np.float32)
     ranks[order] = np.arange(len(order))
     return ranks
+
+
+@inlined
+def direct_start(net: Layout, tile: int) -> int:
+    """Where a tile of direct weights begins among the parameters."""
+    return net.direct_start + tile * net.n_inputs * TILE
 
 
 @inlined

@@ -14,6 +14,7 @@ from nadekit._kernels.fours import (
     add_products,
     added,
     load_tile,
+    store_four,
     store_tile,
 )
 from nadekit._kernels.layout import TILE, Layout
@@ -106,14 +107,6 @@ def _load_parts(memory: Pointer, step: int) -> Four:
 
 
 @inlined
-def _store_parts(memory: Pointer, parts: Four) -> None:
-    store(memory, 0, parts[0])
-    store(memory, PART, parts[1])
-    store(memory, 2 * PART, parts[2])
-    store(memory, 3 * PART, parts[3])
-
-
-@inlined
 def _store_sums(sums: Pointer, lane: int, totals: Four) -> None:
     a, b, c, d = totals
     store(sums, lane * LANES, fold_four(widened(a), widened(b), widened(c), widened(d)))
@@ -200,8 +193,8 @@ def _sum_busy(
             c, lane = _position(pointer(places, 2 * PLACE), plan >> 2, c, lane, activation)
             d, lane = _position(pointer(places, 3 * PLACE), plan >> 3, d, lane, activation)
             e, h, least = lane
-            _store_parts(own, e)
-            _store_parts(pointer(own, TILE), h)
+            store_four(own, PART, e)
+            store_four(pointer(own, TILE), PART, h)
     store(state, chunk.n_tiles * PLACE, least)
     _store_sums(sums, ZERO, (a, b, c, d))
 

@@ -6,6 +6,7 @@ A chunk's logits are first summed as if it held no 1. A lane that draws a 1 sums
 import numpy as np
 
 from nadekit._kernels.activations import sigmoid
+from nadekit._kernels.binary.direct import direct_start
 from nadekit._kernels.binary.forward import (
     chunk_at,
     left_safe_range,
@@ -68,7 +69,7 @@ def _add_direct(
     """Add a column's row of U, in the tiles that have an output still to come."""
     for tile in range(net.n_direct_tiles):
         if position < last_read[tile]:
-            u = pointer(weights, net.direct_start + (tile * net.n_inputs + column) * TILE)
+            u = pointer(weights, direct_start(net, tile) + column * TILE)
             add_scaled(pointer(sums, tile * TILE), u, 1.0)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nadekit._kernels.binary.direct import direct_logits, ranks_of
+from nadekit._kernels.binary.direct import direct_logits, direct_start, ranks_of
 from nadekit._kernels.binary.forward import LISTS_SIZE, hidden_logits
 from nadekit._kernels.binary.heads import SCRATCH_SIZE, score_panel
 from nadekit._kernels.binary.panels import (
@@ -68,7 +68,7 @@ def _score(
         if net.n_direct_tiles > 0:
             list_slots(panel)
         for tile in range(net.n_direct_tiles):
-            u = pointer(weights, net.direct_start + tile * n_columns * TILE)
+            u = pointer(weights, direct_start(net, tile))
             direct_logits(u, pointer(ranks, tile * TILE), positions, panel, plane)
         out = pointer(totals, row)
         score_panel(net, weights, positions, panel, first_position, scratch, NO, scratch, out)
