@@ -37,7 +37,8 @@ class Overview:
             return cls(n_rows, {})
         dtypes = first.values.schema
         whole = [it for it, dtype in dtypes.items() if dtype.is_integer() and it not in first.kinds]
-        indexes = [name for name in whole if _is_index(name, dtypes.names())]
+        written = _index_names(dtypes.names())
+        indexes = [name for name in whole if name in written]
         overview = cls(n_rows, {name: None for name in whole if name not in indexes}, indexes)
         if with_labels:
             overview.labels = {name: {} for name, dtype in dtypes.items() if dtype == pl.String}
@@ -76,7 +77,9 @@ class Overview:
         return tally.bounded(_MOST_NUMBERS) if is_id else None
 
 
-def _is_index(name: str, names: list[str]) -> bool:
-    """In a CSV, it is a first column with an empty place in a header that names the others."""
-    unnamed = [it for it in names if it.startswith("column_")]
-    return unnamed == [name] == [column_name(0)] or _INDEX_NAME.fullmatch(name) is not None
+def _index_names(names: list[str]) -> set[str]:
+    """In a CSV, an index is a first column with an empty place in a header that names the rest."""
+    found = set(filter(_INDEX_NAME.fullmatch, names))
+    if [it for it in names if it.startswith("column_")] == [column_name(0)]:
+        found.add(column_name(0))
+    return found

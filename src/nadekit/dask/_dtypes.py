@@ -15,8 +15,9 @@ from nadekit._tables.kinds import listing
 
 def warn_of_lost_spellings(model: Any, meta: Any) -> None:
     """Dask reads the label 007 as 7. The workers' warnings about that would reach nobody."""
+    dtypes = meta.dtypes
     for column in model._schema.modelled:
-        dtype = meta.dtypes.get(column.name)
+        dtype = dtypes.get(column.name)
         dtype = dtype.categories.dtype if isinstance(dtype, pd.CategoricalDtype) else dtype
         lost = [text for text, number in _numerals(column).items() if label_key(number) != text]
         if lost and pd.api.types.is_numeric_dtype(dtype):
@@ -31,11 +32,12 @@ def warn_of_lost_spellings(model: Any, meta: Any) -> None:
 def filled_meta(model: Any, meta: Any) -> Any:
     """A fill may be a category that the frame lacks, or text or a date in a column of NaN."""
     meta = clear_known_categories(meta)
+    dtypes = meta.dtypes
     blank = [
         column.name
         for column in model._schema.modelled
         if column.family in ("string", *TEMPORAL)
-        and pd.api.types.is_float_dtype(meta.dtypes.get(column.name))
+        and pd.api.types.is_float_dtype(dtypes.get(column.name))
         and not _numerals(column)
     ]
     if not blank:
