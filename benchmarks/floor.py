@@ -8,9 +8,9 @@ import numba
 import numpy as np
 from timing import best_seconds
 
-from nadekit._kernels.activations import sigmoid
-from nadekit._kernels.simd import LANES, aligned_zeros, load, store
-from nadekit._kernels.threads import for_each_slice, thread_count
+from nadekit._kernels.core.activations import sigmoid
+from nadekit._kernels.core.simd import LANES, aligned_zeros, load, store
+from nadekit._threads import for_each_slice, thread_count
 
 _SIDE = 2048
 _CACHED, _SWEEPS = 2048, 20_000

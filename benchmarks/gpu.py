@@ -16,10 +16,10 @@ from timing import best_seconds, print_header, print_row
 from torch.nn import functional
 
 from nadekit import NADE, datasets
-from nadekit._accelerator.replay import Replayed
-from nadekit._kernels import twin
-from nadekit._models.likelihood import gradient_of
-from nadekit._tables.rows import Rows
+from nadekit._fitting.objective import gradient_of
+from nadekit._kernels import reference as twin
+from nadekit._networks.shallow_torch.replay import Replayed
+from nadekit._rows import Rows
 from nadekit.torch import NADEModule
 
 BATCH, RATE = 256, 0.005

@@ -15,8 +15,8 @@ from peers import JaxPeer, TorchPeer
 from timing import best_seconds, print_header, print_row
 
 from nadekit import NADE, datasets
-from nadekit._models.likelihood import gradient_of
-from nadekit._tables.rows import Rows
+from nadekit._fitting.objective import gradient_of
+from nadekit._rows import Rows
 
 BATCH, RATE = 128, 0.005
 CHUNKS = (64, 256, 1024)

@@ -5,11 +5,11 @@ import itertools
 import numpy as np
 import polars as pl
 
-from nadekit._kernels import twin
-from nadekit._models.chains import chains_of
-from nadekit._models.network import Architecture, Network
-from nadekit._tables.schema import Schema
-from nadekit._tables.table import Table
+from nadekit._frames.table import Table
+from nadekit._kernels import reference as twin
+from nadekit._networks.mixture import chains_of
+from nadekit._networks.shallow.network import Architecture, Network
+from nadekit._schema.schema import Schema
 
 # Every combination of the options that change what the kernels compute.
 OPTIONS = [

@@ -9,7 +9,7 @@ import textwrap
 from importlib import import_module
 from pathlib import Path
 
-from nadekit._models.conditional import Conditional
+from nadekit._inference.conditional import Conditional
 
 PAGE = Path(__file__).parents[1] / "api.md"
 INTRODUCTION = """\

@@ -4,19 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from nadekit._errors import DataWarning, EstimateWarning, InputError
-from nadekit._homes import ESTIMATOR_HOMES
+from nadekit._format.names import ESTIMATOR_HOMES
 from nadekit._version import __version__
 
 if TYPE_CHECKING:
+    from nadekit._baselines.bengio_net import BengioNet
+    from nadekit._baselines.bernoulli_mixture import BernoulliMixture
+    from nadekit._baselines.fvsbn import FVSBN
+    from nadekit._baselines.rbm.estimators import RBM, MultinomialRBM, RBForest
+    from nadekit._estimators.ensemble import NADEEnsemble
+    from nadekit._estimators.nade import NADE
     from nadekit._files import read_table
     from nadekit._loading import load
-    from nadekit._models.bengio_net import BengioNet
-    from nadekit._models.ensemble import NADEEnsemble
-    from nadekit._models.fvsbn import FVSBN
-    from nadekit._models.mixture import BernoulliMixture
-    from nadekit._models.nade import NADE
-    from nadekit._models.rbm import RBM, MultinomialRBM, RBForest
-    from nadekit._tasks.classifier import NADEClassifier
+    from nadekit._tasks.classifier.estimator import NADEClassifier
     from nadekit._tasks.features import ReweightedFeatures
     from nadekit._tasks.imputer import NADEImputer
     from nadekit._tasks.outliers import NADEOutlierDetector

@@ -5,9 +5,9 @@ from importlib import import_module
 from typing import Any
 
 from nadekit._errors import InputError
-from nadekit._homes import ESTIMATOR_HOMES
-from nadekit._models.saving import from_tree
-from nadekit._storage import ModelFileError, damaged, read_model
+from nadekit._estimators.saving import from_tree
+from nadekit._format.container import ModelFileError, damaged, read_model
+from nadekit._format.names import ESTIMATOR_HOMES
 
 # The choices of `--model`.
 DENSITY_MODELS = {

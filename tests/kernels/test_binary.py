@@ -12,9 +12,9 @@ from networks import (
     twin_terms,
 )
 
-from nadekit._kernels import twin
+from nadekit._kernels import reference as twin
 from nadekit._kernels.hidden import hidden_summary
-from nadekit._tables.rows import Rows
+from nadekit._rows import Rows
 
 every_option = pytest.mark.parametrize("options", OPTIONS, ids=option_id)
 

@@ -12,7 +12,7 @@ from networks import (
     twin_terms,
 )
 
-from nadekit._models.likelihood import Likelihood, gradient_of
+from nadekit._fitting.objective import Likelihood, gradient_of
 from nadekit._training.optimizer import Optimizer
 from nadekit._training.parameters import Penalty, segment_table
 
@@ -129,7 +129,7 @@ def test_the_binary_kernel_takes_the_general_ones_steps(options, batch_size, mon
 
     fast = fitted(1)
     np.testing.assert_array_equal(fitted(2), fast)
-    monkeypatch.setattr("nadekit._kernels.descend.suits", lambda net: False)
+    monkeypatch.setattr("nadekit._kernels.train.suits", lambda net: False)
     general = fitted(1)
     assert (fast != general).any()
     np.testing.assert_allclose(fast, general, rtol=1e-5, atol=1e-6)

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from nadekit._accelerator import devices
+from nadekit._networks.shallow_torch import devices
 
 if find_spec("torch") is None:
     collect_ignore_glob = ["*"]

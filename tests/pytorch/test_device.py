@@ -11,10 +11,10 @@ from scipy import sparse
 
 import nadekit
 from nadekit import NADE
-from nadekit._accelerator import rows as device_rows
-from nadekit._accelerator.optimizer import DeviceOptimizer
 from nadekit._errors import InputError
-from nadekit._storage import read_model
+from nadekit._format.container import read_model
+from nadekit._networks.shallow_torch import rows as device_rows
+from nadekit._networks.shallow_torch.optimizer import DeviceOptimizer
 from nadekit._training.optimizer import Optimizer
 from nadekit._training.parameters import Penalty, segment_table
 
@@ -82,7 +82,7 @@ def test_rows_that_are_sparse_or_too_many_to_keep_there(device, monkeypatch):
 def test_scores_do_not_depend_on_the_slices(device, monkeypatch):
     model = NADE(**SHORT).fit(frame := mixed_frame(40))
     expected = model.score_samples(frame)
-    monkeypatch.setattr("nadekit._models.gpu._FLOATS_OF_A_SLICE", 1)
+    monkeypatch.setattr("nadekit._networks.shallow_torch.trainer._FLOATS_OF_A_SLICE", 1)
     np.testing.assert_allclose(model.set_params(device="cuda").score_samples(frame), expected, 1e-5)
 
 
@@ -93,7 +93,7 @@ def test_partial_fit_moves_between_devices_with_its_momentum(device):
         moved.set_params(device=name).partial_fit(BITS)
     pickled = pickle.dumps(moved.set_params(device="cpu"))
     assert b"torch" not in pickled
-    assert b"_accelerator" not in pickled
+    assert b"shallow_torch" not in pickled
     moved = pickle.loads(pickled).partial_fit(BITS)
     np.testing.assert_allclose(losses(moved), losses(steady.partial_fit(BITS)), rtol=1e-4)
 

@@ -16,10 +16,10 @@ from scipy.stats import ks_2samp
 
 import nadekit
 from nadekit import NADE
-from nadekit._accelerator.replay import Replayed
 from nadekit._errors import CellError, InputError
-from nadekit._models.likelihood import gradient_of
-from nadekit._storage import read_model
+from nadekit._fitting.objective import gradient_of
+from nadekit._format.container import read_model
+from nadekit._networks.shallow_torch.replay import Replayed
 from nadekit.torch import NADEModule
 from nadekit.torch._module import _NAMES
 

@@ -5,10 +5,10 @@ import pytest
 import torch
 from networks import SOME_OPTIONS, mixed_frame, option_id, random_chain, twin_terms
 
-from nadekit._accelerator.recurrence import Recurrence
-from nadekit._accelerator.rows import send
-from nadekit._models.chains import chains_of
-from nadekit._models.likelihood import gradient_of
+from nadekit._fitting.objective import gradient_of
+from nadekit._networks.mixture import chains_of
+from nadekit._networks.shallow_torch.recurrence import Recurrence
+from nadekit._networks.shallow_torch.rows import send
 
 
 def values_and_gradients(chain, rows, device, dtype=torch.float32):
@@ -63,7 +63,7 @@ def test_edge_sizes_in_the_natural_order(n_rows, n_columns, n_hidden, device, pa
 
 def test_more_rows_and_units_than_the_tiles_hold(device, monkeypatch):
     pytest.importorskip("triton")
-    from nadekit._accelerator import devices, fused
+    from nadekit._networks.shallow_torch import devices, fused
 
     monkeypatch.setattr(devices, "runs_triton", lambda device: True)
     monkeypatch.setattr(fused, "_MOST_COPIES", 2)

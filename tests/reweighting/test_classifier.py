@@ -14,10 +14,10 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import nadekit
 from nadekit import NADE, RBM, NADEClassifier
 from nadekit._errors import DataWarning, InputError
-from nadekit._tasks.generative import GenerativeVote, joint_nade
-from nadekit._tasks.labels import held_out
-from nadekit._tasks.perceptron import CrossEntropy, Examples, Layer, Perceptron, Trainer
-from nadekit._tasks.pretraining import first_layer
+from nadekit._tasks.classifier.generative import GenerativeVote, joint_nade
+from nadekit._tasks.classifier.labels import held_out
+from nadekit._tasks.classifier.perceptron import CrossEntropy, Examples, Layer, Perceptron, Trainer
+from nadekit._tasks.classifier.pretraining import first_layer
 
 
 def small(**options):

@@ -9,8 +9,8 @@ from scipy.special import expit
 from sklearn.frozen import FrozenEstimator
 
 from nadekit import NADE, NADEClassifier, ReweightedFeatures
-from nadekit._kernels.twin import recurrence
-from nadekit._tasks.starts import Starter
+from nadekit._kernels.reference import recurrence
+from nadekit._tasks.classifier.starts import Starter
 
 D, H = 19, 70  # Neither fills its last vector.
 ROWS = np.r_[np.random.default_rng(0).random((37, D)) < 0.4, np.zeros((1, D)), np.ones((1, D))]

@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from nadekit._studies import classification, wang
-from nadekit._studies.wang_protocol import CAPPED, FINE_TUNED, PAPER, Arm, Protocol
-from nadekit._studies.wang_published import ERRORS, SWEEPS
+from nadekit._studies.papers import classification, wang
+from nadekit._studies.papers.wang_protocol import CAPPED, FINE_TUNED, PAPER, Arm, Protocol
+from nadekit._studies.papers.wang_published import ERRORS, SWEEPS
 from nadekit._studies.workspace import Workspace
 from nadekit.datasets import _fetching
 from nadekit.datasets._catalogue import CATALOGUE, Entry

@@ -2,8 +2,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from nadekit._files import pieces
-from nadekit._models import supply
+from nadekit._data import shards as supply
+from nadekit._files.common import chunks as pieces
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import nadekit
-from nadekit._models import nade
+from nadekit._estimators import nade
 from nadekit._training.checkpoint import Checkpoint
 
 FIT = "fit people.csv --hidden 16 -q"

@@ -14,11 +14,11 @@ from polars.testing import assert_frame_equal
 
 import nadekit
 from nadekit._cli import training_data
-from nadekit._models import nade
-from nadekit._models.shards import DiskShards
-from nadekit._models.supply import Deal, Reading, record_type
-from nadekit._tables.columns import Column
-from nadekit._tables.schema import Schema
+from nadekit._data.disk import DiskShards
+from nadekit._data.shards import Deal, Reading, record_type
+from nadekit._estimators import nade
+from nadekit._schema.columns import Column
+from nadekit._schema.schema import Schema
 
 QUICK = "--hidden 16 --max-epochs 3 --seed 0"
 
@@ -136,7 +136,7 @@ def test_draws_and_samples_in_pieces(command, table, shrink, monkeypatch):
     drawn = pl.read_parquet("a.parquet")
     assert drawn["draw"].to_list() == [1] * 400 + [2] * 400
     assert (drawn["pay"][:400] != drawn["pay"][400:]).equals(table["pay"].is_null())
-    monkeypatch.setattr(sys.modules["nadekit._cli.sample"], "_CELLS_AT_A_TIME", 500)
+    monkeypatch.setattr(sys.modules["nadekit._cli.commands.sample"], "_CELLS_AT_A_TIME", 500)
     first, again = (command("sample m -n 250 --seed 1").out for _ in range(2))
     assert first == again
     assert len(set(first.splitlines())) == 251

@@ -10,10 +10,10 @@ import polars as pl
 import pytest
 
 from nadekit import DataWarning, InputError
-from nadekit._tables import numbers
-from nadekit._tables.schema import Schema
-from nadekit._tables.summaries import TableSummary
-from nadekit._tables.table import Table
+from nadekit._frames.table import Table
+from nadekit._schema import normalise as numbers
+from nadekit._schema.schema import Schema
+from nadekit._schema.summaries import TableSummary
 
 
 def summary_of(parts, kinds=None):

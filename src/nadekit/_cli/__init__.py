@@ -8,18 +8,18 @@ from typing import Annotated
 
 import typer
 
-from nadekit._cli.classify import classify
-from nadekit._cli.compare import compare
-from nadekit._cli.demo import demo
-from nadekit._cli.features import features
-from nadekit._cli.fit import fit
-from nadekit._cli.impute import impute
-from nadekit._cli.info import info
+from nadekit._cli.commands.classify import classify
+from nadekit._cli.commands.compare import compare
+from nadekit._cli.commands.demo import demo
+from nadekit._cli.commands.features import features
+from nadekit._cli.commands.fit import fit
+from nadekit._cli.commands.impute import impute
+from nadekit._cli.commands.info import info
+from nadekit._cli.commands.report import report
+from nadekit._cli.commands.reproduce import reproduce
+from nadekit._cli.commands.sample import sample
+from nadekit._cli.commands.score import score
 from nadekit._cli.messages import reporting
-from nadekit._cli.report import report
-from nadekit._cli.reproduce import reproduce
-from nadekit._cli.sample import sample
-from nadekit._cli.score import score
 from nadekit._version import __version__
 
 COMMANDS: list[Callable[..., None]] = [

@@ -8,12 +8,12 @@ import polars as pl
 
 from nadekit._errors import InputError
 from nadekit._files import KnownColumn, KnownTable, ReadOptions
-from nadekit._files.cells import TextColumn
-from nadekit._files.dtypes import ColumnReader
-from nadekit._files.names import column_name, loose
-from nadekit._files.origin import Origin, shown
-from nadekit._tables.cells import TEMPORAL
-from nadekit._tables.kinds import near_matches
+from nadekit._files.common.cells import TextColumn
+from nadekit._files.common.names import column_name, loose
+from nadekit._files.common.origin import Origin, shown
+from nadekit._files.types.dtypes import ColumnReader
+from nadekit._frames.cells import TEMPORAL
+from nadekit._schema.kinds import near_matches
 
 
 def parse_conditions(flags: Sequence[str], known: KnownTable) -> dict[str | int, Any]:

@@ -7,19 +7,19 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from nadekit._checks import generator
 from nadekit._cli.messages import say
 from nadekit._cli.notes import Notes, noting
 from nadekit._cli.tables import locating
 from nadekit._cli.training_data import TrainingData
+from nadekit._data.disk import DiskShards
+from nadekit._data.shards import Deal, record_type, records_of, rows_of
 from nadekit._errors import CellError, InputError
-from nadekit._models.saving import to_tree
-from nadekit._models.settings import generator
-from nadekit._models.shards import DiskShards
-from nadekit._models.supply import Deal, record_type, records_of, rows_of
-from nadekit._tables.rows import Rows, checked_weights
-from nadekit._tables.schema import Schema
-from nadekit._tables.summaries import TableSummary
-from nadekit._tables.table import Table
+from nadekit._estimators.saving import to_tree
+from nadekit._frames.table import Table
+from nadekit._rows import Rows, checked_weights
+from nadekit._schema.schema import Schema
+from nadekit._schema.summaries import TableSummary
 from nadekit._training.checkpoint import Checkpoint
 from nadekit._typing import Array
 

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from nadekit._files import FileTable
-from nadekit._files.cells import nameless
-from nadekit._files.names import column_name
-from nadekit._tables.tallies import MAX_CATEGORIES, Numbers
+from nadekit._files.common.cells import nameless
+from nadekit._files.common.names import column_name
+from nadekit._schema.sketches import MAX_CATEGORIES, Numbers
 
 _ID_NAME = re.compile(
     r"(?i:(^|[^a-z])(id|idx|index|key|uid|row_?(no|num|number)?)$|^id[^a-z])|[a-z](Id|ID)$"

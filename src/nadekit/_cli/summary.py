@@ -8,8 +8,8 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from nadekit._cli.messages import printable
-from nadekit._files.names import column_name
-from nadekit._files.origin import counted
+from nadekit._files.common.names import column_name
+from nadekit._files.common.origin import counted
 
 # In a wider table than this, like neighbours share a line.
 _MOST_SINGLE_COLUMNS = 40

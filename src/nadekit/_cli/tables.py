@@ -23,10 +23,10 @@ from nadekit._files import (
     scan_file,
     write_table,
 )
+from nadekit._files.common.names import column_name, free_name
+from nadekit._files.common.source import split_part
 from nadekit._files.members import is_table_name
-from nadekit._files.names import column_name, free_name
 from nadekit._files.reading import TEST_ARRAYS
-from nadekit._files.source import split_part
 from nadekit._files.writing import check_table_path, is_parquet
 from nadekit._loading import load
 from nadekit._tasks.wrapping import DensityTask

@@ -12,11 +12,11 @@ from nadekit._cli import progress
 from nadekit._cli.overview import Overview
 from nadekit._errors import InputError
 from nadekit._files import FileTable, ReadOptions, Request, Scan, scan_file
-from nadekit._files.names import find_column
-from nadekit._files.origin import shown
+from nadekit._files.common.names import find_column
+from nadekit._files.common.origin import shown
 from nadekit._files.reading import TRAINING_ARRAYS, VALIDATION_ARRAYS
-from nadekit._tables.cells import declaration
-from nadekit._tables.kinds import KINDS
+from nadekit._frames.cells import declaration
+from nadekit._schema.kinds import KINDS
 from nadekit._typing import Array, Float64, TableLike
 
 # What is kept of a validation file that is too large to hold.

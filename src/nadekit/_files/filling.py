@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import polars as pl
 
-from nadekit._files.cells import nameless
-from nadekit._files.spelling import decimal_mark, spelled
+from nadekit._files.common.cells import nameless
 from nadekit._files.table import FileTable
+from nadekit._files.types.spelling import decimal_mark, spelled
 
 
 def blank_rows(column: pl.Series) -> pl.Series:

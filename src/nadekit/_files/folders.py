@@ -10,14 +10,14 @@ from urllib.parse import unquote
 import numpy as np
 import polars as pl
 
-from nadekit._files.cells import nameless
-from nadekit._files.dtypes import family_of
+from nadekit._files.common.cells import nameless
+from nadekit._files.common.chunks import Body, Passes
+from nadekit._files.common.origin import LINES_OF_A_MEMBER, EmptyFileError, Origin, listed, shown
+from nadekit._files.common.request import Request
+from nadekit._files.common.source import Source, binary_format, open_source
+from nadekit._files.formats.parquet import ParquetFile
 from nadekit._files.members import members_of
-from nadekit._files.origin import LINES_OF_A_MEMBER, EmptyFileError, Origin, listed, shown
-from nadekit._files.parquet import ParquetFile
-from nadekit._files.pieces import Body, Passes
-from nadekit._files.request import Request
-from nadekit._files.source import Source, binary_format, open_source
+from nadekit._files.types.dtypes import family_of
 from nadekit._typing import Array
 
 _TIME_UNITS: tuple[Literal["ns", "us", "ms"], ...] = ("ns", "us", "ms")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from nadekit._errors import InputError
-from nadekit._files.origin import Origin, counted, listed
+from nadekit._files.common.origin import Origin, counted, listed
 
 _SUFFIXES = (".csv", ".tsv", ".tab", ".parquet", ".parq", ".pq")
 

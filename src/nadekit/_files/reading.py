@@ -9,22 +9,23 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from nadekit._files import arrays, pieces
-from nadekit._files.arff import read_arff
-from nadekit._files.delimited import DelimitedText
+from nadekit._files.common import chunks as pieces
+from nadekit._files.common.chunks import Body, Passes
+from nadekit._files.common.names import kinds_by_name, match_columns
+from nadekit._files.common.origin import Origin
+from nadekit._files.common.request import KnownTable, ReadOptions, Request
+from nadekit._files.common.source import Source, binary_format, open_source, text_format
+from nadekit._files.common.text import Text
 from nadekit._files.folders import Folder
-from nadekit._files.layout import Layout
+from nadekit._files.formats import arrays
+from nadekit._files.formats.arff import read_arff
+from nadekit._files.formats.delimited import DelimitedText
+from nadekit._files.formats.parquet import ParquetFile
+from nadekit._files.header.rows import Layout
 from nadekit._files.members import is_folder
-from nadekit._files.names import kinds_by_name, match_columns
-from nadekit._files.origin import Origin
-from nadekit._files.parquet import ParquetFile
-from nadekit._files.pieces import Body, Passes
-from nadekit._files.request import KnownTable, ReadOptions, Request
-from nadekit._files.source import Source, binary_format, open_source, text_format
 from nadekit._files.table import FileTable
-from nadekit._files.text import Text
-from nadekit._files.typist import Typist
-from nadekit._tables.kinds import Kinds
+from nadekit._files.type_inference import Typist
+from nadekit._schema.kinds import Kinds
 from nadekit._typing import Array
 
 # Which array of an .npz archive is meant, by what the table is for.
@@ -160,7 +161,7 @@ def _open(
     if format == "parquet":
         return origin, ParquetFile(source, origin).bodies
     if format == "xlsx":
-        from nadekit._files.workbook import read_sheet
+        from nadekit._files.formats.workbook import read_sheet
 
         sheet = read_sheet(source, origin)
         return origin, Layout(lambda: iter([sheet]), options.header, known, origin).bodies

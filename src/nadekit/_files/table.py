@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from nadekit._errors import CellError, InputError
-from nadekit._files.arrays import frame_of
-from nadekit._files.dtypes import family_of
-from nadekit._files.names import column_name
-from nadekit._files.origin import Origin
-from nadekit._files.request import KnownColumn, KnownTable
+from nadekit._files.common.names import column_name
+from nadekit._files.common.origin import Origin
+from nadekit._files.common.request import KnownColumn, KnownTable
+from nadekit._files.formats.arrays import frame_of
+from nadekit._files.types.dtypes import family_of
 from nadekit._typing import Array
 
 

@@ -16,8 +16,8 @@ from polars.io.plugins import register_io_source
 
 from nadekit._atomic import check_writable, replacing
 from nadekit._errors import InputError
-from nadekit._files.cells import nameless
-from nadekit._files.pieces import with_last
+from nadekit._files.common.cells import nameless
+from nadekit._files.common.chunks import with_last
 
 # A spreadsheet runs text that starts like this. Text that already has guards in front gets one
 # more, so that taking one off on reading always gives the text back.

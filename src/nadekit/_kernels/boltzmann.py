@@ -11,9 +11,9 @@ left subtree and a unit that is off allows only its right.
 
 import numpy as np
 
-from nadekit._kernels.activations import exp, sigmoid, softplus
-from nadekit._kernels.compiling import inlined, kernel, subroutine
-from nadekit._kernels.simd import LANES, Vector, fma, load, maximum, splat, store, where_less
+from nadekit._kernels.core.activations import exp, sigmoid, softplus
+from nadekit._kernels.core.compiling import inlined, kernel, subroutine
+from nadekit._kernels.core.simd import LANES, Vector, fma, load, maximum, splat, store, where_less
 from nadekit._typing import Array, Float32
 
 BINARY, SOFTMAX, TREE = range(3)

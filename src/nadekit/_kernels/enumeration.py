@@ -15,7 +15,7 @@ import math
 
 import numpy as np
 
-from nadekit._kernels.compiling import kernel, subroutine
+from nadekit._kernels.core.compiling import kernel, subroutine
 from nadekit._typing import Float64, Indices
 
 PASS = 8  # Columns multiplied in between two normalisations.

@@ -2,8 +2,11 @@
 
 import numpy as np
 
-from nadekit._kernels.compiling import kernel
-from nadekit._kernels.forward import (
+from nadekit._kernels.core.compiling import kernel
+from nadekit._kernels.core.inputs import block_at, block_storage, read_block
+from nadekit._kernels.core.layout import PLANE, TILE, Layout
+from nadekit._kernels.core.simd import LANES, aligned_zeros, load, pointer, store
+from nadekit._kernels.general.forward import (
     activate_plane,
     add_and_activate,
     add_events,
@@ -11,9 +14,6 @@ from nadekit._kernels.forward import (
     clear,
     start_tile,
 )
-from nadekit._kernels.inputs import block_at, block_storage, read_block
-from nadekit._kernels.layout import PLANE, TILE, Layout
-from nadekit._kernels.simd import LANES, aligned_zeros, load, pointer, store
 from nadekit._typing import Array, Float32, Float64
 
 

@@ -6,11 +6,10 @@ i's input is row i of W. They keep a row's sums in registers, which the general 
 
 import numpy as np
 
-from nadekit._kernels.activations import exp
-from nadekit._kernels.compiling import inlined, kernel, subroutine
-from nadekit._kernels.forward import activate
-from nadekit._kernels.layout import TILE, Layout
-from nadekit._kernels.simd import (
+from nadekit._kernels.core.activations import exp
+from nadekit._kernels.core.compiling import inlined, kernel, subroutine
+from nadekit._kernels.core.layout import TILE, Layout
+from nadekit._kernels.core.simd import (
     LANES,
     Pointer,
     absolute,
@@ -25,6 +24,7 @@ from nadekit._kernels.simd import (
     total,
     where_less,
 )
+from nadekit._kernels.general.forward import activate
 from nadekit._typing import Array, Float32, Float64
 
 _GROUP = 32  # Rows that share each tile of W while it is in the cache.

@@ -4,20 +4,11 @@ import math
 
 import numpy as np
 
-from nadekit._kernels.activations import log, sigmoid
-from nadekit._kernels.compiling import NO, ZERO, compile_small, kernel, subroutine
-from nadekit._kernels.draws import DRAWS_OF_A_CELL, uniform
-from nadekit._kernels.heads import (
-    PEAK,
-    SHARES,
-    SUM,
-    TERMS,
-    score_column,
-    scratch_size,
-    softmax_parts,
-)
-from nadekit._kernels.inputs import Block, block_at, block_storage, read_block, read_column
-from nadekit._kernels.layout import (
+from nadekit._kernels.core.activations import log, sigmoid
+from nadekit._kernels.core.compiling import NO, ZERO, compile_small, kernel, subroutine
+from nadekit._kernels.core.draws import DRAWS_OF_A_CELL, uniform
+from nadekit._kernels.core.inputs import Block, block_at, block_storage, read_block, read_column
+from nadekit._kernels.core.layout import (
     BERNOULLI,
     MAX_LOG_SCALE,
     PLANE,
@@ -27,8 +18,17 @@ from nadekit._kernels.layout import (
     WHOLE,
     Layout,
 )
-from nadekit._kernels.simd import LANES, Pointer, aligned_zeros, load, pointer, store
-from nadekit._kernels.stepwise import advance, column_logits, start_network
+from nadekit._kernels.core.simd import LANES, Pointer, aligned_zeros, load, pointer, store
+from nadekit._kernels.general.stepwise import advance, column_logits, start_network
+from nadekit._kernels.heads.log_prob import (
+    PEAK,
+    SHARES,
+    SUM,
+    TERMS,
+    score_column,
+    scratch_size,
+    softmax_parts,
+)
 from nadekit._typing import Array, Float32, Float64
 
 

@@ -5,13 +5,13 @@ import numpy as np
 from nadekit._kernels.binary.panels import suits
 from nadekit._kernels.binary.score import score_bits
 from nadekit._kernels.binary.table import table_of
-from nadekit._kernels.compiling import NO, compile_small, kernel
-from nadekit._kernels.forward import direct_tile, hidden_tile
-from nadekit._kernels.heads import score_block, scratch_size
-from nadekit._kernels.inputs import block_at, block_storage, read_block
-from nadekit._kernels.layout import PLANE, TILE, Layout
-from nadekit._kernels.products import NO_FACTORS, factors_of, mark_unsafe, product_tile
-from nadekit._kernels.simd import LANES, aligned_zeros, pointer, store
+from nadekit._kernels.core.compiling import NO, compile_small, kernel
+from nadekit._kernels.core.inputs import block_at, block_storage, read_block
+from nadekit._kernels.core.layout import PLANE, TILE, Layout
+from nadekit._kernels.core.simd import LANES, aligned_zeros, pointer, store
+from nadekit._kernels.general.forward import direct_tile, hidden_tile
+from nadekit._kernels.general.products import NO_FACTORS, factors_of, mark_unsafe, product_tile
+from nadekit._kernels.heads.log_prob import score_block, scratch_size
 from nadekit._typing import Array, Float32, Float64
 
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nadekit._kernels.compiling import compile_small, kernel
-from nadekit._kernels.inputs import MOST_EVENTS_OF_A_CELL, block_at, block_storage, read_block
-from nadekit._kernels.layout import TILE, Layout
-from nadekit._kernels.simd import LANES, pointer
+from nadekit._kernels.core.compiling import compile_small, kernel
+from nadekit._kernels.core.inputs import MOST_EVENTS_OF_A_CELL, block_at, block_storage, read_block
+from nadekit._kernels.core.layout import TILE, Layout
+from nadekit._kernels.core.simd import LANES, pointer
 from nadekit._typing import Array, Float32, Float64
 
 

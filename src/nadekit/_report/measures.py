@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nadekit._kernels.layout import UNOBSERVED
-from nadekit._tables.cells import label_key
-from nadekit._tables.columns import Column
-from nadekit._tables.containers import python_values
-from nadekit._tables.rows import Rows
-from nadekit._tables.schema import Schema
+from nadekit._frames.cells import label_key
+from nadekit._frames.containers import python_values
+from nadekit._kernels.core.layout import UNOBSERVED
+from nadekit._rows import Rows
+from nadekit._schema.columns import Column
+from nadekit._schema.schema import Schema
 from nadekit._typing import Array, Float64
 
 _MOST_GROUPS = 8

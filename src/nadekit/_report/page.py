@@ -10,11 +10,11 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from nadekit._files.names import column_name
-from nadekit._files.origin import counted
+from nadekit._files.common.names import column_name
+from nadekit._files.common.origin import counted
 from nadekit._report.markup import Content, picture, table, tag, users_text
 from nadekit._report.measures import Grouped, copies, dependence, grouped_columns
-from nadekit._tables.rows import Rows
+from nadekit._rows import Rows
 from nadekit._typing import TableLike
 from nadekit._version import __version__
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
+from nadekit._baselines.bernoulli_mixture import BernoulliMixture
 from nadekit._errors import CellError, InputError
-from nadekit._models.intervals import mean_and_margin
-from nadekit._models.mixture import BernoulliMixture
+from nadekit._intervals import mean_and_margin
 from nadekit._studies.tables import Row
 from nadekit._studies.trials import Trial, describe, measure, timed_fit
 from nadekit._studies.tuning import MODELS, Search

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 from numpy.typing import ArrayLike
 
-from nadekit._models.intervals import mean_and_margin
+from nadekit._intervals import mean_and_margin
 
 # Headings to cells. A float is shown with two decimals, and None as a blank.
 Row = Mapping[str, object]

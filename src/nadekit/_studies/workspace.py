@@ -24,8 +24,8 @@ from nadekit import datasets
 from nadekit._atomic import OutputError, replacing
 from nadekit._errors import InputError
 from nadekit._files import write_table
+from nadekit._format.container import ModelFileError, read_model, write_model
 from nadekit._loading import load
-from nadekit._storage import ModelFileError, read_model, write_model
 from nadekit._studies.registry import STUDIES
 from nadekit._studies.tables import Row, as_frame, markdown
 from nadekit._studies.trials import Trial, describe, measure, timed_fit
@@ -35,7 +35,20 @@ _QUICK_ROWS, _QUICK_EPOCHS = 200, 2
 _SPLIT_KEYS = [f"{split}{part}" for split in ("train", "valid", "test") for part in ("", "_y")]
 _PACKAGE = Path(__file__).parents[1]
 # What "auto" means, and how a step is trained and scored, is in the code and not in its settings.
-_DECIDING_LAYERS = ("_kernels", "_tables", "_training", "_models", "_tasks", "_studies")
+_DECIDING_LAYERS = (
+    "_kernels",
+    "_frames",
+    "_schema",
+    "_training",
+    "_data",
+    "_networks",
+    "_inference",
+    "_fitting",
+    "_estimators",
+    "_baselines",
+    "_tasks",
+    "_studies",
+)
 
 
 class Workspace:
@@ -178,7 +191,7 @@ def run_study(name: str, folder: Path, **options: Any) -> tuple[str, Path]:
         raise InputError(f"no study is called {name!r}. Use one of {', '.join(STUDIES)}.")
     module, _, function = STUDIES[name].target.partition(":")
     work = Workspace(folder, name, **options)
-    getattr(import_module(f"nadekit._studies.{module}"), function)(work)
+    getattr(import_module(f"nadekit._studies.papers.{module}"), function)(work)
     return work.finish(), work.output
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 
-from nadekit._models.saving import SavedEstimator, from_tree, to_tree
-from nadekit._tables.schema import Schema
+from nadekit._estimators.saving import SavedEstimator, from_tree, to_tree
+from nadekit._schema.schema import Schema
 
 
 class Task(SavedEstimator):

@@ -9,15 +9,15 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clon
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from nadekit._checks import check_choice, check_number, generator
 from nadekit._errors import InputError
-from nadekit._models.nade import NADE
-from nadekit._models.settings import check_choice, check_number, generator
-from nadekit._tables.table import Table
+from nadekit._estimators.nade import NADE
+from nadekit._frames.table import Table
 from nadekit._tasks import reweighting
 from nadekit._tasks.base import NADETask, thawed
-from nadekit._tasks.labels import checked_labels, class_codes, held_out
-from nadekit._tasks.perceptron import Examples, Layer, Trainer
-from nadekit._tasks.pretraining import fit_pretrainer
+from nadekit._tasks.classifier.labels import checked_labels, class_codes, held_out
+from nadekit._tasks.classifier.perceptron import Examples, Layer, Trainer
+from nadekit._tasks.classifier.pretraining import fit_pretrainer
 from nadekit._tasks.reweighting import NO_REWEIGHTING, Reweighting
 from nadekit._typing import Float64, TableLike
 

@@ -7,9 +7,9 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from nadekit._errors import InputError
-from nadekit._models.nade import NADE
-from nadekit._tables.kinds import listing
-from nadekit._tables.table import Table
+from nadekit._estimators.nade import NADE
+from nadekit._frames.table import Table
+from nadekit._schema.kinds import listing
 from nadekit._tasks.wrapping import DensityTask
 from nadekit._typing import Seed, TableLike
 

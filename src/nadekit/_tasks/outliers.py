@@ -7,13 +7,13 @@ import numpy as np
 from sklearn.base import OutlierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from nadekit._checks import check_number, generator
 from nadekit._errors import InputError
-from nadekit._models.base import hold_out
-from nadekit._models.nade import NADE
-from nadekit._models.settings import check_number, generator
-from nadekit._tables.rows import Rows
-from nadekit._tables.table import Table
-from nadekit._tasks.oddness import Yardstick
+from nadekit._estimators.base import hold_out
+from nadekit._estimators.nade import NADE
+from nadekit._frames.table import Table
+from nadekit._rows import Rows
+from nadekit._tasks.outlier_score import Yardstick
 from nadekit._tasks.wrapping import DensityTask
 from nadekit._typing import Float64, Indices, Seed, TableLike
 

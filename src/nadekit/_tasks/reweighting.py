@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nadekit._checks import check_number
 from nadekit._errors import InputError
+from nadekit._estimators.nade import NADE
+from nadekit._kernels.core.layout import UNOBSERVED
 from nadekit._kernels.hidden import hidden_summary
-from nadekit._kernels.layout import UNOBSERVED
 from nadekit._kernels.reweight import reweight_bit_inputs, reweight_bit_units, reweight_units
-from nadekit._kernels.threads import for_each_slice
-from nadekit._models.chains import Chain
-from nadekit._models.nade import NADE
-from nadekit._models.settings import check_number
-from nadekit._tables.rows import Rows
+from nadekit._networks.mixture import Chain
+from nadekit._rows import Rows
+from nadekit._threads import for_each_slice
 from nadekit._typing import Array, Float32, Float64
 
 

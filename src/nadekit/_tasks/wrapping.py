@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
+from nadekit._checks import generator
 from nadekit._errors import InputError
-from nadekit._models.autoregressive import AutoregressiveModel
-from nadekit._models.settings import generator
+from nadekit._estimators.autoregressive import AutoregressiveModel
 from nadekit._tasks.base import NADETask, thawed
 from nadekit._typing import Seed, TableLike
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from nadekit._atomic import check_writable, spare_of
 from nadekit._errors import InputError
-from nadekit._storage import read_checkpoint, write_checkpoint
+from nadekit._format.container import read_checkpoint, write_checkpoint
 from nadekit._version import __version__
 
 T = TypeVar("T")

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from nadekit._kernels import update
-from nadekit._kernels.simd import aligned_zeros
+from nadekit._kernels.core import update
+from nadekit._kernels.core.simd import aligned_zeros
 from nadekit._typing import Array, Float32
 
 # The running average weighs step s of t by about (s / t) ** this: it remembers the last tenth.

@@ -7,8 +7,8 @@ from dataclasses import astuple, dataclass
 import numpy as np
 
 from nadekit._errors import InputError
-from nadekit._kernels.simd import padded
-from nadekit._kernels.update import SEGMENT
+from nadekit._kernels.core.simd import padded
+from nadekit._kernels.core.update import SEGMENT
 from nadekit._typing import Array, Float32
 
 # Training keeps six float32 copies, so this many take 6 GB.

@@ -8,9 +8,9 @@ import pandas as pd
 from dask.dataframe.utils import clear_known_categories
 
 from nadekit._errors import DataWarning
-from nadekit._tables.cells import TEMPORAL, label_key
-from nadekit._tables.columns import Column
-from nadekit._tables.kinds import listing
+from nadekit._frames.cells import TEMPORAL, label_key
+from nadekit._schema.columns import Column
+from nadekit._schema.kinds import listing
 
 
 def warn_of_lost_spellings(model: Any, meta: Any) -> None:

@@ -9,16 +9,16 @@ import dask.array as da
 import joblib
 import numpy as np
 
+from nadekit._checks import generator
+from nadekit._data.shards import Census, Deal, Supply, record_type, records_of, rows_of
 from nadekit._errors import InputError
-from nadekit._models.ensemble import NADEEnsemble
-from nadekit._models.nade import NADE
-from nadekit._models.settings import generator
-from nadekit._models.supply import Census, Deal, Supply, record_type, records_of, rows_of
-from nadekit._tables.kinds import Kinds
-from nadekit._tables.rows import Rows
-from nadekit._tables.schema import Schema
-from nadekit._tables.summaries import TableSummary
-from nadekit._tables.table import Table
+from nadekit._estimators.ensemble import NADEEnsemble
+from nadekit._estimators.nade import NADE
+from nadekit._frames.table import Table
+from nadekit._rows import Rows
+from nadekit._schema.kinds import Kinds
+from nadekit._schema.schema import Schema
+from nadekit._schema.summaries import TableSummary
 from nadekit._typing import Array
 from nadekit.dask._cluster import merged, near, ready, submit, threads
 from nadekit.dask._partitions import by_rows, in_partition

@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
+from nadekit._checks import check_number, generator
 from nadekit._errors import CellError, InputError
-from nadekit._models.base import DensityModel
-from nadekit._models.settings import check_number, generator
+from nadekit._estimators.base import DensityModel
 from nadekit._typing import Seed
 from nadekit.dask._dtypes import filled_meta, warn_of_lost_spellings
 

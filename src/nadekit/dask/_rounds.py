@@ -15,10 +15,10 @@ from typing import Any
 
 import numpy as np
 
-from nadekit._kernels.simd import aligned_zeros
-from nadekit._models.likelihood import Likelihood
-from nadekit._models.network import Network
-from nadekit._models.supply import Census, Deal, Reading, SuppliedObjective, Supply, rows_of
+from nadekit._data.shards import Census, Deal, Reading, SuppliedObjective, Supply, rows_of
+from nadekit._fitting.objective import Likelihood
+from nadekit._kernels.core.simd import aligned_zeros
+from nadekit._networks.shallow.network import Network
 from nadekit._training.loop import Objective
 from nadekit._training.optimizer import Optimizer
 from nadekit._typing import Array, Float32

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from nadekit._models.intervals import mean_and_margin
+from nadekit._intervals import mean_and_margin
 from nadekit.plots._axes import axes_or_new, literal
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
+from nadekit._checks import check_number
 from nadekit._errors import InputError
-from nadekit._models.settings import check_number
 from nadekit._typing import Float64
 from nadekit.plots._axes import axes_or_new, literal
 from nadekit.plots._images import image_grid

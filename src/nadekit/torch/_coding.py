@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from nadekit._errors import CellError, InputError
-from nadekit._kernels.layout import UNOBSERVED
-from nadekit._tables.columns import Column
-from nadekit._tables.schema import Schema
+from nadekit._kernels.core.layout import UNOBSERVED
+from nadekit._schema.columns import Column
+from nadekit._schema.schema import Schema
 
 
 class Coding:

@@ -10,12 +10,12 @@ import torch
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
-from nadekit._accelerator.recurrence import Recurrence
-from nadekit._accelerator.rows import send
+from nadekit._checks import check_number, generator
 from nadekit._errors import InputError
-from nadekit._models.nade import NADE
-from nadekit._models.saving import from_tree, to_tree
-from nadekit._models.settings import check_number, generator
+from nadekit._estimators.nade import NADE
+from nadekit._estimators.saving import from_tree, to_tree
+from nadekit._networks.shallow_torch.recurrence import Recurrence
+from nadekit._networks.shallow_torch.rows import send
 from nadekit._typing import TableLike
 from nadekit.torch._coding import Coding
 

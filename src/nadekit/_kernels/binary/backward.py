@@ -15,11 +15,18 @@ from nadekit._kernels.binary.panels import (
     state_size,
 )
 from nadekit._kernels.binary.table import PLACE
-from nadekit._kernels.compiling import HAS_AVX512, NO, YES, ZERO, compile_small, inlined, subroutine
-from nadekit._kernels.fours import STRIP, Four, add_to_rows, load_rows
-from nadekit._kernels.layout import TILE, Layout
-from nadekit._kernels.products import SATURATED, inverse_activation
-from nadekit._kernels.simd import (
+from nadekit._kernels.core.compiling import (
+    HAS_AVX512,
+    NO,
+    YES,
+    ZERO,
+    compile_small,
+    inlined,
+    subroutine,
+)
+from nadekit._kernels.core.fours import STRIP, Four, add_to_rows, load_rows
+from nadekit._kernels.core.layout import TILE, Layout
+from nadekit._kernels.core.simd import (
     LANES,
     Pointer,
     Vector,
@@ -33,6 +40,7 @@ from nadekit._kernels.simd import (
     where_bits,
     where_less,
 )
+from nadekit._kernels.general.products import SATURATED, inverse_activation
 
 Pair = tuple[Vector, Vector]  # A strip. Without AVX-512, its second half is never read.
 

@@ -6,11 +6,11 @@
 import numpy as np
 
 from nadekit._kernels.binary.panels import CELLS, CHUNK, N_LISTS, Panel
-from nadekit._kernels.compiling import NO, YES, compile_small, inlined, subroutine
-from nadekit._kernels.forward import clear
-from nadekit._kernels.fours import Four, added, load_tile, store_tile
-from nadekit._kernels.layout import TILE, Layout
-from nadekit._kernels.simd import Pointer, padded, pointer, splat, where_less
+from nadekit._kernels.core.compiling import NO, YES, compile_small, inlined, subroutine
+from nadekit._kernels.core.fours import Four, added, load_tile, store_tile
+from nadekit._kernels.core.layout import TILE, Layout
+from nadekit._kernels.core.simd import Pointer, padded, pointer, splat, where_less
+from nadekit._kernels.general.forward import clear
 from nadekit._typing import Array, Float32
 
 

@@ -7,8 +7,16 @@ from typing import NamedTuple
 
 from nadekit._kernels.binary.panels import CELLS, CHUNK, PANEL, Panel, state_size
 from nadekit._kernels.binary.table import PLACE, table_step
-from nadekit._kernels.compiling import HAS_AVX512, NO, YES, ZERO, compile_small, inlined, subroutine
-from nadekit._kernels.fours import (
+from nadekit._kernels.core.compiling import (
+    HAS_AVX512,
+    NO,
+    YES,
+    ZERO,
+    compile_small,
+    inlined,
+    subroutine,
+)
+from nadekit._kernels.core.fours import (
     Four,
     add_multiples,
     add_products,
@@ -17,14 +25,8 @@ from nadekit._kernels.fours import (
     store_four,
     store_tile,
 )
-from nadekit._kernels.layout import TILE, Layout
-from nadekit._kernels.products import (
-    SATURATED,
-    activations_of,
-    is_unsafe,
-    multiplied,
-)
-from nadekit._kernels.simd import (
+from nadekit._kernels.core.layout import TILE, Layout
+from nadekit._kernels.core.simd import (
     LANES,
     PART,
     Pointer,
@@ -42,6 +44,12 @@ from nadekit._kernels.simd import (
     store,
     where_less,
     widened,
+)
+from nadekit._kernels.general.products import (
+    SATURATED,
+    activations_of,
+    is_unsafe,
+    multiplied,
 )
 
 LISTS_SIZE = 2 * PANEL + 4

@@ -2,12 +2,12 @@
 
 import math
 
-from nadekit._kernels.activations import sigmoid, softplus
 from nadekit._kernels.binary.forward import left_safe_range
 from nadekit._kernels.binary.panels import CELLS, CHUNK, PANEL, Panel, bits_below, columns_of
-from nadekit._kernels.compiling import compile_small, subroutine
-from nadekit._kernels.layout import Layout
-from nadekit._kernels.simd import (
+from nadekit._kernels.core.activations import sigmoid, softplus
+from nadekit._kernels.core.compiling import compile_small, subroutine
+from nadekit._kernels.core.layout import Layout
+from nadekit._kernels.core.simd import (
     LANES,
     Pointer,
     as_doubles,

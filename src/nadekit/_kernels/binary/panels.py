@@ -15,9 +15,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nadekit._kernels.compiling import compile_small, inlined, subroutine
-from nadekit._kernels.layout import BERNOULLI, TILE, Layout
-from nadekit._kernels.simd import LANES, Pointer, aligned_zeros, pointer
+from nadekit._kernels.core.compiling import compile_small, inlined, subroutine
+from nadekit._kernels.core.layout import BERNOULLI, TILE, Layout
+from nadekit._kernels.core.simd import LANES, Pointer, aligned_zeros, pointer
 from nadekit._typing import Array, Float32
 
 CHUNK, PANEL = 4, 64

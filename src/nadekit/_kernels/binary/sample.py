@@ -5,7 +5,6 @@ A chunk's logits are first summed as if it held no 1. A lane that draws a 1 sums
 
 import numpy as np
 
-from nadekit._kernels.activations import sigmoid
 from nadekit._kernels.binary.direct import direct_start
 from nadekit._kernels.binary.forward import (
     chunk_at,
@@ -16,12 +15,11 @@ from nadekit._kernels.binary.forward import (
     sum_idle,
 )
 from nadekit._kernels.binary.panels import CHUNK, PANEL, state_size
-from nadekit._kernels.compiling import inlined, kernel, subroutine
-from nadekit._kernels.draws import DRAWS_OF_A_CELL, uniform
-from nadekit._kernels.forward import add_scaled, clear
-from nadekit._kernels.layout import TILE, UNOBSERVED, Layout
-from nadekit._kernels.sample import complete_rows
-from nadekit._kernels.simd import (
+from nadekit._kernels.core.activations import sigmoid
+from nadekit._kernels.core.compiling import inlined, kernel, subroutine
+from nadekit._kernels.core.draws import DRAWS_OF_A_CELL, uniform
+from nadekit._kernels.core.layout import TILE, UNOBSERVED, Layout
+from nadekit._kernels.core.simd import (
     LANES,
     Pointer,
     aligned_zeros,
@@ -31,6 +29,8 @@ from nadekit._kernels.simd import (
     pointer,
     store,
 )
+from nadekit._kernels.general.forward import add_scaled, clear
+from nadekit._kernels.sample import complete_rows
 from nadekit._typing import Array, Float32
 
 

@@ -15,9 +15,9 @@ from nadekit._kernels.binary.panels import (
     panel_storage,
     read_patterns,
 )
-from nadekit._kernels.compiling import NO, ZERO, compile_small, kernel
-from nadekit._kernels.layout import TILE, Layout
-from nadekit._kernels.simd import aligned_zeros, pointer
+from nadekit._kernels.core.compiling import NO, ZERO, compile_small, kernel
+from nadekit._kernels.core.layout import TILE, Layout
+from nadekit._kernels.core.simd import aligned_zeros, pointer
 from nadekit._typing import Array, Float32, Float64
 
 

@@ -7,12 +7,11 @@ too extreme is stored as 0, which sends the rows that use it to be done by sums.
 are no products: the table holds W and c, and `e` is `a` itself.
 """
 
-from nadekit._kernels.activations import exp
 from nadekit._kernels.binary.panels import CHUNK
-from nadekit._kernels.compiling import inlined, kernel, subroutine
-from nadekit._kernels.layout import TILE, Layout
-from nadekit._kernels.products import LARGEST_WEIGHT
-from nadekit._kernels.simd import (
+from nadekit._kernels.core.activations import exp
+from nadekit._kernels.core.compiling import inlined, kernel, subroutine
+from nadekit._kernels.core.layout import TILE, Layout
+from nadekit._kernels.core.simd import (
     LANES,
     Pointer,
     absolute,
@@ -23,6 +22,7 @@ from nadekit._kernels.simd import (
     store,
     where_less,
 )
+from nadekit._kernels.general.products import LARGEST_WEIGHT
 from nadekit._typing import Array, Float32
 
 PLACE = 2 * TILE

@@ -1,1 +1,0 @@
-"""The network and its training step in PyTorch, for GPUs. Only `devices` imports without it."""

@@ -1,0 +1,1 @@
+"""Restricted Boltzmann machines: the estimators, their training and their partition function."""

@@ -1,0 +1,120 @@
+"""The arithmetic that the RBM, the multinomial RBM and the forest share.
+
+All three have the energy -b.x - c.h - h.Wx, and differ only in the hidden vectors they allow.
+Blocks of examples are (units, n) float32 arrays, one example a column; see `as_columns`.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nadekit._kernels import boltzmann
+from nadekit._kernels.core.simd import padded
+from nadekit._typing import Array, Float32, Float64
+
+_MEANS = np.zeros(0, np.uint64)
+_BLOCK = 512
+
+
+@dataclass(frozen=True)
+class Layer:
+    """`n_groups` independent groups of `size` units, of one of the kernel's three kinds."""
+
+    kind: int
+    n_groups: int
+    size: int = 1
+
+    def __post_init__(self) -> None:
+        # The kernels trust these, and they may come from a file.
+        is_sound = {
+            boltzmann.BINARY: self.size == 1,
+            boltzmann.SOFTMAX: True,
+            boltzmann.TREE: self.size & (self.size + 1) == 0,
+        }
+        if not is_sound.get(self.kind) or min(self.size, self.n_groups) < 1:
+            raise ValueError(f"{self} is not a possible layer")
+
+    @property
+    def n_units(self) -> int:
+        return self.n_groups * self.size
+
+    @property
+    def states_per_group(self) -> int:
+        return self.size if self.kind == boltzmann.SOFTMAX else self.size + 1
+
+    @property
+    def n_states(self) -> int:
+        return int(self.states_per_group**self.n_groups)
+
+    def patterns(self) -> Array:
+        """The states of one group, as rows of units."""
+        if self.kind == boltzmann.SOFTMAX:
+            return np.eye(self.size)
+        paths = np.zeros((self.size + 1, self.size))
+        for state, path in enumerate(paths):
+            node = self.size + 1 + state  # Counted from 1, so a left child is even.
+            while node > 1:
+                path[node // 2 - 1] = node % 2 == 0
+                node //= 2
+        return paths
+
+    def activate(
+        self, inputs: Float32, bias: Float32, stream: Array = _MEANS, scale: float = 1.0
+    ) -> Float32:
+        """The units' means, or a draw of them if a `new_stream` is given."""
+        out = np.empty_like(inputs)
+        boltzmann.activate(self.kind, self.size, inputs, bias, scale, stream, out)
+        return out
+
+    def log_normaliser(self, inputs: Float32, bias: Float32, scale: float = 1.0) -> Float32:
+        out = np.empty(inputs.shape[1], np.float32)
+        boltzmann.log_normaliser(self.kind, self.size, inputs, bias, scale, out)
+        return out
+
+
+class Machine:
+    """Weights W of shape (H, D), the visible bias b and the hidden bias c, all float32."""
+
+    def __init__(
+        self, hidden: Layer, weights: Float32, visible_bias: Float32, hidden_bias: Float32
+    ) -> None:
+        self.hidden, self.visible = hidden, Layer(boltzmann.BINARY, len(visible_bias))
+        self.weights, self.visible_bias, self.hidden_bias = weights, visible_bias, hidden_bias
+
+    def hidden_given(self, visible: Float32, stream: Array = _MEANS) -> Float32:
+        return self.hidden.activate(self.weights @ visible, self.hidden_bias, stream)
+
+    def visible_given(self, hidden: Float32, stream: Array = _MEANS) -> Float32:
+        return self.visible.activate(self.weights.T @ hidden, self.visible_bias, stream)
+
+    def gibbs(self, visible: Float32, n_steps: int, stream: Array) -> Float32:
+        for _ in range(n_steps):
+            visible = self.visible_given(self.hidden_given(visible, stream), stream)
+        return visible
+
+    def log_weight(self, rows: Array) -> Float64:
+        """log p(row) + log Z, which is minus the free energy."""
+        result = np.empty(len(rows))
+        for block in blocks(len(rows)):
+            inputs = self.weights @ as_columns(rows[block])
+            result[block] = rows[block] @ self.visible_bias.astype(np.float64)
+            of_hidden = self.hidden.log_normaliser(inputs, self.hidden_bias)
+            result[block] += of_hidden[: len(rows[block])]
+        return result
+
+
+def new_stream(rng: np.random.Generator) -> Array:
+    """The state of the kernel's random numbers."""
+    return rng.integers(2**64, size=1, dtype=np.uint64)
+
+
+def blocks(n_rows: int) -> list[slice]:
+    """Runs of rows short enough for their columns to stay in the cache."""
+    return [slice(start, min(start + _BLOCK, n_rows)) for start in range(0, n_rows, _BLOCK)]
+
+
+def as_columns(rows: Array) -> Float32:
+    """Rows as the columns of a block, with zero columns added to fill the last vector."""
+    columns = np.zeros((rows.shape[1], padded(len(rows))), np.float32)
+    columns[:, : len(rows)] = rows.T
+    return columns

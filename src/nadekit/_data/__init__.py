@@ -1,0 +1,1 @@
+"""Sources of training rows, and their split into training and validation rows."""

@@ -1,0 +1,85 @@
+"""Shards in one temporary file, and training from them."""
+
+import tempfile
+from collections.abc import Iterable, Sequence
+from typing import IO
+
+import numpy as np
+
+from nadekit._data.shards import Census, Deal, SuppliedObjective, Supply, record_type, rows_of
+from nadekit._fitting.objective import Likelihood
+from nadekit._schema.schema import Schema
+from nadekit._training.loop import Objective
+from nadekit._training.optimizer import Optimizer
+from nadekit._typing import Array
+
+
+class DiskShards(Supply):
+    """`file` is empty, and as a `TemporaryFile` it vanishes even if the process is killed."""
+
+    def __init__(self, file: IO[bytes], schema: Schema, deal: Deal) -> None:
+        self.file, self.schema, self.deal, self.census = file, schema, deal, Census()
+        self.record = record_type(schema)
+
+    def fill(self, pieces: Iterable[Array]) -> Array:
+        """Deal out all the records, and return those that validate."""
+        deal, validating, start = self.deal, [], 0
+        for records in pieces:
+            train, valid = deal.split(records, start)
+            self._write(train, deal.trained_before(start))
+            self.census += Census.of(train, self.schema)
+            validating.append(valid)
+            start += len(records)
+        return np.concatenate(validating)
+
+    def read(self, shards: Sequence[int]) -> Array:
+        sizes = [self.deal.shard_size(shard) for shard in shards]
+        records, start = np.empty(sum(sizes), self.record), 0
+        for shard, size in zip(shards, sizes, strict=True):
+            self._seek(shard, 0)
+            content = self.file.read(size * self.record.itemsize)
+            records[start : (start := start + size)] = np.frombuffer(content, self.record)
+        return records
+
+    def objective(self, local: Likelihood) -> Objective:
+        return _FromDisk(self, local)
+
+    def _write(self, records: Array, n_dealt: int) -> None:
+        n_shards = self.deal.n_shards
+        try:
+            for first in range(min(n_shards, len(records))):
+                shard = (n_dealt + first) % n_shards
+                self._seek(shard, self.deal.shard_size(shard, n_dealt))
+                self.file.write(records[first::n_shards].tobytes())
+            self.file.flush()
+        except OSError as error:
+            size = self.deal.n_train * self.record.itemsize / 1e9
+            raise OSError(
+                f"cannot keep {size:.1f} GB of encoded rows in {tempfile.gettempdir()}: "
+                f"{error.strerror}. Set TMPDIR to a folder with more room."
+            ) from error
+
+    def _seek(self, shard: int, row: int) -> None:
+        self.file.seek((shard * self.deal.shard_size(0) + row) * self.record.itemsize)
+
+
+class _FromDisk(SuppliedObjective):
+    def __init__(self, shards: DiskShards, local: Likelihood) -> None:
+        super().__init__(shards, local)
+        self.shards = shards
+        self.held: dict[tuple[int, int], Array] = {}
+
+    def stride(self, batch_size: int) -> int:
+        return self.local.stride(batch_size)
+
+    def advance(self, span: slice, batch_size: int, optimizer: Optimizer) -> float:
+        stretches = self.reading.stretches(0, span.start, span.stop)
+        records = np.concatenate([self._shuffled(shard)[places] for shard, places in stretches])
+        self.local.train = rows_of(records, self.mean_weight)
+        return self.local.descend(np.arange(len(records)), batch_size, optimizer)
+
+    def _shuffled(self, shard: int) -> Array:
+        if (key := (self.reading.seed, shard)) not in self.held:
+            self.held.clear()
+            self.held[key] = self.shards.read([shard]).take(self.reading.order(shard))
+        return self.held[key]

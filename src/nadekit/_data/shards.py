@@ -1,0 +1,193 @@
+"""Training rows that are too many to hold: how they are dealt into shards, and read back.
+
+Each piece of the data is shuffled and dealt round the shards like cards, so every shard has its
+share of every piece, however the data was sorted. An epoch reads the shards in a random order,
+and each shard's rows in a random order.
+"""
+
+import hashlib
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nadekit._fitting.objective import Likelihood
+from nadekit._networks.shallow.network import Architecture, Network
+from nadekit._rows import Rows, n_to_hold_out
+from nadekit._schema.schema import Schema
+from nadekit._training.loop import Objective
+from nadekit._typing import Array, Float32, Float64
+
+SHARD_BYTES = 1 << 23
+# With fewer rows than this in an epoch, a lane's steps are not worth sending anywhere.
+_FEWEST_ROWS_OF_A_LANE = 1000
+
+
+def record_type(schema: Schema) -> np.dtype[Any]:
+    """How a shard stores a row."""
+    is_small = all(column.n_discrete < 127 for column in schema.modelled)
+    codes = ("codes", np.int8 if is_small else np.int16, (len(schema.modelled),))
+    return np.dtype([codes, ("values", float, (len(schema.slots),)), ("weight", float)])
+
+
+def records_of(rows: Rows, weights: Float64, schema: Schema) -> Array:
+    """The rows whose weight is above 0."""
+    records = np.empty(len(rows), record_type(schema))
+    for part in rows.slices():
+        records["codes"][part], records["values"][part] = rows.take(part)
+    records["weight"] = weights
+    return records if weights.all() else records[weights > 0]
+
+
+def rows_of(records: Array, mean_weight: float | None = None) -> Rows:
+    """Rows with weights over `mean_weight`, which by default is their own."""
+    weights = records["weight"] / (mean_weight or records["weight"].mean())
+    return Rows(records["codes"].copy(), records["values"].copy(), weights)
+
+
+@dataclass(frozen=True)
+class Census:
+    """Sums over training rows. `counts` is as from `Network.count_codes`."""
+
+    counts: Float64 | float = 0.0
+    weight: float = 0.0
+    has_unobserved: bool = False
+    fingerprint: str = ""
+
+    @classmethod
+    def of(cls, records: Array, schema: Schema) -> "Census":
+        if not len(records):
+            return cls()
+        rows = rows_of(records, 1.0)
+        counts = Network(schema.modelled, Architecture(0)).count_codes(rows)
+        return cls(counts, float(rows.weights.sum()), rows.has_unobserved(), rows.fingerprint())
+
+    def __add__(self, other: "Census") -> "Census":
+        return Census(
+            self.counts + other.counts,
+            self.weight + other.weight,
+            self.has_unobserved or other.has_unobserved,
+            hashlib.sha256((self.fingerprint + other.fingerprint).encode()).hexdigest(),
+        )
+
+
+@dataclass(frozen=True)
+class Deal:
+    """Which of `n_rows` validate, and where the others go: the t-th to shard t % n_shards.
+
+    Shard s belongs to lane s % n_lanes. Lanes train side by side.
+    """
+
+    n_rows: int
+    n_validating: int
+    holds_out: bool  # If not, the rows that validate train too.
+    n_shards: int
+    n_lanes: int
+    seed: int
+
+    @classmethod
+    def plan(
+        cls,
+        schema: Schema,
+        n_rows: int,
+        fraction: float,
+        rng: np.random.Generator,
+        most_lanes: int = 1,
+    ) -> "Deal":
+        n_held = n_to_hold_out(n_rows, fraction)
+        n_train = n_rows - n_held
+        n_lanes = max(min(most_lanes, n_train // _FEWEST_ROWS_OF_A_LANE), 1)
+        of_a_lane = math.ceil(n_train * record_type(schema).itemsize / SHARD_BYTES / n_lanes)
+        n_validating = n_held or n_to_hold_out(n_rows, 1) or n_rows
+        seed = int(rng.integers(2**63))
+        return cls(n_rows, n_validating, n_held > 0, of_a_lane * n_lanes, n_lanes, seed)
+
+    @property
+    def n_train(self) -> int:
+        return self.trained_before(self.n_rows)
+
+    def trained_before(self, row: int) -> int:
+        return row - self.holds_out * int(self._validating_before(row))
+
+    def shard_size(self, shard: int, n_dealt: int | None = None) -> int:
+        """The rows in a shard at the end, or once `n_dealt` have been dealt."""
+        return -((shard - (self.n_train if n_dealt is None else n_dealt)) // self.n_shards)
+
+    def split(self, records: Array, start: int) -> tuple[Array, Array]:
+        """The training and the validation rows of a piece that begins at row `start`."""
+        rng = np.random.default_rng([self.seed, start])
+        # In order of weight, so that every part gets its share of the heavy rows.
+        ranked = np.lexsort((rng.random(len(records)), records["weight"]))
+        validates = np.diff(self._validating_before(start + np.arange(len(records) + 1))) > 0
+        return records[ranked[~(validates & self.holds_out)]], records[ranked[validates]]
+
+    def _validating_before(self, row: Any) -> Any:
+        return (2 * row * self.n_validating + self.n_rows) // (2 * self.n_rows)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One epoch's way through the shards."""
+
+    deal: Deal
+    seed: int
+
+    def stretches(self, lane: int, start: int, stop: int) -> Iterator[tuple[int, slice]]:
+        """The shards at these places in a lane's epoch, and the places in each one's `order`."""
+        shards = np.arange(lane, self.deal.n_shards, self.deal.n_lanes)
+        shards = np.random.default_rng([self.seed, 0, lane]).permutation(shards)
+        sizes = -((shards - self.deal.n_train) // self.deal.n_shards)
+        firsts = sizes.cumsum() - sizes
+        for place in np.flatnonzero((firsts < stop) & (firsts + sizes > start)):
+            first = int(firsts[place])
+            yield int(shards[place]), slice(max(start - first, 0), stop - first)
+
+    def order(self, shard: int) -> Array:
+        rng = np.random.default_rng([self.seed, 1, shard])
+        return rng.permutation(self.deal.shard_size(shard))
+
+
+class Supply(ABC):
+    """Shards of records, wherever they lie."""
+
+    deal: Deal
+    census: Census
+
+    @abstractmethod
+    def read(self, shards: Sequence[int]) -> Array:
+        """The records of some shards."""
+
+    @abstractmethod
+    def objective(self, local: Likelihood) -> Objective:
+        """`local`, trained on these rows in place of its own."""
+
+    @property
+    def mean_weight(self) -> float:
+        return self.census.weight / self.deal.n_train
+
+    def specimen(self) -> Rows:
+        """A random sample, of the size of a shard."""
+        return rows_of(self.read([0]))
+
+    def gathered(self) -> Rows:
+        return rows_of(self.read(range(self.deal.n_shards)))
+
+
+class SuppliedObjective(Objective):
+    """Validates and keeps as `local` does. A subclass fetches the rows for `advance`."""
+
+    def __init__(self, supply: Supply, local: Likelihood) -> None:
+        self.deal, self.mean_weight, self.local = supply.deal, supply.mean_weight, local
+        self.n_rows, self.absurd_loss = supply.deal.n_train, local.absurd_loss
+
+    def shuffle(self, rng: np.random.Generator) -> None:
+        self.reading = Reading(self.deal, int(rng.integers(2**63)))
+
+    def validation_loss(self, parameters: Float32) -> float:
+        return self.local.validation_loss(parameters)
+
+    def keep(self, parameters: Float32) -> None:
+        self.local.keep(parameters)

@@ -1,0 +1,231 @@
+"""What every model that runs on the network kernels shares."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from nadekit._checks import check_number, generator
+from nadekit._estimators.base import DensityModel
+from nadekit._frames.patching import patched
+from nadekit._frames.table import Table
+from nadekit._inference.conditional import Conditional
+from nadekit._inference.explain import cell_scores, findings_frame, oddest_cells
+from nadekit._inference.impute import Filler
+from nadekit._inference.score import FEWEST_EFFECTIVE, Inference, Quality
+from nadekit._networks.devices import Device
+from nadekit._networks.mixture import ChainMixture, chains_of, spread_remainder
+from nadekit._networks.shallow.network import Network
+from nadekit._rows import Rows
+from nadekit._typing import Float64, Seed, TableLike
+
+_CACHES = ("_inference", "_fillers")
+
+
+class AutoregressiveModel(DensityModel):
+    """A `ChainMixture` behind the public methods. `_fit` must call `_install`."""
+
+    _private: ClassVar[tuple[str, ...]] = (
+        "_schema",
+        "_mixture",
+        "_drawable",
+        "_any_order",
+        *_CACHES,
+    )
+
+    def score_columns(self, X: TableLike) -> Float64:
+        """Each column's share of `score_samples`, in nats.
+
+        With one order, these are the exact chain-rule terms, log p(cell | cells before it). A
+        mixture of orders has no chain rule, so there they are an attribution: the orders' terms
+        under each row's posterior weights, with the remainder spread evenly. An unobserved or
+        ignored cell gets 0, and what summing it out changes is spread evenly too.
+
+        Returns
+        -------
+        array of shape (n_rows, n_columns), in the training columns' order
+        """
+        rows = self._encode(X)
+        terms = np.empty((len(rows), len(self._schema.modelled)))
+        scores = self._score_rows(rows) if rows.has_unobserved() else None
+
+        def work(part: slice) -> None:
+            codes, values = rows.take(part)
+            terms[part] = self._mixture.terms(codes, values)
+            if scores is not None:
+                terms[part] = spread_remainder(terms[part], scores[part], codes)
+
+        self._mixture.in_slices(work, len(rows), self._n_threads)
+        return self._schema.widen(terms)
+
+    def score_cells(self, X: TableLike) -> Float64:
+        """log p(cell | every other cell of its row), in nats.
+
+        It is exact, with quadrature in numeric columns, unless the row has unobserved cells of
+        too many joint states. An unobserved or ignored cell gets 0.
+
+        Returns
+        -------
+        array of shape (n_rows, n_columns), in the training columns' order
+        """
+        rows = self._encode(X)
+        scores, quality = cell_scores(self._inference, rows, self._n_threads)
+        quality.warn_if_estimated()
+        return self._schema.widen(scores)
+
+    def conditional(self, X: TableLike, column: str | int) -> Conditional:
+        """The distribution of one column in each row, given the row's other cells.
+
+        What X holds in that column is not read, and a frame may lack it. The answer is exact,
+        with quadrature in numeric columns, unless other cells are unobserved and have too many
+        joint states; the result's `is_exact` says which.
+
+        Returns
+        -------
+        An object with `log_prob(values)` and `sample(n=None, random_state=None)`. It has
+        `categories` and `probabilities` for labels, and `mean()` and `quantile(q)` for numbers.
+        """
+        check_is_fitted(self)
+        index = self._schema.index_of(column, "conditional")
+        rows = self._schema.encode(Table(X), type(self).__name__, without=index)
+        answer = Conditional(self._inference, rows, index, self._n_threads)
+        answer._quality.warn_if_poor()
+        return answer
+
+    def impute(
+        self, X: TableLike, *, n_draws: int | None = None, random_state: Seed = None
+    ) -> TableLike:
+        """Fill every blank of the modelled columns. All else in X is left as it is.
+
+        Each blank gets its own likeliest label or median number, given the row's observed cells.
+        With `n_draws`, a row's blanks are drawn together, so they also agree with each other.
+        The answer is exact, with quadrature in numeric columns, where a row's blanks have few
+        joint states. Otherwise it is an estimate, with an EstimateWarning if that is poor.
+
+        Returns
+        -------
+        A copy of X, in its own container; with `n_draws`, a list of them.
+        """
+        check_is_fitted(self)
+        check_number("n_draws", n_draws, 1, whole=True, also=(None,))
+        table, schema = Table(X), self._schema
+        rng = None if n_draws is None else generator(random_state)
+        rows = schema.encode(table, type(self).__name__, filling=True)
+        patches, quality = self._fillers[False].patches(rows, n_draws or 1, rng, self._n_threads)
+        quality.warn_if_poor(max(FEWEST_EFFECTIVE, n_draws or 0))
+        positions = schema.locate(table)
+        copies = [
+            patched(X, table, {positions[index]: patch for index, patch in each.items()})
+            for each in patches
+        ]
+        return copies[0] if n_draws is None else copies
+
+    def sample(
+        self, n: int = 1, *, given: Mapping[Any, Any] | None = None, random_state: Seed = None
+    ) -> TableLike:
+        """Draw `n` new rows, in the training data's container and dtypes.
+
+        Numbers stay within the training bounds, and only labels seen in training are drawn.
+
+        Parameters
+        ----------
+        n : int
+        given : dict, optional
+            Values that every row shall have, by column. Draws are exact without it, or where
+            the other columns have few joint states. Otherwise they follow an estimate, with an
+            EstimateWarning if that is poor.
+        random_state : int, Generator or RandomState, optional
+            Seeds this call alone. With None, each call gives other rows.
+        """
+        check_is_fitted(self)
+        check_number("n", n, 0, whole=True)
+        condition = self._schema.encode_condition({} if given is None else given)
+        if not given or n == 0:
+            return super().sample(n, random_state=random_state)
+        quality, rng = Quality.exact(1), generator(random_state)
+        drawn = self._fillers[True].draw_many(*condition, n, rng, quality, self._n_threads)
+        quality.warn_if_poor(max(FEWEST_EFFECTIVE, n))
+        return self._schema.keeping(*condition).decode(*drawn)
+
+    def explain(self, X: TableLike, *, top: int = 3) -> TableLike:
+        """Each row's least expected cells, given all its other cells.
+
+        Cells are ranked by the probability of an outcome no more likely than the one seen, which
+        has no units. It is exact or estimated as `score_cells` is.
+
+        Returns
+        -------
+        A frame of X's library, or of Polars for an array, with up to `top` lines for each row:
+        `row` (from 0), `rank` (from 1), `column`, `value`, `probability`, `expected` (the
+        likeliest label or the median) and `expected_probability`. A real number has no
+        probability of its own, so it gets that of a value no more likely.
+        """
+        check_is_fitted(self)
+        check_number("top", top, 1, whole=True)
+        table = Table(X)
+        findings, quality = oddest_cells(
+            self._inference, self._encode_table(table), top, self._n_threads
+        )
+        quality.warn_if_poor()
+        return findings_frame(findings, self._schema, table)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in super().__getstate__().items() if key not in _CACHES}
+
+    @property
+    def _device(self) -> Device:
+        return Device()
+
+    @cached_property
+    def _inference(self) -> Inference:
+        return Inference(self._mixture, self._drawable, any_order=self._any_order)
+
+    @cached_property
+    def _fillers(self) -> list[Filler]:
+        """Without blank outcomes, and with them."""
+        return [Filler(self._inference, blanks=blanks) for blanks in (False, True)]
+
+    def _score_rows(self, rows: Rows) -> Float64:
+        if not rows.has_unobserved():
+            return self._device.score(self._mixture, rows, self._n_threads)
+        scores, quality = self._inference.score(rows, self._n_threads)
+        quality.warn_if_estimated()
+        return scores
+
+    def _sample_rows(self, n: int, rng: np.random.Generator) -> Rows:
+        return self._mixture.sample(n, rng, self._drawable, self._n_threads)
+
+    def _install(self, mixture: ChainMixture, counts: Float64, *, any_order: bool) -> None:
+        """`counts` is from `Network.count_codes`: only outcomes that were seen are drawn."""
+        self._mixture, self._any_order = mixture, any_order
+        self._drawable = mixture.chains[0].network.drawable(counts)
+        for name in _CACHES:
+            self.__dict__.pop(name, None)
+
+    def _export(self) -> dict[str, Any]:
+        mixture = self._mixture
+        networks = [
+            network.to_tree()
+            | {"orders": np.array([it.order for it in mixture.chains if it.network is network])}
+            for network in mixture.networks
+        ]
+        return super()._export() | {
+            "networks": networks,
+            "mixture_weights": mixture.weights,
+            "drawable": self._drawable,
+            "any_order": self._any_order,
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        chains = [
+            chain
+            for tree in state["networks"]
+            for chain in chains_of(Network.from_tree(self._schema.modelled, tree), tree["orders"])
+        ]
+        if state["drawable"].shape != chains[0].network.layout.input_row.shape:
+            raise ValueError("its outcomes do not match its columns")
+        mixture = ChainMixture(chains, state["mixture_weights"])
+        self._install(mixture, state["drawable"], any_order=state["any_order"])

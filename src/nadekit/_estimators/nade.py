@@ -1,0 +1,363 @@
+"""The Neural Autoregressive Distribution Estimator."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from nadekit._checks import check_choice, check_number, generator
+from nadekit._data.shards import Supply
+from nadekit._errors import InputError
+from nadekit._estimators.table_model import TableModel
+from nadekit._fitting.config import Recipe, resolve
+from nadekit._fitting.objective import Likelihood
+from nadekit._fitting.orders import choose_orders, links_in_use
+from nadekit._fitting.pruning import dependent_pairs
+from nadekit._kernels.heads.log_prob import MAX_COMPONENTS
+from nadekit._networks.devices import Device, find_device
+from nadekit._networks.mixture import ChainMixture, chains_of
+from nadekit._networks.shallow.network import Network
+from nadekit._rows import Rows, checked_weights
+from nadekit._schema.kinds import Kinds
+from nadekit._training import loop
+from nadekit._training.loop import Objective, Schedule
+from nadekit._training.optimizer import Optimizer
+from nadekit._typing import Array, Float32, Float64, Seed, TableLike
+
+# A larger table is validated within its epochs too, and training may stop there.
+_ROWS_BETWEEN_CHECKS = 1_000_000
+
+
+class NADE(TableModel):
+    """Neural Autoregressive Distribution Estimator: the distribution of a table's rows.
+
+    Each column is predicted from those before it, through one hidden layer whose weights all
+    columns share. Likelihoods are exact, and so are samples. Columns may be binary, categorical,
+    real, whole numbers or dates, with blanks, and need no preprocessing.
+
+    Settings left at "auto" follow the data's size; docs/nade.md gives the rules.
+
+    Parameters
+    ----------
+    n_hidden : int or "auto"
+        Hidden units. Multiples of 64 waste no time.
+    activation : "auto", "sigmoid" or "relu"
+        "auto" is the sigmoid for binary data, else ReLU.
+    tied : bool
+        Use the input weights W as the output weights V, in binary and categorical columns.
+    rescale : False, True or "1/i"
+        Learn Bengio's factor alpha_i on the hidden input at each position i, starting at 1
+        (True) or at 1/i. Every position then needs new activations, which is slower.
+    direct : bool or "auto"
+        Add weights straight from each column to the later ones' logits.
+    prune : float, optional
+        On binary data, keep direct weights only between columns that a pairwise test finds
+        dependent at this p-value.
+    order : "auto", "natural", "random", "any" or a sequence of columns
+        "any" trains in a new order for each batch, and the model is then the exact mixture of
+        `n_orders` stored ones. "auto" is "natural" for complete binary data, else "any".
+    n_orders : int
+    n_components : int
+        Gaussians in each numeric column's mixture.
+    solver : "adam" or "sgd"
+        "adam" also averages the weights over the last tenth of its steps. "sgd" is the papers'
+        plain descent, for which "auto" means one row a step and no penalty.
+    learning_rate : float or "auto"
+    decrease_constant : float
+        Step t has the rate ``learning_rate / (1 + decrease_constant * t)``.
+    weight_decay : float or "auto"
+        Each step shrinks the weights by this share of the learning rate.
+    l1 : float or "auto"
+        Penalty on the weights' absolute values, in nats against the sum over all rows.
+        It fades for large weights, and is up to ten times as strong on direct ones.
+    batch_size : int or "auto"
+    max_epochs : int
+    patience : int, "auto" or None
+        Epochs without gain on the validation rows before Adam's rate is cut or training stops.
+        Over a million rows, it counts checks, which come at least every million rows.
+        The best weights are kept. With None, every epoch is run and the last weights are kept.
+    validation_fraction : float
+        The share of rows held out when `fit` gets no `X_val`. With 0, or under 20 rows, the
+        training rows validate too.
+    kinds : str or dict, optional
+        A kind for every column, or for those named: "binary", "categorical", "real", "spiked"
+        (real with point masses), "whole", "date", "ignore", or a list of categories.
+    missing : "value" or "unobserved"
+        Whether a blank is an outcome of its column, or hides one.
+    random_state : int, Generator or RandomState, optional
+        Seeds the fit: the split, the orders, the first weights and the batches.
+    n_jobs : int, optional
+        Threads. None is every core. Results do not depend on it.
+    device : "cpu", "cuda" or one such as "cuda:1"
+        Where `fit`, `partial_fit`, `score_samples` and `score` run. A GPU needs the `torch`
+        extra. A model file does not keep this setting, so a loaded model is on the CPU.
+    verbose : int
+        Above 0, show progress on standard error.
+
+    Attributes
+    ----------
+    kinds_ : dict
+        Each column's kind, in the form that `kinds` accepts.
+    history_ : list of dict
+        For each epoch: epoch, train_nll, validation_nll and seconds. Over a million rows, there
+        are records within an epoch too, such as epoch 0.25.
+    components_, intercept_hidden_ : arrays of shape (n_hidden, n_columns) and (n_hidden,)
+        Copies of W and c. Only a fixed-order model of complete binary data has them.
+    score_is_exact_ : bool
+    n_parameters_, n_features_in_ : int
+    feature_names_in_ : array of str
+        Only if the columns had names.
+
+    References
+    ----------
+    Larochelle and Murray, "The Neural Autoregressive Distribution Estimator", and Bengio's
+    discussion of it, both AISTATS 2011.
+
+    Examples
+    --------
+    >>> from nadekit import NADE
+    >>> rows = [["FR", "Paris"], ["DE", "Berlin"]] * 200
+    >>> model = NADE(random_state=0).fit(rows)
+    >>> usual, odd = model.score_samples([["FR", "Paris"], ["FR", "Berlin"]])
+    >>> bool(usual > odd + 3)
+    True
+    """
+
+    _private: ClassVar[tuple[str, ...]] = (*TableModel._private, "_progress", "_links")
+    _resumable = True
+
+    def __init__(
+        self,
+        *,
+        n_hidden: int | str = "auto",
+        activation: str = "auto",
+        tied: bool = False,
+        rescale: bool | str = False,
+        direct: bool | str = "auto",
+        prune: float | None = None,
+        order: str | Sequence[Any] = "auto",
+        n_orders: int = 4,
+        n_components: int = 8,
+        solver: str = "adam",
+        learning_rate: float | str = "auto",
+        decrease_constant: float = 0.0,
+        weight_decay: float | str = "auto",
+        l1: float | str = "auto",
+        batch_size: int | str = "auto",
+        max_epochs: int = 500,
+        patience: int | str | None = "auto",
+        validation_fraction: float = 0.1,
+        kinds: Kinds = None,
+        missing: str = "value",
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        device: str = "cpu",
+        verbose: int = 0,
+    ) -> None:
+        self.n_hidden = n_hidden
+        self.activation = activation
+        self.tied = tied
+        self.rescale = rescale
+        self.direct = direct
+        self.prune = prune
+        self.order = order
+        self.n_orders = n_orders
+        self.n_components = n_components
+        self.solver = solver
+        self.learning_rate = learning_rate
+        self.decrease_constant = decrease_constant
+        self.weight_decay = weight_decay
+        self.l1 = l1
+        self.batch_size = batch_size
+        self.max_epochs = max_epochs
+        self.patience = patience
+        self.validation_fraction = validation_fraction
+        self.kinds = kinds
+        self.missing = missing
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.device = device
+        self.verbose = verbose
+
+    def partial_fit(self, X: TableLike, y: object = None, *, sample_weight: Any = None) -> Self:
+        """Make one pass over X, carrying on from the model as it stands.
+
+        The first call settles the columns, so it should see every category, or `kinds` should
+        declare them, and its numbers should be typical. No rows are held out: the record added
+        to `history_` is measured on X.
+        A model file does not keep the optimiser's momentum, which starts afresh after `load`.
+        """
+        if first := not self.__sklearn_is_fitted__():
+            try:
+                rows, rng = self._start(X, sample_weight), generator(self.random_state)
+                recipe = self._build(rows, rng, has_holes=self.missing == "unobserved")
+            except BaseException:
+                self._forget()
+                raise
+        else:
+            self._check_settings()
+            rows = self._encode(X)
+            rows = rows.weighted(checked_weights(sample_weight, len(rows)))
+            self._take_in(rows)
+            recipe = self._recipe(len(rows))
+        if getattr(self, "_progress", None) is None:
+            rng = rng if first else generator(self.random_state)
+            self._progress: Any = (recipe.optimizer(self._network, len(rows), self._links), rng, 0)
+        optimizer, rng, n_seen = self._progress
+        optimizer = self._device.hold(optimizer)
+        optimizer.segments = recipe.segments(self._network, n_seen + len(rows))
+        self._progress = None  # A pass that diverges must not poison the next one.
+        schedule = Schedule(recipe.schedule.batch_size, 1, None)
+        self._train(self._likelihood(rows, rows, rng), optimizer, schedule, rng)
+        self._progress = (optimizer, rng, n_seen + len(rows))
+        return self
+
+    @property
+    def components_(self) -> Float64:
+        return self._binary_weights()["W"].T.astype(float)
+
+    @property
+    def intercept_hidden_(self) -> Float64:
+        return self._binary_weights()["c"].astype(float)
+
+    @property
+    def _network(self) -> Network:
+        return self._mixture.chains[0].network
+
+    @property
+    def _device(self) -> Device:
+        return find_device(self.device)
+
+    def _binary_weights(self) -> dict[str, Float32]:
+        check_is_fitted(self)
+        if not self._schema.is_binary or self._network.architecture.sees_zeros:
+            raise AttributeError("only a fixed-order model of complete binary data has one W and c")
+        return self._network.weights()
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        check_number("n_hidden", self.n_hidden, 0, whole=True, also=("auto",))
+        check_choice("activation", self.activation, "auto", "sigmoid", "relu")
+        check_choice("tied", self.tied, False, True)
+        check_choice("rescale", self.rescale, False, True, "1/i")
+        check_choice("direct", self.direct, "auto", False, True)
+        check_number("prune", self.prune, 0, 1, above=True, also=(None,))
+        if isinstance(self.order, str) or not np.iterable(self.order):
+            check_choice("order", self.order, "auto", "natural", "random", "any")
+        check_number("n_orders", self.n_orders, 1, 1024, whole=True)
+        check_number("n_components", self.n_components, 1, MAX_COMPONENTS, whole=True)
+        check_choice("solver", self.solver, "adam", "sgd")
+        check_number("learning_rate", self.learning_rate, 0, above=True, also=("auto",))
+        check_number("decrease_constant", self.decrease_constant, 0)
+        check_number("weight_decay", self.weight_decay, 0, also=("auto",))
+        check_number("l1", self.l1, 0, also=("auto",))
+        check_number("batch_size", self.batch_size, 1, whole=True, also=("auto",))
+        check_number("max_epochs", self.max_epochs, 1, whole=True)
+        check_number("patience", self.patience, 1, whole=True, also=("auto", None))
+        find_device(self.device)
+
+    @property
+    def _streams(self) -> bool:
+        return self.prune is None  # Its test reads all the rows at once.
+
+    def _fit(self, train: Rows, valid: Rows, rng: np.random.Generator) -> None:
+        recipe = self._build(train, rng, has_holes=train.has_unobserved() or valid.has_unobserved())
+        self._allow(self._network.count_codes(valid))
+        self._train_to_the_end(self._likelihood(train, valid, rng), recipe, rng)
+
+    def _fit_supply(self, supply: Supply, valid: Rows, rng: np.random.Generator) -> None:
+        if not self._streams:
+            super()._fit_supply(supply, valid, rng)
+            return
+        specimen, census, deal = supply.specimen(), supply.census, supply.deal
+        has_holes = census.has_unobserved or valid.has_unobserved()
+        recipe = self._build(specimen, rng, has_holes=has_holes, n_rows=deal.n_train)
+        self._allow(self._network.count_codes(valid) + census.counts)
+        objective = supply.objective(self._likelihood(specimen, valid, rng))
+        self._train_to_the_end(objective, recipe, rng, deal.n_lanes)
+
+    def _recipe(self, n_rows: int) -> Recipe:
+        return resolve(self, self._schema, n_rows)
+
+    def _allow(self, counts: Float64) -> None:
+        """Let samples have the outcomes that `count_codes` found in further rows."""
+        self._install(self._mixture, self._drawable + counts, any_order=self._any_order)
+
+    def _take_in(self, rows: Rows) -> None:
+        """Make ready for a later batch of `partial_fit`."""
+        network, schema = self._network, self._schema
+        if (
+            not network.architecture.sees_zeros
+            and rows.has_unobserved()
+            and any(it.is_bit for it in schema.modelled)
+        ):
+            raise InputError(
+                "this batch has blanks, which a fixed-order model of complete rows would read as "
+                "zeros. Leave those rows out, or start again with missing='unobserved'."
+            )
+        wider = schema.reaching(rows)
+        # An earlier answer from `conditional` may still need the old weights.
+        if wider is not schema or "_inference" in vars(self):
+            network, self._schema = Network.from_tree(wider.modelled, network.to_tree()), wider
+            self._mixture = ChainMixture(
+                chains_of(network, [it.order for it in self._mixture.chains])
+            )
+        self._allow(network.count_codes(rows))
+
+    def _build(
+        self, rows: Rows, rng: np.random.Generator, *, has_holes: bool, n_rows: int | None = None
+    ) -> Recipe:
+        """An untrained model for `n_rows` like these, and for unobserved cells if `has_holes`."""
+        schema, order = self._schema, self.order
+        if isinstance(order, str) and order == "auto":
+            order = "natural" if schema.is_binary and not has_holes else "any"
+        any_order = isinstance(order, str) and order == "any"
+        orders = choose_orders(order, schema, self.n_orders, rng)
+        recipe = self._recipe(n_rows or len(rows))
+        network, counts = recipe.untrained(schema.modelled, rows, any_order or has_holes, rng)
+        if self.rescale == "1/i":
+            network.set_weights(alpha=1 / np.arange(1, len(schema.modelled) + 1))
+
+        self._links: Array | None = None
+        linked = links_in_use(orders, any_order) if network.architecture.direct else None
+        if self.prune is not None:
+            if linked is None or not schema.is_binary:
+                raise InputError("prune applies to the direct weights of a model of binary data.")
+            self._links = linked = linked & dependent_pairs(rows, self.prune)
+        self.n_parameters_ = network.count_parameters(linked)
+        self._install(ChainMixture(chains_of(network, orders)), counts, any_order=any_order)
+        return recipe
+
+    def _likelihood(self, rows: Rows, valid: Rows, rng: np.random.Generator) -> Likelihood:
+        orders = np.array([chain.order for chain in self._mixture.chains])
+        shuffler = rng if self._any_order else None
+        return self._device.likelihood(
+            self._network, orders, rows, valid, shuffler, self._n_threads
+        )
+
+    def _train_to_the_end(
+        self, objective: Objective, recipe: Recipe, rng: np.random.Generator, n_lanes: int = 1
+    ) -> None:
+        optimizer = recipe.optimizer(self._network, objective.n_rows, self._links)
+        # Lanes step side by side, so the same number of steps takes that many times the rows.
+        schedule = replace(recipe.schedule, rows_between_checks=n_lanes * _ROWS_BETWEEN_CHECKS)
+        self._train(objective, self._device.hold(optimizer), schedule, rng)
+
+    def _train(
+        self,
+        objective: Objective,
+        optimizer: Optimizer,
+        schedule: Schedule,
+        rng: np.random.Generator,
+    ) -> None:
+        options: dict[str, Any] = {"verbose": self.verbose > 0, "checkpoint": self._checkpoint}
+        loop.train(objective, optimizer, schedule, rng, self.history_, **options)
+
+    def _export(self) -> dict[str, Any]:
+        return super()._export() | {"links": self._links}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        self._links = state["links"]

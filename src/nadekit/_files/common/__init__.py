@@ -1,0 +1,1 @@
+"""What all the readers share: sources, messages, names, blanks and chunks."""

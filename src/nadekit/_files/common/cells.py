@@ -1,0 +1,115 @@
+"""What single cells mean: blanks, booleans, and text that only differs in how it was typed."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from nadekit._errors import InputError
+from nadekit._files.common.origin import Origin, shown
+from nadekit._frames.cells import declaration
+from nadekit._typing import Array
+
+BLANKS = ("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "NaT", "\\N")
+# These may be labels, so they are blanks only among numbers, dates and booleans.
+PLACEHOLDERS = (
+    *("-", "--", "\u2013", "\u2014", ".", "none", "missing", "na", "n.a.", "n/a", "nan", "null"),
+    *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#nv"),
+)
+PLACEHOLDER_FORMS = [form for word in PLACEHOLDERS for form in (word, word.upper(), word.title())]
+LETTER_CODE = "^[A-Z]{2}$"
+# Among more labels than this, none are compared for their spelling.
+MOST_COMPARED_LABELS = 1000
+BOOLEANS = {"true": True, "false": False, "yes": True, "no": False}
+# Only a column known to be binary is read this freely.
+LAX_BOOLEANS = BOOLEANS | {
+    **dict.fromkeys(("y", "t", "1", "1.0", "1,0"), True),
+    **dict.fromkeys(("n", "f", "0", "0.0", "0,0"), False),
+}
+_PADDING = " \t\r\n\0\u00a0\u202f\u3000\u200b\ufeff"
+_VALUE = re.compile(
+    r"[-+\u2212]?[$\u20ac\u00a3]?[.,]?\d[\d.,' ]*([eE][-+]?\d+)?\s?[%\u20ac]?|[-+]?inf(inity)?"
+    r"|true|false|yes|no"
+    r"|(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[ -][a-z]{3,9}[ -]\d{2,4}"
+    r"|[a-z]{3,9} \d{1,2}, \d{4})([T ].*)?",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class TextColumn:
+    """A column's cells, and the means to point at one of them.
+
+    With `counts`, each cell stands for that many: see `witnesses`.
+    """
+
+    name: str
+    text: pl.Series
+    lines: Array
+    origin: Origin
+    counts: Array | None = None
+
+    @property
+    def n_filled(self) -> int:
+        return self.count(self.text.is_not_null())
+
+    def count(self, where: pl.Series) -> int:
+        if self.counts is None:
+            return int(where.sum())
+        return int(self.counts[where.fill_null(False).to_numpy()].sum())
+
+    def majority(self, votes: dict[str, pl.Series]) -> str | None:
+        """The choice that most cells vote for, if any do."""
+        counts = {choice: self.count(where) for choice, where in votes.items()}
+        return max(counts, key=counts.__getitem__) if any(counts.values()) else None
+
+    def with_text(self, text: pl.Series) -> "TextColumn":
+        return replace(self, text=text)
+
+    def remedy(self, kind: str) -> str:
+        return declaration(self.name, kind)
+
+    def error(self, where: pl.Series, problem: str) -> InputError:
+        """An error that starts with the first value for which `where` holds."""
+        row = where.arg_true()[0]
+        return self.origin.error(f"{shown(self.text[row])} {problem}", self.lines[row], self.name)
+
+    def tell(self, where: pl.Series, news: str) -> None:
+        rows = where.arg_true()
+        if len(rows):
+            value = shown(self.text[rows[0]])
+            self.origin.tell(f"{value} {news}", self.lines[rows[0]], self.name)
+
+
+def nameless(cells: pl.Series) -> pl.Series:
+    """Polars would take a name such as ^a$ for a pattern, even in a method of the series."""
+    return cells.alias("")
+
+
+def tidy(cells: pl.Series) -> pl.Series:
+    """Strip padding, and give accents and spaces one spelling."""
+    text = cells.str.strip_chars(_PADDING)
+    if is_ascii(text):
+        return text
+    return text.str.normalize("NFC").str.replace_all("[\u00a0\u202f]", " ")
+
+
+def tidy_cell(cell: str | None) -> str:
+    """`tidy` for the few cells that decide a file's layout."""
+    text = unicodedata.normalize("NFC", (cell or "").strip(_PADDING))
+    return text.replace("\u00a0", " ").replace("\u202f", " ")
+
+
+def is_ascii(text: pl.Series) -> bool:
+    return text.str.len_bytes().sum() == text.str.len_chars().sum()
+
+
+def without(text: pl.Series, where: pl.Series) -> pl.Series:
+    """`text` with nulls wherever `where` holds."""
+    return text.set(where.fill_null(False), None) if where.any() else text
+
+
+def is_value(cell: str) -> bool:
+    """Whether a tidy cell looks like a number, a date or a boolean, and so not like a name."""
+    return _VALUE.fullmatch(cell) is not None

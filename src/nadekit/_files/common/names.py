@@ -1,0 +1,105 @@
+"""Column names: making them, and matching a file's to a model's."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from nadekit._files.common.origin import Origin, counted, listed
+from nadekit._files.common.request import KnownColumn, KnownTable
+from nadekit._schema.kinds import Kinds, declared_kinds
+
+
+def column_name(name: str | int) -> str:
+    """The name that a column has in a file. One known by position alone is `column_3`."""
+    return name if isinstance(name, str) else f"column_{name}"
+
+
+def loose(name: str) -> str:
+    """A name without the case, spacing and character widths that retyping changes."""
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def distinct_names(header: Sequence[str], origin: Origin, line: int | None = None) -> list[str]:
+    names = [name or column_name(position) for position, name in enumerate(header)]
+    taken, seen = set(names), set()
+    for position, name in enumerate(names):
+        if name in seen:
+            names[position] = free_name(name, taken)
+            taken.add(names[position])
+            origin.tell(f"a second column named {name!r} is read as {names[position]!r}.", line)
+        seen.add(name)
+    return names
+
+
+def free_name(name: str, taken: set[str]) -> str:
+    candidate, number = name, 1
+    while candidate in taken:
+        number += 1
+        candidate = f"{name}_{number}"
+    return candidate
+
+
+def find_column(wanted: str | int, names: Sequence[str], origin: Origin) -> str:
+    """The column that a user means by a name, or by a position counted from 0."""
+    if isinstance(wanted, str) and wanted in names:
+        return wanted
+    alike = [name for name in names if loose(name) == loose(str(wanted))]
+    if isinstance(wanted, str) and len(alike) == 1:
+        return alike[0]
+    if str(wanted).isdecimal() and int(wanted) < len(names):
+        return names[int(wanted)]
+    raise origin.error(f"there is no column {wanted!r}. The columns are {listed(names, 30)}.")
+
+
+def kinds_by_name(kinds: Kinds, names: Sequence[str], origin: Origin) -> dict[str, Any]:
+    if isinstance(kinds, Mapping):
+        kinds = {find_column(wanted, names, origin): kind for wanted, kind in kinds.items()}
+    return {names[position]: kind for position, kind in declared_kinds(kinds, names).items()}
+
+
+def match_columns(
+    names: Sequence[str], has_header: bool, known: KnownTable | None, origin: Origin
+) -> dict[str, KnownColumn]:
+    """Pair the file's columns with the model's. The file's other columns are left unpaired."""
+    if known is None:
+        return {}
+    pairs = _match_by_name(names, known)
+    found = {column.name for column in pairs.values()}
+    missing = [column_name(column.name) for column in known.needed if column.name not in found]
+    lined_up = known.lined_up(len(names))
+    if has_header and not missing:
+        return pairs
+    unnamed = all(re.fullmatch(r"column_\d+", column_name(c.name)) for c in known.columns)
+    if has_header and (pairs or not unnamed):
+        raise origin.error(
+            f"the model needs {counted(len(missing), 'column')} that the file lacks: "
+            f"{listed(missing)}. The file has {listed(names, 20)}. Add or rename columns, "
+            "or give header=False if the first row is data."
+        )
+    if not has_header and not missing and not known.whole and not known.by_position:
+        if len(names) > len(pairs):
+            extra = [name for name in names if name not in pairs]
+            origin.tell(f"the model does not use {listed(extra)}.")
+        return pairs
+    if lined_up is None:
+        raise origin.error(
+            f"the file has {counted(len(names), 'column')} and the model has "
+            f"{len(known.columns):,}. With no names to go by, they must match in number and order."
+        )
+    if not unnamed:
+        origin.tell("no header, so the columns are taken to be the model's, in its order.")
+    return dict(zip(names, lined_up, strict=True))
+
+
+def _match_by_name(names: Sequence[str], known: KnownTable) -> dict[str, KnownColumn]:
+    exact = {column_name(column.name): column for column in known.columns}
+    pairs = {name: exact.pop(name) for name in names if name in exact}
+    spare = [name for name in names if name not in pairs]
+    uses = Counter(map(loose, spare)) + Counter(map(loose, exact))
+    alike = {loose(name): column for name, column in exact.items()}
+    for name in spare:
+        if loose(name) in alike and uses[loose(name)] == 2:
+            pairs[name] = alike[loose(name)]
+    return pairs

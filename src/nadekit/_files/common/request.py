@@ -1,0 +1,91 @@
+"""What a caller may say about a file before it is read."""
+
+import codecs
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from nadekit._errors import InputError
+from nadekit._schema.kinds import Kinds
+
+FORMATS = ("csv", "tsv", "parquet", "xlsx", "npy", "npz", "libsvm", "amat", "arff")
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+
+
+@dataclass
+class ReadOptions:
+    """Answers to what a file may leave open. None means "work it out from the file"."""
+
+    format: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    encoding: str | None = None
+    date_order: str | None = None
+
+    def __post_init__(self) -> None:
+        _check_choice("format", self.format, FORMATS)
+        _check_choice("decimal", self.decimal, (".", ","))
+        _check_choice("header", self.header, (True, False))
+        _check_choice("date_order", self.date_order, DATE_ORDERS)
+        if self.separator is not None:
+            self.separator = _SEPARATOR_NAMES.get(self.separator, self.separator)
+            if len(self.separator.encode()) != 1 or self.separator in '"\r\n':
+                raise InputError(
+                    f"separator={self.separator!r} cannot be used. "
+                    "Give one ASCII character, 'tab' or 'space'."
+                )
+        if self.encoding is not None:
+            try:
+                "".encode(codecs.lookup(self.encoding).name)
+            except LookupError:
+                raise InputError(
+                    f"encoding={self.encoding!r} is not known. "
+                    "Give a name such as utf-8, utf-16, cp1252 or shift_jis."
+                ) from None
+
+
+@dataclass(frozen=True)
+class KnownColumn:
+    """A column as a model was fitted on it. A file to be scored is read to match."""
+
+    name: str | int
+    kind: str | None
+    family: str
+    labels: tuple[Any, ...] = ()
+
+
+@dataclass(frozen=True)
+class KnownTable:
+    """The columns that a model knows; `whole` is False if its file may have had others too."""
+
+    columns: Sequence[KnownColumn]
+    whole: bool = True
+
+    @property
+    def needed(self) -> list[KnownColumn]:
+        return [column for column in self.columns if column.kind != "ignore"]
+
+    @property
+    def by_position(self) -> bool:
+        return all(isinstance(column.name, int) for column in self.columns)
+
+    def lined_up(self, width: int) -> Sequence[KnownColumn] | None:
+        """The columns that a file with no names and `width` columns must hold, if any fit."""
+        return next((fit for fit in (self.columns, self.needed) if len(fit) == width), None)
+
+
+@dataclass(frozen=True)
+class Request:
+    """Read a file afresh, with any declared `kinds`, or else to match a model's columns."""
+
+    options: ReadOptions
+    kinds: Kinds
+    known: KnownTable | None
+
+
+def _check_choice(option: str, value: object, choices: Sequence[object]) -> None:
+    if value is not None and value not in choices:
+        listed = ", ".join(map(repr, choices))
+        raise InputError(f"{option}={value!r} is not known. Choose from {listed}.")

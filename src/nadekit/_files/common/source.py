@@ -1,0 +1,183 @@
+"""From a path to bytes and a format."""
+
+import gzip
+import io
+import os
+import re
+import shutil
+import sys
+import tempfile
+import weakref
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Any
+
+from nadekit._errors import InputError
+from nadekit._files.common import chunks as pieces
+from nadekit._files.common.origin import Origin, shown
+from nadekit._files.common.request import FORMATS
+
+_SUFFIXES = {f".{name}": name for name in FORMATS} | {".svm": "libsvm", ".svmlight": "libsvm"}
+_TEXT_FORMATS = ("csv", "tsv", "libsvm", "amat", "arff")
+_HEAD_BYTES = 4096
+LIBSVM_LINE = re.compile(r"\s*[-+.\deE]+(\s+qid:\d+)?(\s+\d+:[-+.\deE]+)*\s*(#.*)?")
+
+
+class Source:
+    """A file's bytes, unpacked if gzipped, and the sheet or array asked for as `FILE:PART`.
+
+    It can be read any number of times. So a pipe is first copied to a temporary file.
+    """
+
+    def __init__(self, file: Path, part: str | None) -> None:
+        self.name, self.part = "standard input" if str(file) == "-" else str(file), part
+        self.suffix = Path(file.name.lower().removesuffix(".gz")).suffix
+        self._path, self._copy, self._is_gzipped = file.expanduser(), None, False
+        try:
+            if str(file) == "-":
+                self._copy = self._copied(sys.stdin.buffer)
+            elif not self._path.is_file():
+                with self._path.open("rb") as pipe:
+                    self._copy = self._copied(pipe)
+            self._stamp = self._stamped()
+        except OSError as error:
+            raise self._unreadable(error) from None
+        self._is_gzipped = next(self.blocks(2), b"") == b"\x1f\x8b"
+        self.head = next(self.blocks(_HEAD_BYTES), b"")
+
+    @property
+    def plain_path(self) -> Path | None:
+        """The file, if it holds these very bytes."""
+        return None if self._copy or self._is_gzipped else self._path
+
+    @cached_property
+    def content(self) -> bytes:
+        return b"".join(self.blocks())
+
+    def blocks(self, size: int | None = None) -> Iterator[bytes]:
+        try:
+            with ExitStack() as stack:
+                file: Any = _Cursor(self._copy) if self._copy else None
+                file = file or stack.enter_context(self._path.open("rb"))
+                if self._is_gzipped:
+                    file = stack.enter_context(gzip.GzipFile("", "rb", fileobj=file))
+                while block := file.read(size or pieces.BLOCK_BYTES):
+                    yield block
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise damaged(Origin(self.name), "gzip", error) from None
+        except OSError as error:
+            raise self._unreadable(error) from None
+        self.check_unchanged()
+
+    def ends_with(self, mark: bytes) -> bool:
+        if self.plain_path is None:
+            return self.content.endswith(mark)
+        with self.plain_path.open("rb") as file:
+            file.seek(-len(mark), os.SEEK_END)
+            return file.read() == mark
+
+    def check_unchanged(self) -> None:
+        if self._stamped() != self._stamp:
+            raise Origin(self.name).error("the file changed while it was read. Use a copy of it.")
+
+    def _stamped(self) -> tuple[int, int] | None:
+        status = None if self._copy else self._path.stat()
+        return status and (status.st_size, status.st_mtime_ns)
+
+    def _copied(self, pipe: IO[bytes]) -> IO[bytes]:
+        copy = tempfile.SpooledTemporaryFile(pieces.PIECE_BYTES)  # noqa: SIM115
+        weakref.finalize(self, copy.close)
+        try:
+            shutil.copyfileobj(pipe, copy)
+        except OSError as error:
+            raise InputError(
+                f"cannot keep a copy of {self.name} in {tempfile.gettempdir()}: {error.strerror}. "
+                "Set TMPDIR to a folder with more room."
+            ) from None
+        return copy
+
+    def _unreadable(self, error: OSError) -> InputError:
+        return InputError(f"cannot read {self.name}: {error.strerror}. Check the file's name.")
+
+
+class _Cursor:
+    """A place of its own in a file that others read too."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.file, self.place = file, 0
+
+    def read(self, size: int) -> bytes:
+        self.file.seek(self.place)
+        content = self.file.read(size)
+        self.place += len(content)
+        return content
+
+
+def split_part(path: str | os.PathLike[str]) -> tuple[Path, str | None]:
+    """Split `data.npz:test` into the file and the part, unless a file has that whole name."""
+    whole = os.fspath(path)
+    file, colon, part = whole.rpartition(":")
+    if colon and not os.path.exists(whole) and (file == "-" or os.path.isfile(file)):  # noqa: PTH110, PTH113 - these never raise
+        return Path(file), part
+    return Path(whole), None
+
+
+def open_source(path: str | os.PathLike[str]) -> Source:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"expected the path of a file, not a {type(path).__name__}.")
+    source = Source(*split_part(path))
+    if not source.head.strip() and all(block.isspace() for block in source.blocks()):
+        raise Origin(source.name).empty("the file is empty. Save or export it again.")
+    return source
+
+
+def damaged(origin: Origin, format: str, error: BaseException) -> InputError:
+    cause = str(error).strip().partition("\n")[0].rstrip(".")[:200]
+    return origin.error(f"not a readable {format} file ({cause}). Save or copy it again.")
+
+
+def binary_format(source: Source) -> str | None:
+    """The format of a file that is not text. Its first bytes count for more than its suffix."""
+    content = source.head
+    if content.startswith(b"\x93NUMPY"):
+        return "npy"
+    if content.startswith(b"PAR1") and source.ends_with(b"PAR1"):
+        return "parquet"
+    if content.startswith(b"\xd0\xcf\x11\xe0"):
+        return "xlsx"
+    if content.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        try:
+            members = zipfile.ZipFile(io.BytesIO(source.content)).namelist()
+        except zipfile.BadZipFile as error:
+            raise damaged(Origin(source.name), source.suffix[1:] or "zip", error) from None
+        if all(member.endswith(".npy") for member in members):
+            return "npz"
+        if "[Content_Types].xml" in members or "content.xml" in members:
+            return "xlsx"
+        raise Origin(source.name).error("this is a zip archive. Unpack it and name the table.")
+    by_suffix = _SUFFIXES.get(source.suffix)
+    return None if by_suffix in _TEXT_FORMATS else by_suffix
+
+
+def text_format(source: Source, text: str) -> str:
+    by_suffix = _SUFFIXES.get(source.suffix)
+    if by_suffix in ("libsvm", "amat", "arff"):
+        return by_suffix
+    head = text[:200_000].split("\n")
+    lines = [line for line in head[:-1] or head if line.strip() and line[0] not in "%#"][:200]
+    first = lines[0].lstrip() if lines else ""
+    if first.lower().startswith("@relation"):
+        return "arff"
+    if re.match(r'\{\s*("|$)|\[\s*([\[{]|$)|<(\?xml|!doctype|html|table)', first, re.IGNORECASE):
+        raise Origin(source.name).error(
+            f"this looks like JSON, XML or a web page ({shown(first)}). "
+            "Save the table as CSV, or give format='csv' if it is one."
+        )
+    pairs = [line for line in lines if ":" in line and LIBSVM_LINE.fullmatch(line)]
+    if pairs and LIBSVM_LINE.fullmatch(first) and by_suffix is None:
+        return "libsvm"
+    return by_suffix or "csv"

@@ -1,0 +1,171 @@
+"""Read the formats that hold numbers alone: .npy, .npz, .amat and LIBSVM."""
+
+import io
+import re
+import warnings
+import zipfile
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nadekit._files.common.names import column_name
+from nadekit._files.common.origin import Origin, counted, listed, shown
+from nadekit._files.common.request import KnownTable
+from nadekit._files.common.source import LIBSVM_LINE, Source, damaged
+from nadekit._typing import Array
+
+LIBSVM_LABEL = "label"
+_LOAD_ERRORS = (ValueError, OSError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error)
+
+
+def read_numpy(source: Source, preferred: Sequence[str], origin: Origin) -> Array:
+    """The file's array, or the archive's chosen one, with one row for each observation."""
+    if not source.content.startswith((b"\x93NUMPY", b"PK")):
+        raise damaged(origin, "NumPy", ValueError("it does not start as one"))
+    stored = _loaded(lambda: np.load(io.BytesIO(source.content), allow_pickle=False), origin)
+    if isinstance(stored, np.ndarray):
+        array = stored
+    elif {"format", "shape", "data"} <= set(stored.files):
+        from scipy.sparse import load_npz
+
+        matrix = _loaded(lambda: load_npz(io.BytesIO(source.content)), origin)
+        origin.check_size(*matrix.shape)
+        array = _compact(matrix).toarray()
+    else:
+        key = _choose_array(stored.files, source, preferred, origin)
+        array = _loaded(lambda: np.asarray(stored[key]), origin)
+    if array.ndim == 0 or array.size == 0:
+        raise origin.error(f"the array has shape {array.shape}, so it holds no rows of cells.")
+    if array.dtype.kind in "cm" or (array.dtype.kind == "V" and not array.dtype.names):
+        raise origin.error(f"cannot read an array of {array.dtype}. Save real numbers or text.")
+    array = array.astype(array.dtype.newbyteorder("="), copy=False)
+    if array.dtype.names:
+        return array.ravel()
+    if array.ndim > 2:
+        origin.tell(f"each item of shape {array.shape[1:]} is flattened into one row.")
+    array = array.reshape(len(array), -1)
+    origin.check_size(*array.shape)
+    return array.astype(np.float64) if array.dtype in (np.float16, np.longdouble) else array
+
+
+def frame_of(array: Array) -> pl.DataFrame:
+    if array.dtype.names:
+        return pl.DataFrame([_series(name, array[name]) for name in array.dtype.names])
+    columns = np.asfortranarray(array).T
+    return pl.DataFrame([_series(column_name(i), column) for i, column in enumerate(columns)])
+
+
+def read_amat(text: str) -> tuple[Array, Array] | None:
+    """The numbers and their lines, or None if the text is not a plain matrix."""
+    numbered = _data_lines(text)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            array = np.loadtxt(list(numbered.values()), ndmin=2)
+    except ValueError:
+        return None
+    return (_compact(array), np.array(list(numbered))) if array.size else None
+
+
+def read_libsvm(text: str, known: KnownTable | None, origin: Origin) -> tuple[pl.DataFrame, Array]:
+    """The label and the features, named by their indices, and each row's line."""
+    from sklearn.datasets import load_svmlight_file
+
+    numbered = _data_lines(text)
+    try:
+        matrix, labels = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)
+    except (ValueError, OverflowError) as error:
+        line = next((n for n, line in numbered.items() if not _is_libsvm(line)), None)
+        if line is None:
+            raise damaged(origin, "LIBSVM", error) from None
+        raise origin.error(
+            f"{shown(numbered[line])} is not a LIBSVM row. Write a label, then INDEX:VALUE "
+            "pairs with rising indices.",
+            line,
+        ) from None
+    if not len(labels):
+        raise origin.error("the file has no rows.")
+    first = 0 if (matrix.indices == 0).any() else 1
+    indices = range(first, matrix.shape[1])
+    if known:
+        indices = _known_indices(known, indices, origin)
+    origin.check_size(len(labels), len(indices))
+    matrix.resize(len(labels), indices.stop)
+    features = _compact(matrix[:, indices.start :]).toarray(order="F").T
+    columns = [pl.Series(f"feature_{i}", cells) for i, cells in zip(indices, features, strict=True)]
+    label = pl.Series(LIBSVM_LABEL, _compact(labels))
+    label = label.cast(pl.Int64) if label.dtype.is_integer() else label
+    return pl.DataFrame([label, *columns]), np.array(list(numbered))
+
+
+def _known_indices(known: KnownTable, used: range, origin: Origin) -> range:
+    """A LIBSVM file does not state its width, so the model's counts."""
+    names = [str(column.name) for column in known.columns]
+    named = [int(name[8:]) for name in names if re.fullmatch(r"feature_\d+", name)]
+    wanted = range(used.start, used.start + len(names))
+    if named:
+        wanted = range(min(used.start, *named), max(named) + 1)
+    if used.stop <= wanted.stop:
+        return wanted
+    problem = f"features go up to {used.stop - 1:,}, but the model's stop at {wanted.stop - 1:,}"
+    if not named:
+        raise origin.error(f"{problem}. Use a model that was fitted on these features.")
+    origin.tell(f"{problem}. The later ones play no part.")
+    return range(wanted.start, used.stop)
+
+
+def _is_libsvm(line: str) -> bool:
+    indices = [int(index) for index in re.findall(r"\s(\d+):", line.partition("#")[0])]
+    return bool(LIBSVM_LINE.fullmatch(line)) and indices == sorted(set(indices))
+
+
+def _data_lines(text: str) -> dict[int, str]:
+    lines = enumerate(text.split("\n"), 1)
+    return {number: line for number, line in lines if line.lstrip()[:1] not in ("", "#")}
+
+
+def _series(name: str, values: Array) -> pl.Series:
+    if values.dtype.kind == "S":
+        values = np.char.decode(values, errors="replace")
+    if values.dtype.kind == "M" and np.datetime_data(values.dtype)[0] not in ("D", "ms", "ns"):
+        values = values.astype("datetime64[us]")
+    return pl.Series(name, values, nan_to_null=True)
+
+
+def _compact(matrix: Any) -> Any:
+    """A dense or sparse matrix as bytes if it is binary, and as integers if it is whole."""
+    values = matrix if isinstance(matrix, np.ndarray) else matrix.data
+    if ((values == 0) | (values == 1)).all():
+        return matrix.astype(np.uint8)
+    is_whole = (values == np.floor(values)) & (np.abs(values) <= 2**53)
+    return matrix.astype(np.int64) if is_whole.all() else matrix
+
+
+def _loaded(load: Any, origin: Origin) -> Any:
+    try:
+        return load()
+    except _LOAD_ERRORS as error:
+        if "pickle" in str(error):
+            raise origin.error(
+                "the array holds Python objects, and loading them could run code. "
+                "Save numbers or text, or a Parquet file."
+            ) from None
+        raise damaged(origin, "NumPy", error) from None
+
+
+def _choose_array(keys: list[str], source: Source, preferred: Sequence[str], origin: Origin) -> str:
+    if source.part in keys or (source.part is None and len(keys) == 1):
+        return source.part or keys[0]
+    if not keys:
+        raise origin.error("the archive holds no arrays.")
+    by_lower = {key.lower(): key for key in keys}
+    choice = next((by_lower[key] for key in preferred if key in by_lower), None)
+    held = f"{counted(len(keys), 'array')} ({listed(keys)})"
+    if source.part is not None or choice is None:
+        problem = "there are" if source.part is None else f"there is no {source.part!r} among"
+        raise origin.error(f"{problem} {held}. Pick one, as in {source.name}:{keys[0]}")
+    other = next(key for key in keys if key != choice)
+    origin.tell(f"reading {choice!r} of {held}. Pick another as in {source.name}:{other}")
+    return choice

@@ -1,0 +1,213 @@
+"""Split delimited text into a grid of cells, keeping each row's line number and width."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice, zip_longest
+
+import numpy as np
+import polars as pl
+
+from nadekit._files.common.cells import tidy_cell
+from nadekit._files.common.chunks import with_last
+from nadekit._files.common.origin import Origin, shown
+from nadekit._files.common.text import Text
+from nadekit._typing import Array
+
+# On a tie the earlier one wins: commas also occur inside numbers and sentences.
+_SEPARATORS = ("\t", ";", "|", ",")
+_QUOTED = r'"(?:[^"]|"")*"'
+_SNIFFED_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Rows of text as the file has them: titles, header, blank rows and all."""
+
+    cells: pl.DataFrame
+    lines: Array
+    widths: Array
+    separator: str | None = None
+
+    def take(self, rows: Array | slice) -> "Grid":
+        return Grid(self.cells[rows], self.lines[rows], self.widths[rows], self.separator)
+
+    def rows(self, rows: slice) -> list[list[str]]:
+        return [[tidy_cell(cell) for cell in row] for row in self.cells[rows].iter_rows()]
+
+    def widened(self, width: int) -> "Grid":
+        blank = pl.Series(dtype=pl.String).extend_constant(None, len(self.lines))
+        more = [blank.alias(str(position)) for position in range(self.cells.width, width)]
+        return replace(self, cells=self.cells.hstack(more)) if more else self
+
+    @classmethod
+    def stacked(cls, grids: Sequence["Grid"]) -> "Grid":
+        if len(grids) == 1:
+            return grids[0]
+        cells = pl.concat([grid.cells for grid in grids], how="diagonal")
+        lines = np.concatenate([grid.lines for grid in grids])
+        return cls(
+            cells, lines, np.concatenate([grid.widths for grid in grids]), grids[0].separator
+        )
+
+
+class DelimitedText:
+    def __init__(self, text: Text, separator: str | None, decimal: str | None) -> None:
+        hint = re.match(r'"?sep=([ -~\t])"?[,;]*\n', text.head)
+        self.text, self.has_hint = text, hint is not None
+        self.separator = (
+            separator or (hint and hint[1]) or _sniff_separator(text.head, decimal, text.origin)
+        )
+
+    def grids(self) -> Iterator[Grid]:
+        """The rows of each block. One that runs past the block's end waits for the next."""
+        waiting, first_line = "", 1
+        for block, is_last in with_last(self.text.blocks()):
+            lines = (waiting + block).split("\n")
+            unended = [lines.pop()] if not (is_last and lines[-1]) else []
+            if self.has_hint and first_line == 1 and lines:
+                lines, first_line = lines[1:], 2
+            grid, n_used = self._split(lines, first_line, is_last) if lines else (None, 0)
+            waiting, first_line = "\n".join(lines[n_used:] + unended), first_line + n_used
+            del block, lines
+            if grid and n_used:
+                yield grid
+
+    def _split(self, texts: list[str], first_line: int, is_last: bool) -> tuple[Grid, int]:
+        """The whole rows in these lines, and how many of the lines they take."""
+        lines, separator, origin = (
+            pl.Series(texts, dtype=pl.String),
+            self.separator,
+            self.text.origin,
+        )
+        if separator == " ":
+            lines = lines.str.strip_chars().str.replace_all(rf"({_QUOTED})|([ \t])[ \t]*", "$1$2")
+            lines = lines.str.replace_all("\t", " ", literal=True)
+        grid, n_used = _split_regular(lines, separator, is_last, origin) or _split_lax(
+            "\n".join(lines), separator, first_line, is_last, origin
+        )
+        return Grid(grid.cells, grid.lines + first_line, grid.widths, separator), n_used
+
+
+def _grid_of_rows(rows: Sequence[Sequence[str]], lines: Sequence[int], origin: Origin) -> Grid:
+    widths = np.array([len(row) for row in rows], dtype=np.int64)
+    origin.check_size(len(rows), int(widths.max(initial=0)))
+    columns = [pl.Series(str(i), cells, pl.String) for i, cells in enumerate(zip_longest(*rows))]
+    return Grid(pl.DataFrame(columns), np.array(lines, dtype=np.int64), widths)
+
+
+def _split_regular(
+    lines: pl.Series, separator: str, is_last: bool, origin: Origin
+) -> tuple[Grid, int] | None:
+    """Let Polars split text whose quotes all follow RFC 4180. Otherwise return None."""
+    starts, n_used = np.arange(len(lines)), len(lines)
+    bare = lines
+    if (quotes := lines.str.count_matches('"', literal=True).to_numpy()).any():
+        still_open = quotes.cumsum() % 2 == 1
+        if still_open.any():
+            begins = np.concatenate([[True], ~still_open[:-1]])
+            starts = np.flatnonzero(begins)
+            pieces = pl.DataFrame({"text": lines, "row": begins.cumsum()})
+            joined = pieces.group_by("row", maintain_order=True).agg(pl.col("text").str.join("\n"))
+            lines = joined["text"]
+        if still_open[-1] and not is_last and len(starts) > 1:
+            lines, starts, n_used = lines[:-1], starts[:-1], int(starts[-1])
+        mark = f"\\x{ord(separator):02x}"
+        field = f'(?:{_QUOTED}|[^"{mark}]*)'
+        if not lines.str.contains(f"^{field}(?:{mark}{field})*$").all():
+            return None
+        bare = lines.str.replace_all('"[^"]*"', "")
+    widths = bare.str.count_matches(separator, literal=True).to_numpy().astype(np.int64) + 1
+    width = int(widths.max())
+    origin.check_size(len(lines), width)
+    # A header of our own fixes the width, and keeps Polars from skipping leading blank lines.
+    header = separator.join(["_"] * width)
+    content = b"%b\n%b\n" % (header.encode(), lines.str.join("\n").cast(pl.Binary).item())
+    try:
+        cells = pl.read_csv(content, separator=separator, infer_schema=False)
+    except pl.exceptions.PolarsError:
+        return None
+    cells.columns = [str(position) for position in range(cells.width)]
+    return (Grid(cells, starts, widths), n_used) if cells.height == len(starts) else None
+
+
+def _split_lax(
+    text: str, separator: str, first_line: int, is_last: bool, origin: Origin
+) -> tuple[Grid, int]:
+    """Split text with inch marks inside cells, or with spaces around quoted cells."""
+    if separator != " ":
+        mark = re.escape(separator)
+        text = re.sub(rf"(?m)(^|{mark}) *({_QUOTED}) *(?={mark}|$)", r"\1\2", text)
+    reader = csv.reader(io.StringIO(text + "\n", newline="\n"), delimiter=separator, strict=True)
+    rows, starts = [], [0]
+    try:
+        for row in reader:
+            rows.append(row or [""])
+            starts.append(reader.line_num)
+    except csv.Error as error:
+        if is_last or "end of data" not in str(error):
+            line = text.split("\n")[starts[-1]]
+            raise origin.error(
+                f"a quoted cell is not closed where it should be, in {shown(line)}. "
+                'Close the quote, and write a quote inside a quoted cell as "".',
+                starts[-1] + first_line,
+            ) from None
+    return _grid_of_rows(rows, starts[:-1], origin), starts[-1]
+
+
+def _sniff_separator(head: str, decimal: str | None, origin: Origin) -> str:
+    """The separator that gives the most rows one width."""
+    lines = [line for line in islice(io.StringIO(head), _SNIFFED_ROWS) if line.strip()]
+    lines = [line for line in lines if not line.startswith("#")] or lines
+    agreement = {mark: _agreement(lines, mark) for mark in _SEPARATORS if mark in head}
+    best = max(agreement, key=agreement.__getitem__, default=",")
+    if not agreement.get(best):
+        return " " if _is_spaced_numbers(lines) else _one_column_separator(lines)
+    if best == "," and all(re.fullmatch(r"\s*-?[\d.]+(,\d+)?\s*", line) for line in lines[1:]):
+        if decimal == ",":
+            return ";"
+        if "," not in lines[0]:
+            example = next(line for line in lines if "," in line).strip()
+            raise origin.error(
+                f"{shown(example)} may be one number or two cells. "
+                "Give decimal=',' for one, or separator=',' for two."
+            )
+    return best
+
+
+def _agreement(lines: list[str], separator: str) -> float:
+    """The share of rows that have the commonest width, or 0 if that width is 1."""
+    try:
+        widths = Counter(map(len, csv.reader(lines, delimiter=separator, skipinitialspace=True)))
+    except csv.Error:
+        widths = Counter(line.count(separator) + 1 for line in lines)
+    total, unsplit = widths.total(), widths.pop(1, 0)
+    if not widths or (unsplit > widths.total() and (unsplit > 5 or widths.total() == 1)):
+        return 0
+    # A separator that leaves quotes in the middle of cells is cutting in the wrong places.
+    misfits = sum('"' in re.sub(_whole_quoted(separator), "", line) for line in lines)
+    return max(widths.values()) / total * (1 - misfits / len(lines) / 2)
+
+
+def _whole_quoted(separator: str) -> str:
+    mark = re.escape(separator)
+    return rf"(?:^|(?<={mark})) *{_QUOTED} *(?={mark}|$)"
+
+
+def _is_spaced_numbers(lines: list[str]) -> bool:
+    rows = [line.split() for line in lines[1:] or lines]
+    if len({len(row) for row in rows}) != 1 or len(rows[0]) < 2:
+        return False
+    cells = [cell for row in rows for cell in row]
+    numbers = sum(bool(re.fullmatch(r"[-+]?[\d.]+([eE][-+]?\d+)?", cell)) for cell in cells)
+    return len(lines[0].split()) == len(rows[0]) and numbers >= len(cells) / 2
+
+
+def _one_column_separator(lines: list[str]) -> str:
+    """A first row with a comma is a header of several columns; else commas are text."""
+    if not lines or "," in lines[0]:
+        return ","
+    return "\x1f"

@@ -1,0 +1,1 @@
+"""Find a table's header and its data rows in a grid of text."""

@@ -1,0 +1,216 @@
+"""Cut a table's rows out of the grids of a file, and tell the user of each one left out."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain, repeat
+
+import numpy as np
+import polars as pl
+
+from nadekit._files.common.cells import is_value, tidy
+from nadekit._files.common.chunks import Body, drained, with_last
+from nadekit._files.common.names import distinct_names
+from nadekit._files.common.origin import Origin, counted
+from nadekit._files.common.request import KnownTable
+from nadekit._files.formats.delimited import Grid
+from nadekit._files.header.start import find_heading, n_sampled_rows, quoted
+from nadekit._files.writing import unguard, unguard_cell
+from nadekit._typing import Array
+
+_MOST_FOOTER_ROWS = 5
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt):?", re.IGNORECASE)
+
+
+@dataclass
+class _Skipped:
+    """Rows of one sort, counted over a whole pass."""
+
+    news: str
+    noun: str
+    count: int = 0
+    line: int | None = None
+
+    def add(self, lines: Array) -> None:
+        if len(lines):
+            self.count, self.line = self.count + len(lines), self.line or int(lines[0])
+
+    def tell(self, origin: Origin) -> None:
+        if self.count:
+            origin.tell(self.news.format(counted(self.count, self.noun)), self.line)
+
+
+class Layout:
+    """Where the table is. Each call of `grids` must be a new pass over the same rows."""
+
+    def __init__(
+        self,
+        grids: Callable[[], Iterator[Grid]],
+        header: bool | None,
+        known: KnownTable | None,
+        origin: Origin,
+    ) -> None:
+        self.grids, self.origin = grids, origin
+        held, filled, rest = [], [], grids()
+        for grid in rest:
+            held.append(grid)
+            blank = _blank_rows(grid.cells)
+            filled.append(grid.take(np.flatnonzero(~blank)) if blank.any() else grid)
+            if sum(len(it.lines) for it in filled) >= n_sampled_rows(grid.cells.width):
+                break
+        if not any(len(it.lines) for it in filled):
+            raise origin.empty("every cell is empty. Save or export the table again.")
+        self.heading = heading = find_heading(Grid.stacked(filled), header, known, origin)
+        self._unread: Iterator[Grid] | None = drained(held, rest)
+        self._uses: dict[tuple[int, str], int] = {}
+        names = [unguard_cell(it) if heading.is_header else "" for it in heading.first]
+        names = [names[0].removeprefix("# "), *names[1 : heading.width]]
+        self.kept = self._used_columns(names, known)
+        self.names = distinct_names([names[it] for it in self.kept], origin, heading.line)
+
+    def bodies(self) -> Iterator[Body]:
+        """A pass over the table. Only the first has notes."""
+        grids, self._unread = self._unread, None
+        origin = replace(self.origin, muted=grids is None)
+        for rows in self._rows(grids or self.grids(), origin, self.kept[-1] + 1):
+            cells = unguard(rows.cells[:, self.kept])
+            cells.columns = self.names
+            yield Body(cells, rows.lines, self.heading.is_header, rows.separator)
+
+    def _rows(self, grids: Iterator[Grid], origin: Origin, n_needed: int) -> Iterator[Grid]:
+        repeats = _Skipped("skipped {} of the header.", "repeat")
+        empty_lines = _Skipped("read {} as blank cells.", "empty line")
+        blank_rows = _Skipped("skipped {}.", "blank row")
+        width, is_first = self.heading.width, True
+        grids = (self._without_repeats(self._below_heading(grid), repeats) for grid in grids)
+        for grid, blank, is_last in _with_the_foot_last(grids):
+            rows = grid.take(np.flatnonzero(~blank)) if blank.any() else grid
+            inside = blank
+            if is_last:
+                rows = self._without_footer(rows, grid.lines[blank], origin)
+                inside = blank & (grid.lines < rows.lines.max(initial=0))
+            _check_widths(rows, width, n_needed, is_first and is_last, origin)
+            if width == 1 and inside.any():  # In a table of one column, they are blank cells.
+                empty_lines.add(grid.lines[inside])
+                rows = grid.take(np.flatnonzero(inside | np.isin(grid.lines, rows.lines)))
+                blank = blank & ~inside
+            # Empty lines at the very end of a wider table were never rows.
+            blank_rows.add(grid.lines[blank & (inside | (grid.widths >= width))])
+            if len(rows.lines):
+                is_first = False
+                yield rows
+        for skipped in (repeats, empty_lines, blank_rows):
+            skipped.tell(origin)
+
+    def _below_heading(self, grid: Grid) -> Grid:
+        heading = self.heading
+        first = int(np.searchsorted(grid.lines, heading.line + heading.is_header))
+        grid = grid.take(slice(first, None))
+        if heading.units_line and heading.units_line in grid.lines:
+            grid = grid.take(np.flatnonzero(grid.lines != heading.units_line))
+        return grid.widened(heading.width)
+
+    def _without_repeats(self, grid: Grid, skipped: _Skipped) -> Grid:
+        repeats = np.arange(len(grid.lines) * self.heading.may_repeat)
+        names = chain(self.heading.first, repeat(""))
+        for name, column in zip(names, grid.cells.iter_columns(), strict=False):
+            if not len(repeats):
+                break
+            repeats = repeats[(tidy(column.gather(repeats)).fill_null("") == name).to_numpy()]
+        skipped.add(grid.lines[repeats])
+        return grid.take(np.delete(np.arange(len(grid.lines)), repeats)) if len(repeats) else grid
+
+    def _without_footer(self, rows: Grid, blank_lines: Array, origin: Origin) -> Grid:
+        """Drop notes and a row of totals from the foot of the table."""
+        width = self.heading.width
+        for _ in range(min(len(rows.lines) // 2, _MOST_FOOTER_ROWS)):
+            last, line = rows.rows(slice(-1, None))[0], rows.lines[-1]
+            filled = [cell for cell in last if cell]
+            is_apart = rows.widths[-1] == 1 or (width > 2 and line - 1 in blank_lines)
+            if width > 1 and is_apart and len(filled) == 1 and not is_value(filled[0]):
+                what = "a note below the table"
+            elif (
+                _TOTAL.fullmatch(filled[0])
+                and len(filled) > 1
+                and all(map(is_value, filled[1:]))
+                and self._count(last.index(filled[0]), filled[0]) == 1
+            ):
+                what = "a row of totals"
+            else:
+                break
+            origin.tell(f"skipped {what}: {quoted(last)}.", line)
+            rows = rows.take(slice(-1))
+        return rows
+
+    def _count(self, position: int, word: str) -> int:
+        """How often a column has this cell. It takes a pass of its own."""
+        if (position, word) not in self._uses:
+            grids = (self._below_heading(grid).widened(position + 1) for grid in self.grids())
+            found = ((tidy(grid.cells[:, position]) == word).sum() for grid in grids)
+            self._uses[position, word] = int(sum(found))
+        return self._uses[position, word]
+
+    def _used_columns(self, names: list[str], known: KnownTable | None) -> list[int]:
+        """Positions of the columns to keep: all but those with neither a name nor a value."""
+        heading, width = self.heading, len(names)
+        unused = {it for it in range(width) if not (names[it] or heading.first_data[it])}
+        if not heading.is_header:
+            # Without names, position is all that a column has, so only the last ones can go.
+            last = max(set(range(width)) - unused, default=0)
+            unused = set(range(last + 1, width))
+        for rows in self._rows(self.grids(), replace(self.origin, muted=True), 0) if unused else ():
+            if not (unused := {it for it in unused if _is_empty(rows.cells[:, it]).all()}):
+                break
+        if heading.is_header:
+            return [position for position in range(width) if position not in unused]
+        while width - 1 in unused and not (known and known.lined_up(width)):
+            width -= 1
+        return list(range(width))
+
+
+def _with_the_foot_last(grids: Iterator[Grid]) -> Iterator[tuple[Grid, Array, bool]]:
+    """Each grid, its blank rows, and whether it is the last, which has all that may be a footer."""
+    waiting: list[Grid] = []
+    for grid, is_last in with_last(grids):
+        grid = Grid.stacked([*waiting, grid])
+        blank = _blank_rows(grid.cells)
+        foot = np.flatnonzero(~blank)[-2 * _MOST_FOOTER_ROWS :]
+        n_ready = len(blank) if is_last else int(foot.min(initial=len(blank)))
+        waiting = [grid.take(slice(n_ready, None))]
+        yield grid.take(slice(n_ready)), blank[:n_ready], is_last
+
+
+def _is_empty(cells: pl.Series) -> pl.Series:
+    return (tidy(cells) == "").fill_null(True)
+
+
+def _blank_rows(cells: pl.DataFrame) -> Array:
+    suspects = np.arange(cells.height)
+    for column in cells.iter_columns():
+        suspects = suspects[_is_empty(column.gather(suspects)).to_numpy()]
+        if not len(suspects):
+            break
+    blank = np.zeros(cells.height, dtype=bool)
+    blank[suspects] = True
+    return blank
+
+
+def _check_widths(rows: Grid, width: int, needed: int, is_whole: bool, origin: Origin) -> None:
+    ragged = rows.widths < needed
+    if rows.cells.width > width:
+        ragged |= ~_blank_rows(rows.cells[:, width:])
+    if not ragged.any():
+        return
+    row = int(ragged.argmax())
+    advice = "Add the missing ones" if rows.widths[row] < needed else "Quote cells that hold it"
+    if rows.separator is None:
+        advice = "Make the rows match"
+    split = f"The separator was taken to be {rows.separator!r}. " if rows.separator else ""
+    hint = ", or name another, as in separator=';'" if rows.separator else ""
+    raise origin.error(
+        f"{counted(rows.widths[row], 'cell')} where the table has {width:,}, in "
+        f"{quoted(rows.rows(slice(row, row + 1))[0])} "
+        f"({'' if is_whole else 'at least '}{counted(int(ragged.sum()), 'such row')}). "
+        f"{split}{advice}{hint}.",
+        rows.lines[row],
+    )

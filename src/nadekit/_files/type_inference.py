@@ -1,0 +1,104 @@
+"""Name and type the rows that a format's own reader found."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nadekit._files.common.cells import TextColumn, nameless
+from nadekit._files.common.chunks import Body
+from nadekit._files.common.names import column_name, kinds_by_name, match_columns
+from nadekit._files.common.origin import Origin
+from nadekit._files.common.request import KnownColumn, Request
+from nadekit._files.table import FileTable
+from nadekit._files.types.dtypes import ColumnReader, family_of, n_head_rows
+from nadekit._files.types.representative import Witnesses
+from nadekit._schema.kinds import NUMERIC_KINDS
+
+
+class Typist:
+    """For a table that begins with `first`. If more follows, it must `survey` all of it.
+
+    Text is typed. A file with dtypes of its own keeps them, unless a kind or a model calls for
+    others.
+    """
+
+    def __init__(
+        self, first: Body, request: Request, origin: Origin, file_kinds: Mapping[str, str] = {}
+    ) -> None:
+        self.origin, self.known, self.names = origin, request.known, first.cells.columns
+        pairs = match_columns(self.names, first.has_header, self.known, origin)
+        if pairs and first.is_text and not first.has_header:
+            # The model lends its names to a file that has none.
+            self.names = [column_name(pairs[it].name) if it in pairs else it for it in self.names]
+            pairs = {column_name(column.name): column for column in pairs.values()}
+        self.pairs = pairs
+        self.kinds = {**file_kinds, **kinds_by_name(request.kinds, self.names, origin)}
+        # The columns that are read from their text, and the kind to read each as.
+        self.wanted: dict[str, Any] = {}
+        for name, dtype in zip(self.names, first.cells.dtypes, strict=True):
+            if first.is_text or name in first.also_text:
+                self.wanted[name] = "ignore" if self.known else self.kinds.get(name)
+            elif _needs_retyping(dtype, self.kinds.get(name), pairs.get(name)):
+                self.wanted[name] = self.kinds.get(name)
+        head = self._named(first).cells if first.is_text else None
+        self.reader = ColumnReader(request.options, head, first.separator)
+        self.witnesses: dict[str, TextColumn] = {}
+        self.examples: dict[str, tuple[pl.Series, pl.Series]] = {}
+
+    def survey(self, bodies: Iterable[Body]) -> int:
+        """Settle each column from the whole table, with its notes and errors. Count the rows."""
+        labelled = [name for name, kind in self.wanted.items() if kind == "categorical"]
+        found = Witnesses(list(self.wanted), labelled, self.reader.options.date_order)
+        heads, n_rows, n_wanted = [], 0, n_head_rows(len(self.names))
+        for body in map(self._named, bodies):
+            found.add(body)
+            n_rows += len(body.lines)
+            if n_wanted and body.is_text:
+                heads.append(body.cells.head(n_wanted))
+                n_wanted -= heads[-1].height
+        self.reader = replace(self.reader, head=pl.concat(heads) if heads else None)
+        self.witnesses = found.columns(self.origin)
+        self.examples = {name: (self._read(it), it.text) for name, it in self.witnesses.items()}
+        return n_rows
+
+    def table(self, body: Body) -> FileTable:
+        cells = self._named(body).cells
+        columns = [
+            self._typed(column, body) if column.name in self.wanted else column
+            for column in cells.iter_columns()
+        ]
+        matched = {own: column.name for own, column in self.pairs.items()}
+        text = cells if body.is_text else None
+        table = FileTable(self.origin, pl.DataFrame(columns), body.lines, text, self.kinds, matched)
+        table.examples = self.examples
+        return table
+
+    def _named(self, body: Body) -> Body:
+        if body.cells.columns == self.names:
+            return body
+        cells = body.cells.clone()
+        cells.columns = self.names
+        return replace(body, cells=cells)
+
+    def _typed(self, cells: pl.Series, body: Body) -> pl.Series:
+        name, text = cells.name, nameless(cells).cast(pl.String)
+        if name not in self.witnesses:
+            return self._read(TextColumn(name, text, body.lines, self.origin))
+        others = self.witnesses[name]
+        text, lines = pl.concat([text, others.text]), np.concatenate([body.lines, others.lines])
+        column = TextColumn(name, text, lines, replace(self.origin, muted=True))
+        return self._read(column).head(len(cells))
+
+    def _read(self, column: TextColumn) -> pl.Series:
+        return self.reader.read(column, self.wanted[column.name], self.pairs.get(column.name))
+
+
+def _needs_retyping(dtype: pl.DataType, kind: Any, known: KnownColumn | None) -> bool:
+    is_text = dtype in (pl.String, pl.Categorical, pl.Enum)
+    if known and known.kind != "ignore":
+        wants_text = known.family == "string"
+        return is_text != wants_text and (is_text or family_of(dtype) != "string")
+    return is_text and kind in NUMERIC_KINDS

@@ -1,0 +1,1 @@
+"""Convert text cells to numbers, dates and booleans."""

@@ -1,0 +1,161 @@
+"""Read numbers in either decimal convention."""
+
+import polars as pl
+
+from nadekit._files.common.cells import TextColumn, is_ascii, without
+
+_MARK_NAMES = {".": "point", ",": "comma"}
+UNIT = "[$\u20ac\u00a3\u00a5%]"
+# 1.234 and 1,234 are numbers in both conventions, a thousand times apart.
+_EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+_FRACTION = r"^[-+]?[0-9]*[.,][0-9]+$"
+_LARGEST_EXACT = 2**53
+
+
+def _pattern(decimal: str) -> str:
+    group = "," if decimal == "." else "."
+    grouped = rf"[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+"
+    digits = rf"(?:(?:{grouped}|\d+)(?:[{decimal}]\d*)?|[{decimal}]\d+)"
+    return rf"^[-+]?(?:{digits}(?:[eE][-+]?\d+)?|(?i:inf|infinity))$".replace(r"\d", "[0-9]")
+
+
+_PATTERNS = {decimal: _pattern(decimal) for decimal in _MARK_NAMES}
+
+
+def plain_numbers(cells: pl.Series, decimal: str | None) -> pl.Series | None:
+    """The quick path: a column that holds nothing but unambiguous, plainly written numbers."""
+    if cells.head(20).cast(pl.Float64, strict=False).null_count() > cells.head(20).null_count():
+        return None
+    whole = cells.cast(pl.Int64, strict=False)
+    if whole.null_count() == cells.null_count():
+        is_one_digit = cells.str.len_bytes().max() == 1
+        return whole if is_one_digit or not _has_leading_zeros(cells).any() else None
+    real = cells.cast(pl.Float64, strict=False)
+    if decimal != "." or real.null_count() > cells.null_count() or real.is_nan().any():
+        return None
+    return None if (real == real.floor()).all() else real
+
+
+def _has_leading_zeros(text: pl.Series) -> pl.Series:
+    suspects = text.str.starts_with("0") & (text.str.len_bytes() > 1)
+    return text.str.contains(r"^0[0-9]+$") if suspects.any() else suspects
+
+
+def looks_numeric(text: pl.Series) -> pl.Series:
+    bare = _bare(text)
+    return bare.str.contains(_PATTERNS["."]) | bare.str.contains(_PATTERNS[","])
+
+
+def decimal_votes(text: pl.Series) -> dict[str, pl.Series]:
+    """For each decimal mark, the cells that are numbers with that mark alone."""
+    bare = _bare(text)
+    point, comma = (bare.str.contains(_PATTERNS[mark]) for mark in ".,")
+    return {".": point & ~comma, ",": comma & ~point}
+
+
+def read_numbers(column: TextColumn, decimal: str) -> pl.Series:
+    """Int64 if every number is whole, else Float64. A cell that is no number becomes null."""
+    digits = _digits(_bare(column.text), decimal)
+    whole = digits.cast(pl.Int64, strict=False)
+    if whole.null_count() == digits.null_count():
+        return whole
+    real = digits.cast(pl.Float64, strict=False)
+    return real.cast(pl.Int64) if _is_whole(real).all() else real
+
+
+def are_codes(text: pl.Series) -> bool:
+    """Digits that no number would keep: leading zeros, or more than an integer holds."""
+    return _is_code(text).any() and not text.str.contains(_FRACTION).any()
+
+
+def traits(text: pl.Series) -> list[pl.Series]:
+    """All that this module asks of cells that look numeric: see `witnesses`."""
+    bare = _bare(text)
+    found = [_is_code(text), text.str.extract(f"({UNIT})"), bare.str.contains(_EITHER_WAY)]
+    found += [text.str.contains(_FRACTION), text.str.contains(",", literal=True)]
+    for digits in (text, *(_digits(bare, decimal) for decimal in _MARK_NAMES)):
+        real = digits.cast(pl.Float64, strict=False)
+        found += [digits.cast(pl.Int64, strict=False).is_null(), _is_whole(real)]
+        found += [real == real.floor()]
+    return found
+
+
+def plain_traits(text: pl.Series) -> list[pl.Series]:
+    """As `traits`, for numbers such as -12 and 3.5."""
+    return [
+        text.str.contains(".", literal=True),
+        text.str.contains(_EITHER_WAY),
+        _is_whole(text.cast(pl.Float64)),
+    ]
+
+
+def choose_decimal(column: TextColumn, elsewhere: str | None, separator: str | None) -> str:
+    """The column's decimal mark: by its own cells, else by the file's other columns."""
+    if mark := column.majority(decimal_votes(column.text)):
+        if mark == "," == separator:
+            commas = column.text.str.contains(",", literal=True)
+            column.tell(
+                commas,
+                f"is read with a decimal comma. If it is a label, give "
+                f"{column.remedy('categorical')}.",
+            )
+        return mark
+    doubtful = _bare(column.text).str.contains(_EITHER_WAY)
+    if not doubtful.any():
+        return "."
+    has_comma = (doubtful & column.text.str.contains(",", literal=True)).any()
+    if has_comma and elsewhere is None:
+        raise column.error(
+            doubtful,
+            "may have a decimal comma or a thousands separator. "
+            "Give decimal=',' for the first, or decimal='.' for the second.",
+        )
+    mark = elsewhere or "."
+    if has_comma != (mark == ",") or (elsewhere is None and separator in (";", "\t")):
+        other = "," if mark == "." else "."
+        column.tell(
+            doubtful,
+            f"is read as {read_numbers(column, mark).filter(doubtful)[0]}, taking the "
+            f"{_MARK_NAMES[mark]} as the decimal mark. If that is wrong, give decimal={other!r}.",
+        )
+    return mark
+
+
+def check_units(column: TextColumn) -> None:
+    """Say that a currency or per cent sign is dropped, and refuse a mixture of them."""
+    units = column.text.str.extract(f"({UNIT})")
+    if units.null_count() == len(units):
+        return
+    first = units.drop_nulls()[0]
+    # A plain 0.5 among percentages may mean 50%.
+    odd = units.ne_missing(first) & column.text.is_not_null() if first == "%" else units != first
+    if odd.any():
+        raise column.error(odd, f"is not in {first}, as other cells are. Write them in one unit.")
+    column.tell(units.is_not_null(), f"and the like are read as numbers, without the {first}.")
+
+
+def _digits(bare: pl.Series, decimal: str) -> pl.Series:
+    """Numbers as Polars reads them, and nulls for all else."""
+    bare = without(bare, ~bare.str.contains(_PATTERNS[decimal]))
+    if decimal == ".":
+        return bare.str.replace_all("[, ']", "")
+    return bare.str.replace_all("[. ']", "").str.replace(",", ".", literal=True)
+
+
+def _is_whole(real: pl.Series) -> pl.Series:
+    return (real == real.floor()) & (real.abs() <= _LARGEST_EXACT)
+
+
+def _is_code(text: pl.Series) -> pl.Series:
+    too_long = text.str.contains("^[0-9]{19,}$") & text.cast(pl.Int64, strict=False).is_null()
+    return _has_leading_zeros(text) | too_long
+
+
+def _bare(text: pl.Series) -> pl.Series:
+    if not is_ascii(text):
+        # NFKC would turn 10 with a superscript 2 into 102.
+        wide = [chr(0xFEE0 + code) for code in b"0123456789+-.,"]
+        text = text.str.replace_many([*wide, "\u2212", "\u2019"], [*"0123456789+-.,", "-", "'"])
+    if text.str.contains(UNIT).any():
+        text = text.str.replace(rf"^([-+]?){UNIT} ?| ?{UNIT}$", "$1")
+    return text

@@ -1,0 +1,1 @@
+"""Choose a network's hyperparameters and column orders, and train it."""

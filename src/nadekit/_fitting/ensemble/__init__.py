@@ -1,0 +1,1 @@
+"""The search that chooses an ensemble's members and their weights."""

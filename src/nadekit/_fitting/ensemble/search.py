@@ -1,0 +1,185 @@
+"""Which members an ensemble fits next, judged on the validation rows."""
+
+import math
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nadekit._fitting.config import Recipe
+from nadekit._fitting.ensemble.members import Member, Plan
+from nadekit._fitting.ensemble.moves import Move, moves_for
+from nadekit._fitting.ensemble.weights import Blend, best_blend
+from nadekit._training.loop import History
+from nadekit._typing import Float64
+
+# Fits some plans side by side, giving up on those that cannot match a rival's history.
+Fit = Callable[[list[Plan], History], list[Member]]
+
+# At an effort of 1: the work (see `Member.work`), the fits however large the data, and the most
+# fits after tuning.
+_WORK, _FEWEST_FITS, _MOST_FITS = 130.0, 4, 32
+_WORK_OF_A_CELL = 3e-5  # Large data gets this much instead, or it could afford no tuning.
+_SHARE_FOR_TUNING, _SHARE_OF_A_FIT = 0.45, 1 / 3
+# The mixture must gain its recipe's `least_gain` over this many fits, at an effort of 1.
+_PATIENCE = 12
+_FITS_OF_A_ROUND = 4
+# The kinds of order for further members, by the kind that did best at first.
+_KINDS_AFTER = {
+    "natural": ["along", "across", "random", "natural"],
+    "random": ["random"],
+    "any": ["any"],
+}
+_COST_OF_ANY_ORDER = 12  # In fits to one order: it takes more epochs, and slower ones.
+
+
+@dataclass
+class _Family:
+    """A source of further members. `work` is what the next is likely to take."""
+
+    recipe: Recipe
+    order: str
+    work: float
+    is_tried: bool = False
+
+    def has(self, plan: Plan) -> bool:
+        return (plan.recipe, plan.order) == (self.recipe, self.order)
+
+
+class Search:
+    """Tries kinds of order, then settings, then adds members. Every fit joins `pool`."""
+
+    def __init__(
+        self,
+        fit: Fit,
+        report: Callable[[Member, Blend], None],
+        effort: float,
+        n_cells: int,
+        weights: Float64,
+        rng: np.random.Generator,
+    ) -> None:
+        self.fit, self.report, self.effort = fit, report, effort
+        self.weights, self.rng = weights, rng
+        self.budget = effort * max(_WORK, n_cells * _WORK_OF_A_CELL)
+        self.pool: list[Member] = []
+        self.blends: dict[int, Blend] = {}  # By the size of the pool at the time.
+
+    def run(self, recipe: Recipe, orders: list[str]) -> None:
+        """Settings are tuned in the better of the first two `orders`."""
+        if not self._add([self._plan(recipe, order) for order in orders[:2]]):
+            return
+        best = self._tune(min(self.pool, key=lambda member: member.loss))
+        self._add_members(self._families(best, recipe, orders), recipe.schedule.least_gain)
+
+    @property
+    def percent_done(self) -> int:
+        """A guess, for the progress bar."""
+        by_work = self._work / self.budget
+        by_count = len(self.pool) / (20 + self.effort * _MOST_FITS)
+        of_the_fewest = len(self.pool) / (self.effort * _FEWEST_FITS)
+        return int(100 * min(max(by_work, by_count), of_the_fewest, 1))
+
+    @property
+    def _blend(self) -> Blend:
+        return self.blends[len(self.pool)]
+
+    @property
+    def _work(self) -> float:
+        return sum(member.work for member in self.pool)
+
+    def _plan(self, recipe: Recipe, order: str, most_work: float = math.inf) -> Plan:
+        return Plan(recipe, order, int(self.rng.integers(2**63)), most_work)
+
+    def _add(self, plans: list[Plan], rival: History | None = None) -> list[Member]:
+        if members := self.fit(plans, rival or []):
+            self.pool += members
+            self.blends[len(self.pool)] = best_blend(self.pool, self.weights)
+            self.report(members[-1], self._blend)
+        return members
+
+    def _tune(self, best: Member) -> Member:
+        """Trials share a seed, and so an order, lest a lucky order pass for a good setting."""
+        # A cheaper recipe leaves room for more members, which are worth more the more they differ.
+        price = max(best.loss - self._blend.loss, 0) / 4
+
+        def cost(member: Member) -> float:
+            return float(member.loss + price * np.log2(member.work))
+
+        pending = deque(moves_for(best.plan.order))
+        while pending and self._work + 2 * best.work <= _SHARE_FOR_TUNING * self.budget:
+            moves: dict[Plan, Move] = {}
+            while pending and len(moves) < 2:
+                move = pending.popleft()
+                plan = replace(best.plan, recipe=move(best.plan.recipe))
+                if all(plan != member.plan for member in self.pool):
+                    moves[plan] = move
+            goal = cost(best) - best.plan.recipe.schedule.least_gain
+            for trial in sorted(self._add(list(moves), best.history), key=cost, reverse=True):
+                if cost(trial) < goal:
+                    best = trial
+                    pending.insert(min(2, len(pending)), moves[trial.plan])  # It may pay again.
+        return best
+
+    def _families(self, best: Member, first: Recipe, orders: list[str]) -> list[_Family]:
+        """The best recipe in each kind of order, and the best with the other activation."""
+        recipe, activation = best.plan.recipe, best.plan.recipe.architecture.activation
+        kinds = _KINDS_AFTER[best.plan.order]
+        families = [_Family(recipe, kind, best.work) for kind in kinds]
+        rest = [it for it in self.pool if it.plan.recipe.architecture.activation != activation]
+        if rest:
+            other = min(rest, key=lambda member: member.loss)
+            families.append(_Family(other.plan.recipe, kinds[0], other.work))
+        work = _COST_OF_ANY_ORDER * best.work
+        if "any" in orders[2:] and work < _SHARE_OF_A_FIT * self.effort * _WORK:
+            # It overfits less, which pays on small data alone, and means that
+            # penalties tuned in one order are too strong for it.
+            shape = replace(first.architecture, activation=activation)
+            families.append(_Family(replace(first, architecture=shape), "any", work))
+        return families
+
+    def _add_members(self, families: list[_Family], least_gain: float) -> None:
+        n_before = len(self.pool)
+        while plans := self._next_round(families, n_before + self.effort * _MOST_FITS):
+            if not (members := self._add(plans)):
+                return
+            for family in families:
+                if works := [member.work for member in members if family.has(member.plan)]:
+                    family.work = float(np.mean(works))
+            if len(self.pool) >= n_before + _PATIENCE:
+                earlier = max(size for size in self.blends if size <= len(self.pool) - _PATIENCE)
+                if self.blends[earlier].loss - self._blend.loss < least_gain / self.effort:
+                    return
+
+    def _next_round(self, families: list[_Family], most: float) -> list[Plan]:
+        """Try each family, then share out the fits by weight in the mixture over root cost.
+
+        That is how a stratified sample is allotted, for the least variance at a given cost.
+        """
+        weights = dict(zip(self._blend.members, self._blend.weights, strict=True))
+        shares = [(member.plan, weights.get(member, 0.0)) for member in self.pool]
+
+        def claim(family: _Family) -> float:
+            own = [share for plan, share in shares if family.has(plan)]
+            if not own:
+                return 0.0 if family.is_tried else np.inf  # If tried, it diverged.
+            return float(sum(own) / (len(own) * family.work**0.5))
+
+        plans: list[Plan] = []
+        left, has_new = self.budget - self._work, False
+        while len(plans) < _FITS_OF_A_ROUND and (count := len(self.pool) + len(plans)) < most:
+            is_owed = count < self.effort * _FEWEST_FITS
+            open_ = [it for it in families if is_owed or it.work <= left]
+            if not open_:
+                break
+            family = max(open_, key=claim)
+            is_new = claim(family) == np.inf
+            if has_new and not is_new:
+                break  # The weights are about to change.
+            has_new, family.is_tried = is_new, True
+            left -= family.work
+            # Any order can take ten times the guess, on sparse data.
+            most_work = max(_SHARE_OF_A_FIT * self.budget, 2 * family.work)
+            plans.append(self._plan(family.recipe, family.order, most_work))
+            shares.append((plans[-1], 0.0))
+        return plans

@@ -1,0 +1,46 @@
+"""The orders in which a model reads its columns."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from nadekit._errors import InputError
+from nadekit._schema.kinds import listing, position_of
+from nadekit._schema.schema import Schema
+from nadekit._typing import Array
+
+
+def choose_orders(order: Any, schema: Schema, n_orders: int, rng: np.random.Generator) -> Array:
+    """The `order` setting as (n_orders, D): the modelled column at each position."""
+    n_columns = len(schema.modelled)
+    if not isinstance(order, str):
+        orders = [_named_order(order, schema)]
+    elif order == "natural":
+        orders = [np.arange(n_columns)]
+    elif order == "random":
+        orders = [rng.permutation(n_columns)]
+    else:
+        # Each order beside its reverse: the two agree least, so their mixture gains most.
+        drawn = [rng.permutation(n_columns) for _ in range(0, n_orders, 2)]
+        orders = [each[::step] for each in drawn for step in (1, -1)][:n_orders]
+    return np.array(orders, np.int32)
+
+
+def links_in_use(orders: Array, any_order: bool) -> Array:
+    """Whether column i can come before column j, as (D, D)."""
+    positions = np.argsort(orders[0])
+    return np.asarray((np.not_equal if any_order else np.less).outer(positions, positions))
+
+
+def _named_order(order: Any, schema: Schema) -> Array:
+    names = schema.names
+    place_of = {name: place for place, name in enumerate(names)}
+    places = [place_of[it] if it in place_of else position_of(it, names, "order") for it in order]
+    times = Counter(places)
+    if faulty := [names[place] for place in schema.places if times[place] != 1]:
+        raise InputError(
+            f"order must name each column once, but omits or repeats {listing(faulty)}."
+        )
+    index_of = {place: index for index, place in enumerate(schema.places)}
+    return np.array([index_of[place] for place in places if place in index_of])

@@ -1,0 +1,1 @@
+"""NumPy arrays and pandas, Polars and Arrow frames, in and out."""

@@ -1,0 +1,1 @@
+"""Queries on a fitted model: scores, samples, conditionals, imputation and explanations."""

@@ -1,0 +1,134 @@
+"""Each cell judged against the rest of its row."""
+
+import numpy as np
+
+from nadekit._frames import containers
+from nadekit._frames.cells import Cells, cells_from_array, cells_from_list, label_key
+from nadekit._frames.table import Table
+from nadekit._inference.distributions import log_tail, quantile
+from nadekit._inference.methods.states import States
+from nadekit._inference.score import Inference, Quality
+from nadekit._kernels.core.layout import UNOBSERVED
+from nadekit._networks.mixture import log_sum_exp
+from nadekit._rows import Rows
+from nadekit._schema.columns import Column
+from nadekit._schema.schema import Schema
+from nadekit._typing import Array, Float64, TableLike
+
+_FINDING = np.dtype(
+    [
+        ("tail", "f8"),  # A log probability.
+        ("index", "i8"),
+        *[(name, "f8") for name in ("probability", "expected_probability", "expected_value")],
+        *[(name, "i2") for name in ("code", "expected_code")],
+    ]
+)
+
+
+def cell_scores(inference: Inference, rows: Rows, n_threads: int) -> tuple[Float64, Quality]:
+    """log p(cell | the rest of its row), or 0 for an unobserved cell."""
+    n_columns = len(inference.mixture.columns)
+    scores, quality = np.empty((len(rows), n_columns)), Quality.exact(len(rows))
+
+    def work(part: slice) -> None:
+        codes, values = rows.take(part)
+        for index, joint, own in inference.cell_joints(
+            codes, values, range(n_columns), quality.part(part)
+        ):
+            scores[part, index] = np.where(
+                codes[:, index] == UNOBSERVED, 0, own - log_sum_exp(joint, axis=1)
+            )
+
+    inference.in_parts(rows, work, n_threads)
+    return scores, quality
+
+
+def oddest_cells(
+    inference: Inference, rows: Rows, top: int, n_threads: int
+) -> tuple[Array, Quality]:
+    """The findings (n, top) with the least tail probabilities. An unobserved cell's is infinite."""
+    columns = inference.mixture.columns
+    findings = np.empty((len(rows), min(top, len(columns))), _FINDING)
+    quality = Quality.exact(len(rows))
+
+    def work(part: slice) -> None:
+        codes, values = rows.take(part)
+        found = np.zeros(codes.shape, _FINDING)
+        found["index"], found["code"] = np.arange(len(columns)), codes
+        for index, joint, own in inference.cell_joints(
+            codes, values, range(len(columns)), quality.part(part)
+        ):
+            states, total = inference.states.of_column(index), log_sum_exp(joint, axis=1)
+            _judge(columns[index], states, joint - total[:, None], own - total, found[:, index])
+        found["tail"][codes == UNOBSERVED] = np.inf
+        # Every likeliest outcome has a tail of 1, and rounding must not rank those.
+        tails = np.where(np.abs(found["tail"]) < 1e-5, 0, found["tail"])
+        ranked = np.argsort(tails, axis=1, kind="stable")[:, :top]
+        findings[part] = np.take_along_axis(found, ranked, axis=1)
+
+    inference.in_parts(rows, work, n_threads)
+    return findings, quality
+
+
+def _judge(column: Column, own: States, log_p: Float64, cell: Float64, found: Array) -> None:
+    """Fill in one column's findings, from its states' log probabilities and its cells' own."""
+
+    def judged(codes: Array, cell: Float64) -> tuple[Float64, Float64]:
+        is_spread = ~np.isin(codes, own.code[~own.is_spread]) & column.is_numeric
+        tail = log_tail(own, log_p, cell, is_spread)
+        # A density has units, so a real number is shown by its tail probability.
+        shown = np.where(is_spread & (not column.is_counted), tail, np.minimum(cell, 0))
+        return tail, np.exp(shown)
+
+    found["tail"], found["probability"] = judged(found["code"], cell)
+    likeliest = np.where(own.is_drawable, log_p, -np.inf).argmax(axis=1)
+    codes = own.code[likeliest]
+    if column.is_numeric:
+        numbers = own.is_drawable & ~own.is_blank
+        p = np.exp(log_p[:, numbers] - log_p[:, numbers].max(axis=1, keepdims=True))
+        x = quantile(column, own.where(numbers), p, np.full(len(p), 0.5))
+        is_blank = np.exp(log_p[:, own.is_blank]).sum(axis=1) > 0.5
+        codes = np.where(is_blank, column.blank_code, column.number_codes(x))
+        found["expected_value"], likeliest = x, own.holding(codes, x)
+    expected = log_p[np.arange(len(log_p)), likeliest] - np.log(own.widths[likeliest])
+    found["expected_code"], found["expected_probability"] = codes, judged(codes, expected)[1]
+
+
+def findings_frame(findings: Array, schema: Schema, table: Table) -> TableLike:
+    """The long frame that `explain` gives."""
+    row, rank = np.nonzero(np.isfinite(findings["tail"]))
+    found, columns, positions = findings[row, rank], schema.modelled, schema.locate(table)
+    name, value, expected = np.empty((3, len(found)), object)
+    for index in np.unique(found["index"]):
+        column, chosen = columns[index], found["index"] == index
+        x = found["expected_value"][chosen] if column.is_numeric else None
+        name[chosen] = column.name
+        value[chosen] = containers.python_values(table.column(positions[index]).subset(row[chosen]))
+        expected[chosen] = containers.python_values(
+            column.decode(found["expected_code"][chosen], x)
+        )
+
+    library = "polars" if table.frame is None else table.container["library"]
+    families = {column.family for column in columns}
+    is_typed = len(families) == 1 or families == {"integer", "float"}
+    names_are_typed = all(isinstance(column.name, int) for column in columns)
+
+    def mixed(title: str, items: Array, is_typed: bool) -> Cells:
+        """Only pandas holds several types in one column. The others get text."""
+        if is_typed:
+            return cells_from_list(title, items.tolist())
+        blank = np.array([item is None for item in items], bool)
+        if library != "pandas":
+            items = np.array([label_key(item) for item in items], object)
+        return Cells(title, "string", items, blank, np.where(blank, -1, np.arange(len(items))))
+
+    parts = [
+        cells_from_array("row", row),
+        cells_from_array("rank", rank + 1),
+        mixed("column", name, names_are_typed),
+        mixed("value", value, is_typed),
+        cells_from_array("probability", found["probability"].copy()),
+        mixed("expected", expected, is_typed),
+        cells_from_array("expected_probability", found["expected_probability"].copy()),
+    ]
+    return containers.build({"library": library}, parts)

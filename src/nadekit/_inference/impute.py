@@ -1,0 +1,204 @@
+"""Give unobserved cells their likeliest values, or draw them. `inference` has the methods."""
+
+from functools import cached_property
+
+import numpy as np
+
+from nadekit._frames.cells import Cells
+from nadekit._inference.distributions import Marginals, typical
+from nadekit._inference.methods import observed_first
+from nadekit._inference.methods.completions import Completions, enumerated, particles, seeds_of_rows
+from nadekit._inference.methods.resampling import resample_pool
+from nadekit._inference.methods.states import States, leave_intervals, with_half_widths
+from nadekit._inference.score import (
+    ENUMERATED,
+    IMPORTANCE,
+    OBSERVED_FIRST,
+    Inference,
+    Quality,
+    run_batches,
+)
+from nadekit._kernels.core.layout import UNOBSERVED
+from nadekit._rows import Rows
+from nadekit._typing import Array, Float64, Indices
+
+_PARTICLES_OF_A_DRAW = 16
+
+
+class Filler:
+    """Fills cells with outcomes that `sample` may give: with `blanks`, blank among them."""
+
+    def __init__(self, inference: Inference, *, blanks: bool) -> None:
+        self.inference, self.mixture = inference, inference.mixture
+        self.columns = self.mixture.columns
+        every = inference.states
+        allowed = every.is_drawable & (blanks | ~every.is_blank)
+        self.states = every.where(allowed)
+        self.drawable = inference.drawable.copy()
+        if not blanks:
+            first_code = self.mixture.chains[0].network.layout.columns["first_code"]
+            self.drawable[(first_code[every.column] + every.code)[every.is_blank]] = False
+
+    def patches(
+        self, rows: Rows, n_draws: int, rng: np.random.Generator | None, n_threads: int
+    ) -> tuple[list[dict[int, tuple[Indices, Cells]]], Quality]:
+        """For each draw and each column that has blanks: their rows, and their new cells.
+
+        Without `rng` there is one "draw", of the likeliest values.
+        """
+        quality, blank_codes = Quality.exact(len(rows)), [it.blank_code for it in self.columns]
+        slots = self.states.slot[self.states.starts]
+        pieces: dict[int, list[tuple[Indices, Array, Float64]]] = {}
+        for part in rows.slices(n_draws):
+            codes, values = rows.take(part)
+            codes[codes == blank_codes] = UNOBSERVED
+            blank = codes == UNOBSERVED
+            if rng is None:
+                self._most_likely(codes, values, quality.part(part), n_threads)
+                codes, values = codes[:, None], values[:, None]
+            else:
+                codes, values = self._draw(
+                    codes, values, n_draws, rng, quality.part(part), n_threads
+                )
+            for index in np.flatnonzero(blank.any(axis=0)).tolist():
+                at = np.flatnonzero(blank[:, index])
+                own = codes[at, :, index]
+                piece = (
+                    part.start + at,
+                    own,
+                    values[at, :, slots[index]] if slots[index] >= 0 else own,
+                )
+                pieces.setdefault(index, []).append(piece)
+
+        found: list[dict[int, tuple[Indices, Cells]]] = [{} for _ in range(n_draws)]
+        for index, each in pieces.items():
+            at, codes, x = (np.concatenate(arrays) for arrays in zip(*each, strict=True))
+            for draw, patch in enumerate(found):
+                numbers = x[:, draw] if slots[index] >= 0 else None
+                patch[index] = at, self.columns[index].decode(codes[:, draw], numbers)
+        return found, quality
+
+    def _most_likely(self, codes: Array, values: Float64, quality: Quality, n_threads: int) -> None:
+        """Give each unobserved cell its own mode or median, in place."""
+        n_particles = self.inference.n_particles
+
+        def work(method: int, rows: Indices) -> None:
+            cells = (codes[rows], with_half_widths(values[rows]))
+            if method == OBSERVED_FIRST:
+                marginals = observed_first.marginals(self.mixture, self._own, *cells)
+            else:
+                seeds = seeds_of_rows(*cells, self.inference.salt) if method == IMPORTANCE else None
+                marginals = self._counted(self._complete(cells, seeds, n_particles, quality, rows))
+            unknown = cells[0] == UNOBSERVED
+            for index in np.flatnonzero(unknown.any(axis=0)).tolist():
+                own, within = self._own[index], np.flatnonzero(unknown[:, index])
+                codes[rows[within], index], x = typical(
+                    self.columns[index], own, marginals(index, within)
+                )
+                if x is not None:
+                    values[rows[within], own.slot[0]] = x
+
+        width = self.states.sizes.max() / len(self.columns)
+        run_batches(work, self._batches(codes, n_threads, n_particles, width), n_threads)
+
+    def _draw(
+        self,
+        codes: Array,
+        values: Float64,
+        n_draws: int,
+        rng: np.random.Generator,
+        quality: Quality,
+        n_threads: int,
+    ) -> tuple[Array, Float64]:
+        """Joint draws for each row: codes (n, n_draws, D) and values (n, n_draws, N)."""
+        n_rows, n_numeric = values.shape
+        seeds = rng.integers(2**64, size=(n_rows,), dtype=np.uint64)
+        uniforms = rng.random((n_rows, n_draws, 1 + n_numeric))
+        new_codes, new_values = (it[:, None].repeat(n_draws, axis=1) for it in (codes, values))
+        n_particles = max(self.inference.n_particles, _PARTICLES_OF_A_DRAW * n_draws)
+
+        def work(method: int, rows: Indices) -> None:
+            cells = (codes[rows], with_half_widths(values[rows]))
+            if method == OBSERVED_FIRST:
+                drawn = observed_first.draws(
+                    self.mixture, self.drawable, *cells, seeds[rows], uniforms[rows, :, 0]
+                )
+            else:
+                own_seeds = seeds[rows] if method == IMPORTANCE else None
+                found = self._complete(cells, own_seeds, n_particles, quality, rows)
+                chosen = found.choose(uniforms[rows, :, 0])
+                drawn = (found.codes[chosen], found.values[chosen])
+                leave_intervals(self.columns, *drawn, uniforms[rows, :, 1:])
+            new_codes[rows], new_values[rows] = drawn[0], drawn[1][..., :n_numeric]
+
+        run_batches(work, self._batches(codes, n_threads, n_particles, n_draws), n_threads)
+        return new_codes, new_values
+
+    def draw_many(
+        self,
+        codes: Array,
+        values: Float64,
+        n: int,
+        rng: np.random.Generator,
+        quality: Quality,
+        n_threads: int,
+    ) -> tuple[Array, Float64]:
+        """`n` completions of one row, as rows."""
+        method = self._methods(codes)[0][0]
+        if method == IMPORTANCE:
+            codes, values, quality.effective_size[0] = resample_pool(
+                self.inference, self.drawable, (codes, values), n, rng, n_threads
+            )
+            return codes, values
+        if method == OBSERVED_FIRST:  # As many rows, which threads can share.
+            many = (codes.repeat(n, axis=0), values.repeat(n, axis=0))
+            codes, values = self._draw(*many, 1, rng, Quality.exact(n), n_threads)
+            return codes[:, 0], values[:, 0]
+        codes, values = self._draw(codes, values, n, rng, quality, n_threads)
+        return codes[0], values[0]
+
+    @cached_property
+    def _own(self) -> list[States]:
+        return [self.states.of_column(index) for index in range(len(self.columns))]
+
+    def _methods(self, codes: Array) -> tuple[Array, Float64]:
+        unknown = codes == UNOBSERVED
+        n_states = self.states.count_joint(unknown)
+        is_label = self.states.slot[self.states.starts] < 0
+        is_one_label = (unknown.sum(axis=1) == 1) & is_label[unknown.argmax(axis=1)]
+        is_small = (n_states <= self.inference.most_states_to_fill) | is_one_label
+        return np.where(is_small, ENUMERATED, self.inference.estimate), n_states
+
+    def _batches(
+        self, codes: Array, n_threads: int, n_particles: int, width: float
+    ) -> list[tuple[int, Indices]]:
+        partial = np.flatnonzero(codes.min(axis=1) == UNOBSERVED)
+        batches = self.inference.batches(
+            *self._methods(codes[partial]), n_threads, n_particles, width
+        )
+        return [(method, partial[rows]) for method, rows in batches]
+
+    def _complete(
+        self,
+        cells: tuple[Array, Float64],
+        seeds: Array | None,
+        n_particles: int,
+        quality: Quality,
+        rows: Indices,
+    ) -> Completions:
+        """By importance sampling if given seeds, else by enumeration."""
+        if seeds is None:
+            return enumerated(self.mixture, self.states, *cells)
+        found = particles(self.mixture, self.drawable, *cells, seeds, n_particles)
+        quality.effective_size[rows] = found.effective_sizes
+        return found
+
+    def _counted(self, found: Completions) -> Marginals:
+        def marginals(index: int, rows: Indices) -> Float64:
+            own, size = self._own[index], self.states.sizes[index]
+            x = found.values[:, own.slot[0]] if own.slot[0] >= 0 else None
+            places = found.owner * size + own.holding(found.codes[:, index], x)
+            counts = np.bincount(places, found.shares, len(found.firsts) * size)
+            return counts.reshape(-1, size)[rows].astype(float)
+
+        return marginals

@@ -1,0 +1,1 @@
+"""Ways to sum out unobserved cells."""

@@ -1,0 +1,1 @@
+"""SIMD types, compilation, the parameter layout and the optimiser's update."""

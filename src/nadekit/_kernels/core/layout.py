@@ -1,0 +1,85 @@
+"""What the kernels are told about a network, and the shapes that they all share.
+
+    D columns, of which N are numeric;  I input rows;  K outputs;  H hidden units.
+
+    codes   int16   (n, D)   each cell's outcome; UNOBSERVED; or `n_discrete` for a plain number
+    values  float64 (n, N)   the numeric cells in their own units, NaN where blank
+    order   int32   (D,)     the column at each position
+
+For quadrature, the code `n_discrete + 1` makes a cell stand for an interval about its value.
+`values` is then (n, 2N), and its second half holds the intervals' half-widths in u.
+
+Rows are processed in blocks of LANES, one to a lane, so a head is vector arithmetic on
+logits of shape (K, LANES).
+
+Hidden units do not interact, so the weights are cut into tiles of TILE units. A tile's states
+for a block fit the L1 cache, and in training each tile is one thread's task. The flat parameter
+vector holds, in turn:
+
+    hidden tiles  (n_hidden_tiles, tile_rows, TILE)   rows of W, then c, then the untied rows of V
+    direct tiles  (n_direct_tiles, I, TILE)           U, cut along its outputs
+    b             (K,)
+    alpha         (D,)                                by position
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nadekit._kernels.core.simd import LANES
+from nadekit._typing import Array
+
+TILE = 4 * LANES
+PLANE = LANES * TILE  # One tile's values for a whole block.
+
+UNOBSERVED = -1
+NO_INPUT = -1
+
+# A numeric head's outputs are its discrete outcomes' logits, then its components' logits,
+# then their means, then their log scales.
+BERNOULLI, SOFTMAX, REAL, WHOLE = range(4)
+
+COLUMN = np.dtype(
+    [
+        ("head", "i4"),
+        ("first_code", "i4"),  # Where code 0 lies in `input_row` and `point_value`.
+        ("n_discrete", "i4"),
+        ("first_output", "i4"),
+        ("n_outputs", "i4"),
+        # The rest is for numeric columns.
+        ("n_components", "i4"),
+        ("slot", "i4"),  # Its column in `values`.
+        ("slope_row", "i4"),  # The input row that is scaled by the value. The knots' rows follow.
+        ("n_knots", "i4"),
+        # The network sees u = (asinh((x - shift) / width) - centre) / spread.
+        ("shift", "f8"),
+        ("width", "f8"),
+        ("centre", "f8"),
+        ("spread", "f8"),
+        ("floor", "f8"),  # The least scale of a component, in units of u.
+        ("low", "f8"),
+        ("high", "f8"),
+    ],
+    align=True,
+)
+
+# Knots are spread evenly over [-KNOT_REACH, KNOT_REACH] in u, which is clipped at INPUT_REACH.
+KNOT_REACH, INPUT_REACH = 2.5, 6.0
+MAX_LOG_SCALE = 20.0
+
+
+class Layout(NamedTuple):
+    columns: Array  # COLUMN (D,)
+    input_row: Array  # int32, by first_code + code: the row of W that it adds, or NO_INPUT
+    point_value: Array  # float64, by first_code + code: the number that it stands for, or NaN
+    output_row: Array  # int32 (K,): the tile row that serves as each output's row of V
+    n_inputs: int
+    n_hidden: int
+    n_hidden_tiles: int
+    n_direct_tiles: int
+    tile_size: int
+    direct_start: int
+    bias_start: int
+    alpha_start: int
+    relu: bool
+    rescale: bool

@@ -1,0 +1,103 @@
+"""One optimiser step: Adam or SGD, the penalties and the running average, in a single pass."""
+
+import numpy as np
+
+from nadekit._kernels.core.compiling import compile_small, kernel, subroutine
+from nadekit._kernels.core.layout import TILE, Layout
+from nadekit._kernels.core.simd import (
+    LANES,
+    Pointer,
+    absolute,
+    fma,
+    load,
+    maximum,
+    minimum,
+    pointer,
+    splat,
+    sqrt,
+    store,
+    where_less,
+)
+from nadekit._typing import Array, Float32
+
+# The rows of an optimiser's state, which is (5, n_parameters).
+PARAMETERS, GRADIENT, MOMENTUM, VARIANCE, AVERAGE = range(5)
+MOMENTUM_DECAY, EPSILON = 0.9, 1e-8
+
+# A run of parameters under the same settings. Its ends are multiples of LANES.
+SEGMENT = np.dtype(
+    [("start", "i8"), ("stop", "i8")]
+    + [(name, "f4") for name in ("decay", "l1", "l2", "speed", "fade", "at_once")]
+)
+# What changes from one step to the next.
+STEP = np.dtype(
+    [
+        ("adam", "i4"),
+        ("rate", "f4"),
+        ("momentum_gain", "f4"),
+        ("variance_gain", "f4"),
+        ("forgetting", "f4"),
+        ("l1_share", "f4"),
+        ("averaging", "f4"),
+    ]
+)
+
+_TINY = 1e-18  # Values that decay are cut to zero here, before they become slow denormals.
+
+
+@subroutine
+def silence_padding(net: Layout, gradient: Pointer) -> None:
+    """The units that fill out the last tile must keep their zero weights."""
+    compile_small()
+    last = pointer(gradient, (net.n_hidden_tiles - 1) * net.tile_size)
+    for row in range(0, net.tile_size, TILE):
+        for unit in range(net.n_hidden - (net.n_hidden_tiles - 1) * TILE, TILE):
+            last[row + unit] = 0.0
+
+
+@subroutine
+def update_span(
+    state: Float32, mask: Float32, segments: Array, step: np.void, start: int, stop: int
+) -> None:
+    """Update the parameters in [start, stop), and clear their gradient."""
+    size = state.shape[1]
+    parameters, gradient = pointer(state, PARAMETERS * size), pointer(state, GRADIENT * size)
+    momenta, variances = pointer(state, MOMENTUM * size), pointer(state, VARIANCE * size)
+    average = pointer(state, AVERAGE * size)
+    adam, averaging, masked = step["adam"] != 0, step["averaging"], len(mask) > 0
+    momentum_gain, variance_gain = step["momentum_gain"], step["variance_gain"]
+    forgetting = step["forgetting"]
+
+    for index in range(len(segments)):
+        segment = segments[index]
+        rate = step["rate"] * segment["speed"]
+        kept, l2 = 1 - rate * segment["decay"], segment["l2"]
+        l1, fade = segment["l1"] * max(step["l1_share"], segment["at_once"]), segment["fade"]
+        for at in range(max(start, segment["start"]), min(stop, segment["stop"]), LANES):
+            value = load(parameters, at)
+            slope = fma(value, l2, load(gradient, at))
+            stride = splat(rate)
+            if adam:
+                momentum = fma(load(momenta, at), MOMENTUM_DECAY, slope * (1 - MOMENTUM_DECAY))
+                square = fma(slope, slope, _TINY**1.5) * forgetting
+                variance = fma(load(variances, at), 1 - forgetting, square)
+                store(momenta, at, where_less(absolute(momentum), _TINY, 0.0, momentum))
+                store(variances, at, variance)
+                stride = stride / fma(sqrt(variance), variance_gain, EPSILON)
+                slope = momentum * momentum_gain
+            value = value * kept - stride * slope
+            # The proximal step of L1, in the metric of the stride, leaves exact zeros.
+            reach = fma(stride, l1 / fma(absolute(value), fade, 1.0), _TINY)
+            value = value - minimum(reach, maximum(0.0 - reach, value))
+            if masked:
+                value = value * load(mask, at)
+            store(parameters, at, value)
+            store(gradient, at, 0.0)
+            mean = fma(load(average, at), 1 - averaging, value * averaging)
+            store(average, at, where_less(absolute(mean), _TINY, 0.0, mean))
+
+
+@kernel
+def update_all(state: Float32, mask: Float32, segments: Array, steps: Array) -> None:
+    for index in range(len(steps)):
+        update_span(state, mask, segments, steps[index], 0, state.shape[1])

@@ -1,0 +1,1 @@
+"""Kernels for any shallow network, with any heads."""

@@ -1,0 +1,180 @@
+"""The recurrence for one block, one tile at a time.
+
+    a_1 = c,   h_i = g(alpha_i a_i),   z_i = b_i + V_i h_i + U_i x_<i,   a_i+1 = a_i + W_i x_i
+
+`a` and `h` are planes of shape (LANES, TILE), and `z` is (K, LANES).
+"""
+
+import numpy as np
+
+from nadekit._kernels.core.activations import sigmoid
+from nadekit._kernels.core.compiling import ONE, compile_small, inlined, subroutine
+from nadekit._kernels.core.inputs import Block
+from nadekit._kernels.core.layout import PLANE, TILE, Layout
+from nadekit._kernels.core.simd import (
+    LANES,
+    Pointer,
+    Vector,
+    fma,
+    fold_four,
+    fold_sixteen,
+    load,
+    maximum,
+    pointer,
+    splat,
+    store,
+)
+
+
+@inlined
+def activate(a: Vector, relu: bool) -> Vector:
+    return maximum(0.0, a) if relu else sigmoid(a)
+
+
+@subroutine
+def activate_plane(a: Pointer, h: Pointer, alpha: float, n_lanes: int, relu: bool) -> None:
+    compile_small()
+    for at in range(0, n_lanes * TILE, LANES):
+        store(h, at, activate(load(a, at) * alpha, relu))
+
+
+@subroutine
+def clear(memory: Pointer, size: int) -> None:
+    compile_small()
+    for at in range(0, size, LANES):
+        store(memory, at, 0.0)
+
+
+@subroutine
+def start_tile(net: Layout, weights: Pointer, a: Pointer, h: Pointer) -> None:
+    compile_small()
+    for unit in range(0, TILE, LANES):
+        c = load(weights, net.n_inputs * TILE + unit)
+        first = activate(c, net.relu)
+        for at in range(unit, PLANE, TILE):
+            store(a, at, c)
+            store(h, at, first)
+
+
+@inlined
+def add_scaled(target: Pointer, source: Pointer, scale: float) -> None:
+    for unit in range(0, TILE, LANES):
+        store(target, unit, fma(load(source, unit), scale, load(target, unit)))
+
+
+@inlined
+def add_events(block: Block, first: int, stop: int, weights: Pointer, a: Pointer) -> None:
+    for event in range(first, stop):
+        row = pointer(weights, block.rows[event])
+        add_scaled(pointer(a, block.lanes[event]), row, block.scales[event])
+
+
+@inlined
+def add_and_activate(
+    block: Block, first: int, stop: int, weights: Pointer, a: Pointer, h: Pointer, relu: bool
+) -> None:
+    for event in range(first, stop):
+        lane, row, scale = block.lanes[event], block.rows[event], block.scales[event]
+        for unit in range(0, TILE, LANES):
+            total = fma(load(weights, row + unit), scale, load(a, lane + unit))
+            store(a, lane + unit, total)
+            store(h, lane + unit, activate(total, relu))
+
+
+@inlined
+def four_dots(
+    v: Pointer, v_step: int, h: Pointer, h_step: int, lane_step: int, n_tiles: int
+) -> Vector:
+    """V_k . h of four lanes, folded once. The steps lead to the next tile, and to the next lane."""
+    first = second = third = fourth = splat(-0.0)  # Adding to minus zero costs nothing.
+    for tile in range(n_tiles):
+        for unit in range(0, TILE, LANES):
+            weight, at = load(v, tile * v_step + unit), tile * h_step + unit
+            first = fma(weight, load(h, at), first)
+            second = fma(weight, load(h, at + lane_step), second)
+            third = fma(weight, load(h, at + 2 * lane_step), third)
+            fourth = fma(weight, load(h, at + 3 * lane_step), fourth)
+    return fold_four(first, second, third, fourth)
+
+
+@inlined
+def dots(v: Pointer, h: Pointer, n_lanes: int, n_tiles: int, tile_size: int) -> Vector:
+    """Each lane's V_k . h over `n_tiles` tiles, whose planes of `h` follow one another."""
+    first = second = third = fourth = four_dots(v, tile_size, h, PLANE, TILE, n_tiles)
+    if n_lanes > 4:
+        second = four_dots(v, tile_size, pointer(h, 4 * TILE), PLANE, TILE, n_tiles)
+    if n_lanes > 8:
+        third = four_dots(v, tile_size, pointer(h, 8 * TILE), PLANE, TILE, n_tiles)
+        fourth = four_dots(v, tile_size, pointer(h, 12 * TILE), PLANE, TILE, n_tiles)
+    return fold_sixteen(first, second, third, fourth)
+
+
+@inlined
+def add_logits(
+    net: Layout, column: np.void, weights: Pointer, h: Pointer, n_lanes: int, z: Pointer
+) -> None:
+    for k in range(column["first_output"], column["first_output"] + column["n_outputs"]):
+        v = pointer(weights, net.output_row[k] * TILE)
+        store(z, k * LANES, load(z, k * LANES) + dots(v, h, n_lanes, 1, 0))
+
+
+@subroutine
+def hidden_tile(
+    net: Layout,
+    parameters: Pointer,
+    tile: int,
+    order: Pointer,
+    block: Block,
+    first_position: int,
+    a: Pointer,
+    h: Pointer,
+    z: Pointer,
+) -> None:
+    """Add the tile's share to the logits from `first_position` on. `a` is left at its end."""
+    weights = pointer(parameters, tile * net.tile_size)
+    start_tile(net, weights, a, h)
+    if first_position > 0:
+        add_events(block, block.starts[0], block.starts[first_position], weights, a)
+        activate_plane(a, h, ONE, block.n_lanes, net.relu)
+    for position in range(first_position, len(net.columns)):
+        column = net.columns[order[position]]
+        if net.rescale:
+            activate_plane(a, h, parameters[net.alpha_start + position], block.n_lanes, net.relu)
+        add_logits(net, column, weights, h, block.n_lanes, z)
+        first, stop = block.starts[position], block.starts[position + 1]
+        if net.rescale:
+            add_events(block, first, stop, weights, a)
+        else:
+            add_and_activate(block, first, stop, weights, a, h, net.relu)
+
+
+@inlined
+def outputs_in_tile(net: Layout, index: int, tile: int) -> tuple[int, int]:
+    """The range of a column's outputs that a direct tile feeds."""
+    column = net.columns[index]
+    stop = column["first_output"] + column["n_outputs"]
+    return max(column["first_output"], tile * TILE), min(stop, (tile + 1) * TILE)
+
+
+@subroutine
+def direct_tile(
+    net: Layout,
+    parameters: Pointer,
+    tile: int,
+    order: Pointer,
+    block: Block,
+    a: Pointer,
+    z: Pointer,
+) -> None:
+    """Add U x_<i. Each output's sum is read in its column's turn, so U needs no mask."""
+    weights = pointer(parameters, net.direct_start + tile * net.n_inputs * TILE)
+    clear(a, PLANE)
+    added = block.starts[0]
+    for position in range(len(net.columns)):
+        first, stop = outputs_in_tile(net, order[position], tile)
+        if first < stop:
+            add_events(block, added, block.starts[position], weights, a)
+            added = block.starts[position]
+        for k in range(first, stop):
+            for lane in range(LANES):
+                z[k * LANES + lane] += a[lane * TILE + k - tile * TILE]

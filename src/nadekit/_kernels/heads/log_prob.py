@@ -1,0 +1,214 @@
+"""From one column's logits to log p(cell), and to the gradient of its weighted negative.
+
+`z` points at the column's first output. With `learn`, the gradient under the rows' `weights`
+(LANES,) replaces the logits. An unobserved cell scores 0 and has no gradient.
+"""
+
+import math
+
+import numpy as np
+
+from nadekit._kernels.core.activations import exp, log, sigmoid, softplus
+from nadekit._kernels.core.compiling import compile_small, inlined, subroutine
+from nadekit._kernels.core.inputs import Block, warp
+from nadekit._kernels.core.layout import BERNOULLI, MAX_LOG_SCALE, REAL, WHOLE, Layout
+from nadekit._kernels.core.simd import (
+    LANES,
+    Pointer,
+    as_doubles,
+    fma,
+    load,
+    maximum,
+    minimum,
+    pointer,
+    splat,
+    store,
+    where_equal,
+    where_less,
+)
+from nadekit._kernels.heads.gaussians import faint_exp, gaussian, locate
+from nadekit._typing import Array
+
+MAX_COMPONENTS = 32
+
+# Places in the scratch space, each a vector, but for SUMS (16 float64), PARTS (four vectors for
+# each component) and SHARES (e**(z - max z), a vector for each output).
+TERMS, PEAK, SUM, CHOSEN, LIKELIHOOD, POINT, MIDDLE, HALF_WIDTH, LOG_SLOPE, SUMS = range(
+    0, 10 * LANES, LANES
+)
+PARTS = SUMS + 2 * LANES
+SHARES = PARTS + 4 * MAX_COMPONENTS * LANES
+_NEVER = -1e30  # The logit of what cannot be; infinity would turn to NaN.
+
+
+def scratch_size(columns: Array) -> int:
+    return SHARES + LANES * int(columns["n_outputs"].max(initial=0))
+
+
+@subroutine
+def softmax_parts(z: Pointer, count: int, scratch: Pointer) -> None:
+    compile_small()
+    peak, total = load(z, 0), splat(0.0)
+    for at in range(LANES, count * LANES, LANES):
+        peak = maximum(peak, load(z, at))
+    for at in range(0, count * LANES, LANES):
+        share = exp(maximum(-60.0, load(z, at) - peak))
+        store(scratch, SHARES + at, share)
+        total += share
+    store(scratch, PEAK, peak)
+    store(scratch, SUM, total)
+
+
+@subroutine
+def _mixture(column: np.void, z: Pointer, block: Block, targets: Pointer, scratch: Pointer) -> None:
+    """Join each lane's CHOSEN logit with the components' mass at its number, if it has one.
+
+    CHOSEN becomes an exponent, and LIKELIHOOD its factor. PARTS and POINT get the posterior
+    shares, with PARTS also holding the derivatives by each mean and log scale.
+    """
+    compile_small()
+    n_discrete, step = column["n_discrete"], column["n_components"] * LANES
+    store(scratch, MIDDLE, 0.0)
+    store(scratch, HALF_WIDTH, 0.0)
+    store(scratch, LOG_SLOPE, _NEVER)
+    for lane in range(block.n_lanes):
+        place = lane * block.n_numeric + column["slot"]
+        x = block.values[place]
+        if targets[lane] > n_discrete:
+            found = warp(column, x), block.values[place + block.n_numeric // 2], 0.0
+        # A whole number with a point mass has the components' mass as well.
+        elif targets[lane] == n_discrete or (column["head"] == WHOLE and not math.isnan(x)):
+            found = locate(column, x)
+        else:
+            continue
+        scratch[MIDDLE + lane], scratch[HALF_WIDTH + lane], scratch[LOG_SLOPE + lane] = found
+
+    logits, parts = pointer(z, n_discrete * LANES), pointer(scratch, PARTS)
+    peak, log_slope, afterwards = load(scratch, CHOSEN), load(scratch, LOG_SLOPE), splat(0.0)
+    if column["head"] == REAL:  # Its units stay out of the rounding, so out of the gradient.
+        afterwards = where_equal(log_slope, _NEVER, 0.0, log_slope)
+        log_slope -= afterwards
+    for at in range(0, step, LANES):
+        log_scale = load(logits, at + 2 * step)
+        growth = faint_exp(minimum(MAX_LOG_SCALE, log_scale))
+        scale = growth + column["floor"]
+        t = (load(scratch, MIDDLE) - load(logits, at + step)) / scale
+        exponent, mass, by_mean, by_scale = gaussian(t, load(scratch, HALF_WIDTH) / scale, scale)
+        exponent += load(logits, at) + log_slope
+        peak = maximum(peak, exponent)
+        store(parts, at, mass)
+        store(parts, at + step, by_mean / scale)
+        by_log_scale = where_less(MAX_LOG_SCALE, log_scale, 0.0, by_scale * growth / scale)
+        store(parts, at + 2 * step, by_log_scale)
+        store(parts, at + 3 * step, exponent)
+
+    likelihood = point = faint_exp(load(scratch, CHOSEN) - peak)
+    for at in range(0, step, LANES):
+        gain = faint_exp(load(parts, at + 3 * step) - peak)
+        likelihood = fma(gain, load(parts, at), likelihood)
+        store(parts, at + 3 * step, gain)
+    for at in range(0, step, LANES):
+        gain = load(parts, at + 3 * step) / likelihood
+        for part in range(at, 3 * step, step):
+            store(parts, part, load(parts, part) * gain)
+    store(scratch, CHOSEN, peak + afterwards)
+    store(scratch, LIKELIHOOD, likelihood)
+    store(scratch, POINT, point / likelihood)
+
+
+@subroutine
+def _choice(
+    column: np.void,
+    z: Pointer,
+    block: Block,
+    targets: Pointer,
+    weights: Pointer,
+    learn: bool,
+    scratch: Pointer,
+) -> None:
+    """A softmax over discrete outcomes and, in a numeric column, Gaussian components."""
+    compile_small()
+    n_discrete, n_choices = column["n_discrete"], column["n_discrete"] + column["n_components"]
+    softmax_parts(z, n_choices, scratch)
+    target, chosen = load(targets, 0), splat(_NEVER)
+    for k in range(n_discrete):
+        chosen = where_equal(target, k, load(z, k * LANES), chosen)
+    store(scratch, CHOSEN, chosen)
+    store(scratch, LIKELIHOOD, 1.0)
+    store(scratch, POINT, 1.0)
+    if column["head"] >= REAL:
+        _mixture(column, z, block, targets, scratch)
+    factor = load(scratch, LIKELIHOOD) / load(scratch, SUM)
+    log_p = load(scratch, CHOSEN) - load(scratch, PEAK) + log(factor)
+    store(scratch, TERMS, where_less(target, 0.0, 0.0, log_p))
+
+    if learn:
+        weight, normaliser = load(weights, 0), 1.0 / load(scratch, SUM)
+        for k in range(column["n_outputs"]):
+            prior = load(scratch, SHARES + k * LANES) * normaliser if k < n_choices else splat(0.0)
+            if k < n_discrete:
+                posterior = where_equal(target, k, load(scratch, POINT), 0.0)
+            else:
+                posterior = load(scratch, PARTS + (k - n_discrete) * LANES)
+            store(z, k * LANES, where_less(target, 0.0, 0.0, (prior - posterior) * weight))
+
+
+@inlined
+def score_column(
+    column: np.void,
+    z: Pointer,
+    block: Block,
+    position: int,
+    weights: Pointer,
+    learn: bool,
+    scratch: Pointer,
+) -> None:
+    """Put each lane's log p(cell) at the start of `scratch`."""
+    targets = pointer(block.targets, position * LANES)
+    if column["head"] != BERNOULLI:
+        _choice(column, z, block, targets, weights, learn, scratch)
+        return
+    target = load(targets, 0)
+    sign = 1.0 - 2.0 * target
+    against = sign * load(z, 0)  # The logit of the outcome that was not seen.
+    store(scratch, TERMS, where_less(target, 0.0, 0.0, 0.0 - softplus(against)))
+    if learn:
+        store(z, 0, where_less(target, 0.0, 0.0, sign * sigmoid(against) * load(weights, 0)))
+
+
+@subroutine
+def _itemise(scratch: Pointer, terms: Pointer, n_lanes: int, stride: int) -> None:
+    compile_small()
+    for lane in range(n_lanes):
+        terms[lane * stride] = scratch[TERMS + lane]
+
+
+@subroutine
+def score_block(
+    net: Layout,
+    order: Pointer,
+    block: Block,
+    first_position: int,
+    z: Pointer,
+    weights: Pointer,
+    learn: bool,
+    scratch: Pointer,
+    totals: Pointer,
+    terms: Pointer,
+    itemise: bool,
+) -> None:
+    """Write log p to `totals` (n_lanes,) and, to itemise, to `terms` (n_lanes, D)."""
+    sums = as_doubles(pointer(scratch, SUMS))
+    for lane in range(LANES):
+        sums[lane] = 0.0
+    for position in range(first_position, len(net.columns)):
+        index = order[position]
+        column = net.columns[index]
+        logits = pointer(z, column["first_output"] * LANES)
+        score_column(column, logits, block, position, weights, learn, scratch)
+        for lane in range(LANES):
+            sums[lane] += scratch[TERMS + lane]
+        if itemise:
+            _itemise(scratch, pointer(terms, index), block.n_lanes, len(net.columns))
+    for lane in range(block.n_lanes):
+        totals[lane] = sums[lane]

@@ -1,0 +1,1 @@
+"""Networks that map the earlier variables of a row to the distribution of the next one."""

@@ -1,0 +1,1 @@
+"""NADE's network with one hidden layer, on the CPU kernels."""

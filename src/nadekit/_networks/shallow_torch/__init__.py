@@ -1,0 +1,1 @@
+"""The shallow network in PyTorch, for GPUs. Only `devices` imports without PyTorch."""

@@ -1,0 +1,1 @@
+"""Each column's type, and how its cells are encoded."""

@@ -1,0 +1,248 @@
+"""A fitted table: its columns and its container. Tables become `Rows` here, and back."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nadekit._errors import CellError, DataWarning, InputError
+from nadekit._frames import containers
+from nadekit._frames.cells import Cells, Name, declaration
+from nadekit._frames.table import Table
+from nadekit._kernels.core.layout import UNOBSERVED
+from nadekit._rows import Rows
+from nadekit._schema.columns import Column
+from nadekit._schema.fitting import fit_column, why_left_out
+from nadekit._schema.kinds import Kinds, declared_kinds, listing, near_matches, position_of
+from nadekit._schema.summaries import TableSummary
+from nadekit._typing import Array, Float64, TableLike
+
+
+@dataclass(eq=False)
+class Schema:
+    """`missing` is "value" or "unobserved"; or "refuse", for a model of complete binary data."""
+
+    columns: list[Column]
+    container: dict[str, str]
+    missing: str
+
+    @classmethod
+    def fit(cls, table: Table, kinds: Kinds, missing: str, weights: Float64) -> "Schema":
+        declared = declared_kinds(kinds, table.names)
+        if table.bits is not None and all(kind == "binary" for kind in declared.values()):
+            like = table.column(0) if not table.is_sparse else Table(table.matrix[:1]).column(0)
+            bits = [
+                Column(it, "binary", like.family, like.dtype, labels=[0, 1]) for it in table.names
+            ]
+            return cls(bits, table.container, missing)
+        return cls.of(TableSummary.of(table, kinds, weights), missing)
+
+    @classmethod
+    def of(cls, summary: TableSummary, missing: str) -> "Schema":
+        columns = [fit_column(each, missing) for each in summary.columns]
+        if all(column.kind == "ignore" for column in columns):
+            raise InputError(
+                "no column is left to model: each is blank, ignored, or looks like an ID or free "
+                f"text. Declare one, as in {declaration(columns[0].name, 'categorical')}."
+            )
+        for column, each in zip(columns, summary.columns, strict=True):
+            if column.kind == "ignore" and each.declared is None:
+                warnings.warn(why_left_out(each), DataWarning, stacklevel=5)
+        return cls(columns, summary.container, missing)
+
+    @cached_property
+    def modelled(self) -> list[Column]:
+        """The columns that the kernels see, in their order."""
+        return [column for column in self.columns if column.kind != "ignore"]
+
+    @cached_property
+    def places(self) -> list[int]:
+        """Where each modelled column is among all the columns."""
+        return [place for place, column in enumerate(self.columns) if column.kind != "ignore"]
+
+    @cached_property
+    def slots(self) -> dict[int, int]:
+        """For each numeric one of the modelled columns, its column in `Rows.values`."""
+        numeric = [index for index, column in enumerate(self.modelled) if column.is_numeric]
+        return {index: slot for slot, index in enumerate(numeric)}
+
+    @cached_property
+    def is_binary(self) -> bool:
+        return all(column.is_bit for column in self.modelled)
+
+    @property
+    def names(self) -> list[Name]:
+        return [column.name for column in self.columns]
+
+    @property
+    def is_named(self) -> bool:
+        return self.container["library"] in containers.FRAME_LIBRARIES
+
+    def locate(
+        self, table: Table, owner: str = "the model", without: int | None = None
+    ) -> list[int]:
+        """Where each modelled column is in `table`: by name if both have names."""
+        if self.is_named and table.frame is not None:
+            found = {str(name): position for position, name in enumerate(table.names)}
+            wanted = [column.name for column in self.modelled]
+            if without is not None:
+                found.setdefault(str(wanted[without]), -1)
+            if absent := [name for name in wanted if str(name) not in found]:
+                spare = [name for name in table.names if name not in set(self.names)]
+                hint = near_matches(absent[0], spare) if spare else "Add it, blank if unknown."
+                raise InputError(f"the data lacks the column {listing(absent)}. {hint}")
+            return [found[str(name)] for name in wanted]
+        if len(table.names) != len(self.columns):
+            raise InputError(
+                f"X has {len(table.names)} features, but {owner} is expecting {len(self.columns)} "
+                "features as input. Give it the columns that it was fitted on."
+            )
+        return self.places
+
+    def index_of(self, column: object, setting: str) -> int:
+        """Where a column that the user names is among the modelled ones."""
+        place = position_of(column, self.names, setting)
+        if place not in self.places:
+            raise InputError(
+                f"{setting}: column {self.names[place]!r} is left out of the model. To use it, "
+                f"fit with {declaration(self.names[place], 'categorical')}."
+            )
+        return self.places.index(place)
+
+    def encode_condition(self, given: Mapping[Any, Any]) -> tuple[Array, Float64]:
+        """One row, unobserved but for the given cells."""
+        if not isinstance(given, Mapping):
+            raise InputError(f"given must be a dict from column to value, not {given!r}.")
+        codes = np.full((1, len(self.modelled)), UNOBSERVED, np.int16)
+        values = np.full((1, len(self.slots)), np.nan)
+        for name, value in given.items():
+            index = self.index_of(name, "given")
+            codes[:, index], x = self.modelled[index].encode_given(value)
+            if x is not None:
+                values[:, self.slots[index]] = x
+        return codes, values
+
+    def reaching(self, rows: Rows) -> "Schema":
+        """This schema, or a copy whose bounds take in the numbers of these rows."""
+        columns = list(self.columns)
+        for part in rows.slices() if self.slots else ():
+            for index, x in zip(self.slots, rows.take(part)[1].T, strict=True):
+                column = columns[self.places[index]]
+                low, high = column.shape["low"], column.shape["high"]
+                wider = {
+                    "low": float(np.fmin.reduce(x, initial=low)),
+                    "high": float(np.fmax.reduce(x, initial=high)),
+                }
+                if wider != {"low": low, "high": high}:
+                    columns[self.places[index]] = replace(
+                        column, shape=column.shape | wider
+                    ).holding(x)
+        return self if columns == self.columns else replace(self, columns=columns)
+
+    def keeping(self, codes: Array, values: Float64) -> "Schema":
+        """A schema that decodes the numbers of this one row as they are."""
+        columns = list(self.columns)
+        for index, slot in self.slots.items():
+            column, x = self.modelled[index], values[:, slot]
+            if codes[0, index] == column.n_discrete:
+                columns[self.places[index]] = replace(column, decimals=None).holding(x)
+        return replace(self, columns=columns)
+
+    def encode(
+        self,
+        table: Table,
+        owner: str = "the model",
+        *,
+        filling: bool = False,
+        without: int | None = None,
+    ) -> Rows:
+        """With `filling`, blanks are expected anywhere. The column `without` need not be read."""
+        positions = self.locate(table, owner, without)
+        if self.is_binary and len(positions) == len(table.names) and table.bits is not None:
+            return Rows.of(table.bits)
+        if table.is_sparse:
+            return self._encode_sparse(table, filling)
+        rows = Rows.of(*self._encode_columns(table, positions, without))
+        if self.missing == "unobserved" or filling or rows.codes.min() != UNOBSERVED:
+            return rows
+        blank = rows.codes == UNOBSERVED
+        names = [self.modelled[index].name for index in np.flatnonzero(blank.any(axis=0))]
+        if self.missing == "refuse":
+            row, index = np.argwhere(blank)[0]
+            problem = f"the cell is blank (NaN), which {owner} cannot model. Fill it, or use NADE."
+            raise CellError(int(row), self.modelled[index].name, problem)
+        warnings.warn(
+            f"column {listing(names)} had no blanks in training, so its blanks here are taken "
+            f"as unobserved and summed out, in {blank.any(axis=1).sum():,} of {len(rows):,} rows.",
+            DataWarning,
+            stacklevel=4,
+        )
+        return rows
+
+    def decode(self, codes: Array, values: Float64) -> TableLike:
+        """Rows in the training data's container. A frame omits the ignored columns."""
+        if self.is_binary and not self.is_named and len(self.modelled) == len(self.columns):
+            dtype = np.dtype(self.container["dtype"])
+            return containers.build_matrix(self.container, codes.astype(dtype, copy=False))
+        cells = [self.decode_column(index, codes, values) for index in range(len(self.modelled))]
+        if not self.is_named:
+            nothing = np.full(len(codes), np.nan)
+            for place, column in enumerate(self.columns):
+                if column.kind == "ignore":
+                    index = np.full(len(codes), -1)
+                    cells.insert(place, Cells(column.name, "string", nothing[:0], index < 0, index))
+        return containers.build(self.container, cells)
+
+    def decode_column(self, index: int, codes: Array, values: Float64) -> Cells:
+        x = values[:, self.slots[index]] if index in self.slots else None
+        return self.modelled[index].decode(codes[:, index], x)
+
+    def widen(self, by_modelled: Float64) -> Float64:
+        """Figures for the modelled columns, with zeros put in for the ignored ones."""
+        if len(self.modelled) == len(self.columns):
+            return by_modelled
+        wide = np.zeros((len(by_modelled), len(self.columns)))
+        wide[:, self.places] = by_modelled
+        return wide
+
+    def to_tree(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_tree(cls, tree: dict[str, Any]) -> "Schema":
+        return cls([Column(**each) for each in tree["columns"]], tree["container"], tree["missing"])
+
+    def _encode_columns(
+        self, table: Table, positions: list[int], without: int | None = None
+    ) -> tuple[Array, Float64]:
+        codes = np.zeros((len(positions), table.n_rows), np.int16)
+        values = np.zeros((table.n_rows, len(self.slots)))
+        few_rows = table.few_rows()
+        for index, (column, position) in enumerate(zip(self.modelled, positions, strict=True)):
+            if index == without:
+                continue
+            plain = [column.encode_plain(row[position]) for row in few_rows]
+            x: Any
+            if plain and None not in plain:
+                codes[index], x = zip(*plain, strict=True)
+            else:
+                codes[index], x = column.encode(table.column(position))
+            if column.is_numeric:
+                values[:, self.slots[index]] = x
+        return np.ascontiguousarray(codes.T), values
+
+    def _encode_slice(self, dense: Array) -> tuple[Array, Float64]:
+        return self._encode_columns(Table(dense), self.places)
+
+    def _encode_sparse(self, table: Table, filling: bool) -> Rows:
+        """Check every cell now, but keep the matrix, and encode each slice as it is needed."""
+        for column, position in zip(self.modelled, self.places, strict=True):
+            cells = table.column(position)
+            column.encode(cells)
+            if self.missing == "refuse" and cells.blank.any() and not filling:
+                raise cells.error(cells.blank, "is a blank (NaN). Fill it, or use NADE.")
+        n_rows = table.n_rows
+        return Rows(table.matrix, np.empty((n_rows, 0)), np.ones(n_rows), self._encode_slice)

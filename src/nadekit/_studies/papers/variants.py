@@ -1,0 +1,117 @@
+"""The changes to NADE that Bengio's discussion asks about: order, tying and pruning.
+
+Unless direct weights are the subject they are off, so that the network is the paper's.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from sklearn.utils import Bunch
+
+from nadekit import datasets, plots
+from nadekit._estimators.nade import NADE
+from nadekit._intervals import mean_and_margin
+from nadekit._loading import density_model
+from nadekit._studies.papers.benchmarks import tuned
+from nadekit._studies.papers.published import BENCHMARKS, ORDER_SPREAD
+from nadekit._studies.tables import Row, with_margin
+from nadekit._studies.trials import Trial
+from nadekit._studies.workspace import Workspace
+
+_N_SEEDS = {"random": 12, "natural": 4}
+_MILD, _STRICT = 0.2, 0.05  # The ends of the range of p-values that Bengio and Bengio (2000) tried.
+
+
+def orders(work: Workspace) -> None:
+    sets, rows = work.datasets(tuple(ORDER_SPREAD)), list[Row]()
+    with work.figure("orders", len(sets)) as axes:
+        for ax, data in zip(axes, sets, strict=True):
+            # A new order comes with a new seed, so the natural order shows what seeds alone do.
+            shuffled, natural = (
+                [
+                    work.trial(NADE(order=order, direct=False, random_state=seed), data)
+                    for seed in range(2 if work.quick else n_seeds)
+                ]
+                for order, n_seeds in _N_SEEDS.items()
+            )
+            nlls, natural_nlls = ([trial.test_nll for trial in it] for it in (shuffled, natural))
+            spread = float(np.std(nlls, ddof=1))
+            margin = float(np.mean([mean_and_margin(it.test_scores)[1] for it in shuffled]))
+            published = ORDER_SPREAD.get(data.name)
+            rows.append(
+                {
+                    "data": data.name,
+                    "mean NLL": float(np.mean(nlls)),
+                    "sd over orders": f"{spread:.3f}",
+                    "published sd": published and f"{published:.3f}",
+                    "test set's 95% margin": f"{margin:.3f}",
+                    "margin / sd": f"{margin / spread:.1f}",
+                    "natural order": float(np.mean(natural_nlls)),
+                    "its sd over seeds": f"{np.std(natural_nlls, ddof=1):.3f}",
+                }
+            )
+            scores = {f"order {k}": trial.test_scores for k, trial in enumerate(shuffled, 1)}
+            plots.comparison(scores | {"natural": natural[0].test_scores}, ax=ax).set_title(
+                data.name
+            )
+    work.table("orders", "NADE in random orders, each with its own seed", rows)
+
+
+def tying(work: Workspace) -> None:
+    sets = work.datasets(datasets.names("nade"))
+    arms = [
+        {
+            label: tuned(work, "nade", data, direct=False, **fixed).best
+            for label, fixed in {"untied": {}, "tied": {"tied": True}}.items()
+        }
+        for data in sets
+    ]
+    report_arms(work, "tying", "Tied against untied weights", sets, arms)
+
+
+def pruning(work: Workspace) -> None:
+    sets, arms = work.datasets(("dna", "mushrooms")), []
+    for data in sets:
+        trials = {"NADE": tuned(work, "nade", data, direct=False).best}
+        for label, model, fixed in (
+            ("NADE with direct weights", "nade", {"direct": True}),
+            ("2000 network", "bengio-net", {}),
+        ):
+            trials[label] = tuned(work, model, data, prune=None, **fixed).best
+            mild = tuned(work, model, data, prune=_MILD, **fixed).best
+            stricter = density_model(model)(**mild.settings | {"prune": _STRICT}, random_state=0)
+            strict = work.trial(stricter, data)
+            trials[f"{label}, pruned"] = min(mild, strict, key=lambda trial: trial.valid_nll)
+        arms.append(trials)
+    report_arms(work, "pruning", "Pruning by the pairwise dependency test", sets, arms)
+
+
+def report_arms(
+    work: Workspace,
+    name: str,
+    title: str,
+    sets: Sequence[Bunch],
+    arms: Sequence[Mapping[str, Trial]],
+) -> None:
+    """A table and a figure of each set's variants, of which the first is the paper's NADE."""
+    rows: list[Row] = []
+    with work.figure(name, len(sets), size=(4.6, 2.4)) as axes:
+        for ax, data, trials in zip(axes, sets, arms, strict=True):
+            first, published = next(iter(trials)), BENCHMARKS.get(data.name, {}).get("nade")
+            for label, trial in trials.items():
+                gaps = trials[first].test_scores - trial.test_scores
+                rows.append(
+                    {
+                        "data": data.name,
+                        "model": label,
+                        "test NLL": trial.test_nll,
+                        "published": published if label == first else None,
+                        "difference": None if label == first else with_margin(gaps, signed=True),
+                        "parameters": trial.n_parameters,
+                        "settings": trial.settings_text,
+                    }
+                )
+            scores = {label: trial.test_scores for label, trial in trials.items()}
+            marks = {first: published} if published else None
+            plots.comparison(scores, published=marks, ax=ax).set_title(data.name)
+    work.table(name, title, rows)

@@ -1,1 +1,0 @@
-"""Frames and arrays to codes, and back."""

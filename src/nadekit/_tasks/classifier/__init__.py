@@ -1,0 +1,1 @@
+"""A neural-network classifier that is pretrained with a density model."""

@@ -1,0 +1,294 @@
+"""A neural-network classifier whose hidden layer starts from a density model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from nadekit._checks import check_choice, check_number, generator
+from nadekit._errors import InputError, naming
+from nadekit._estimators.saving import from_tree, to_tree
+from nadekit._frames.table import Table
+from nadekit._rows import Rows, checked_weights
+from nadekit._schema.kinds import Kinds
+from nadekit._schema.schema import Schema
+from nadekit._tasks.base import Task
+from nadekit._tasks.classifier.committee import Committee, Lessons, mean_vote, train_committee
+from nadekit._tasks.classifier.generative import (
+    MOST_CLASSES,
+    MOST_COLUMNS,
+    GenerativeVote,
+    joint_nade,
+)
+from nadekit._tasks.classifier.inputs import Inputs
+from nadekit._tasks.classifier.labels import checked_labels, class_codes
+from nadekit._tasks.classifier.perceptron import Examples, Layer, Perceptron, Trainer
+from nadekit._tasks.classifier.starts import Starter
+from nadekit._tasks.reweighting import Reweighting
+from nadekit._typing import Array, Float64, Indices, Seed, TableLike
+
+_INPUT_DROPOUTS = (0.0, 0.2)
+
+Labelled = tuple[Rows, Indices]
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class NADEClassifier(ClassifierMixin, Task):  # type: ignore[misc]
+    """Neural networks whose hidden layer starts from a NADE of the inputs.
+
+    Their probabilities are averaged, along with those of a NADE that models the label too.
+    It takes the tables that `NADE` takes, with no preprocessing, and can learn from unlabelled
+    rows. docs/classifier.md has measured errors.
+
+    Parameters
+    ----------
+    init : "nade", "rbm", "random", or a NADE or RBM, which may be in a FrozenEstimator
+        Where the hidden layer starts. An estimator brings its own size, activation and kinds.
+        An RBM takes binary data only, and has sigmoid units.
+    reweight : bool or dict
+        Rescale the NADE's units first, by Wang and Wu's Algorithm 2. The settings are chosen by
+        validation error, with "no reweighting" among the candidates. True tries three from the
+        paper. A dict gives numbers or lists for the four settings of `ReweightedFeatures`.
+    generative : bool or "auto"
+        Also fit a NADE with the label as its first column, which classifies by Bayes' rule.
+        Validation rows set its share of the vote, from 0 to a half. "auto" fits it for up to
+        500 columns and 50 classes.
+    n_hidden : int
+        Hidden units of each network, and of the model that it starts from.
+    activation : "relu" or "sigmoid"
+    n_members : int
+        Networks whose probabilities are averaged. They share one pretraining.
+    dropout : float
+        The share of hidden units left out of each training step.
+    input_dropout : float or "auto"
+        Likewise for inputs. "auto" is 0 or 0.2, whichever the first member validates better with.
+    learning_rate, weight_decay : float
+        As for `NADE` with Adam.
+    max_epochs : int
+        The most passes over the rows for each member.
+    patience : int
+        Epochs without gain on the validation rows, and 100 steps at least, before a member stops.
+    validation_fraction : float
+        The share of each class held out when `fit` gets no `X_val`. Each member holds out
+        different rows. If there are none to spare, the training rows validate too.
+    kinds : str or dict, optional
+        As for `NADE`.
+    random_state, n_jobs, verbose : as for `NADE`
+        Threads serve the NADEs. Members are trained in turn, on one thread.
+
+    Attributes
+    ----------
+    classes_ : array of shape (n_classes,)
+    validation_error_ : float
+        The single networks' mean error rate, on the rows that stopped them.
+    input_dropout_ : float
+        The rate that was used.
+    generative_share_ : float
+        With a share of 0, that NADE is not kept.
+    reweighting_ : dict
+        The settings that were chosen. It is empty for "no reweighting".
+    selection_ : list of dict
+        With `reweight`, each candidate's `settings` and `validation_error`.
+    n_iter_ : int
+        The most epochs that a member ran.
+    n_features_in_ : int
+    feature_names_in_ : array of str
+        Only if the columns had names.
+
+    Examples
+    --------
+    >>> from nadekit import NADEClassifier
+    >>> rows, labels = [["FR", 1.5], ["DE", 7.0]] * 50, ["west", "east"] * 50
+    >>> NADEClassifier(random_state=0).fit(rows, labels).predict([["DE", 7.0]]).tolist()
+    ['east']
+    """
+
+    init: Any = "nade"
+    reweight: bool | Mapping[str, Any] = False
+    generative: bool | str = "auto"
+    n_hidden: int = 512
+    activation: str = "relu"
+    n_members: int = 3
+    dropout: float = 0.3
+    input_dropout: float | str = "auto"
+    learning_rate: float = 0.003
+    weight_decay: float = 0.1
+    max_epochs: int = 60
+    patience: int = 4
+    validation_fraction: float = 0.15
+    kinds: Kinds = None
+    random_state: Seed = None
+    n_jobs: int | None = None
+    verbose: int = 0
+
+    _private: ClassVar[tuple[str, ...]] = ("_inputs", "_members", "_vote")
+
+    def fit(
+        self,
+        X: TableLike,
+        y: Any,
+        *,
+        X_val: TableLike | None = None,
+        y_val: Any = None,
+        X_unlabeled: TableLike | None = None,
+        sample_weight: Any = None,
+    ) -> Self:
+        """Pretrain on X and X_unlabeled, then learn to predict y from X.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_rows, n_columns)
+        y : array of shape (n_rows,)
+            Text, booleans or whole numbers.
+        X_val, y_val : like X and y, optional
+            Rows that decide when to stop, and settle every choice.
+        X_unlabeled : like X, optional
+            More rows for the pretraining, each with the mean weight. A frozen or random `init`
+            has no pretraining, and refuses them.
+        sample_weight : array of shape (n_rows,), optional
+            Relative weights of the rows. A row of weight 0 plays no part.
+        """
+        with self._fitting():
+            starter = Starter.of(self)
+            starter.check(X_unlabeled is not None)
+            self._check_settings()
+            if (X_val is None) != (y_val is None):
+                raise InputError("only one of X_val and y_val was given. Give both or neither.")
+            table, rng = Table(X), generator(self.random_state)
+            labels = checked_labels(y, table.n_rows)
+            weights = checked_weights(sample_weight, table.n_rows)
+            self.classes_, classes = np.unique(labels[weights > 0], return_inverse=True)
+            given = None
+            if X_val is not None:
+                given = checked_labels(y_val, Table(X_val).n_rows, "y_val")
+                given = class_codes(given, self.classes_)
+            start = starter.start(X, X_val, X_unlabeled, weights, rng)
+            self._adopt(start.inputs)
+            rows = self._inputs.rows(X, type(self).__name__).weighted(weights)
+            valid = None if given is None else self._validation(X_val, given)
+            self._train(start.reweighted(rows, starter.reweightings()), (rows, classes), valid, rng)
+        return self
+
+    def predict_log_proba(self, X: TableLike) -> Float64:
+        """The natural logarithm of `predict_proba`."""
+        check_is_fitted(self)
+        rows = self._inputs.rows(X, type(self).__name__)
+        mean = mean_vote(self._members, self._inputs.matrix(rows))
+        return mean if self._vote is None else self._vote.pooled(mean, rows)
+
+    def predict_proba(self, X: TableLike) -> Float64:
+        """The probability of each of `classes_`, as an array of shape (n_rows, n_classes)."""
+        return np.exp(self.predict_log_proba(X))
+
+    def predict(self, X: TableLike) -> Array:
+        """The most probable class of each row."""
+        best = self.predict_log_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[best])
+
+    @property
+    def _schema(self) -> Schema:
+        return self._inputs.schema
+
+    def _check_settings(self) -> None:
+        for name in ("n_hidden", "n_members", "max_epochs", "patience"):
+            check_number(name, getattr(self, name), 1, whole=True)
+        for name in ("dropout", "validation_fraction"):
+            check_number(name, getattr(self, name), 0, 0.9)
+        check_number("input_dropout", self.input_dropout, 0, 0.9, also=("auto",))
+        check_choice("generative", self.generative, "auto", False, True)
+        check_number("n_jobs", self.n_jobs, whole=True, also=(None,))
+        check_number("learning_rate", self.learning_rate, 0, above=True)
+        check_number("weight_decay", self.weight_decay, 0)
+
+    def _adopt(self, inputs: Inputs) -> None:
+        self._inputs = inputs
+        self._adopt_columns(inputs.schema)
+
+    def _validation(self, X_val: TableLike, classes: Indices) -> Labelled:
+        with naming("X_val"):
+            rows = self._inputs.rows(X_val, type(self).__name__)
+        known = np.flatnonzero(classes >= 0)
+        return rows.subset(known), classes[known]
+
+    def _train(
+        self,
+        starts: dict[Reweighting, Layer | int],
+        train: Labelled,
+        valid: Labelled | None,
+        rng: np.random.Generator,
+    ) -> None:
+        def examples(rows: Rows, classes: Indices) -> Examples:
+            return Examples(self._inputs.matrix(rows), classes, rows.weights)
+
+        given, seed = None if valid is None else examples(*valid), int(rng.integers(2**32))
+        lessons = Lessons(
+            examples(*train), given, len(self.classes_), self.validation_fraction, seed
+        )
+        shared = ("learning_rate", "weight_decay", "max_epochs", "patience", "dropout")
+        settings = {name: getattr(self, name) for name in shared}
+        trainer = Trainer(relu=self._inputs.layout.relu, verbose=self.verbose > 0, **settings)
+        rates = _INPUT_DROPOUTS if self.input_dropout == "auto" else [float(self.input_dropout)]
+        self._keep(train_committee(lessons, trainer, self.n_members, rates, starts))
+
+        judges = self._members
+        if valid is None:  # Only the first member has not learned from the rows that it held out.
+            (rows, classes), judges = train, judges[:1]
+            train, valid = ((rows.subset(it), classes[it]) for it in lessons.split(0))
+        self._vote = self._generative_vote(train, valid, judges, rng)
+        self.generative_share_ = self._vote.share if self._vote else 0.0
+
+    def _keep(self, committee: Committee) -> None:
+        self._members = [member.network for member in committee.members]
+        for network in self._members:  # No row has trained these weights as inputs.
+            network.weights["W"][self._inputs.of_unseen_labels] = 0
+        self.validation_error_ = float(np.mean([member.error for member in committee.members]))
+        self.n_iter_ = max(member.n_epochs for member in committee.members)
+        self.input_dropout_ = committee.input_dropout
+        self.reweighting_ = committee.reweighting.as_settings()
+        self.selection_ = [
+            {"settings": settings.as_settings(), "validation_error": error}
+            for settings, error in committee.errors.items()
+            if len(committee.errors) > 1
+        ]
+
+    def _generative_vote(
+        self, train: Labelled, valid: Labelled, judges: list[Perceptron], rng: np.random.Generator
+    ) -> GenerativeVote | None:
+        schema, n_classes = self._schema, len(self.classes_)
+        is_small = len(schema.modelled) <= MOST_COLUMNS and n_classes <= MOST_CLASSES
+        if not (is_small if self.generative == "auto" else self.generative):
+            return None
+        nade = joint_nade(len(train[0]), self.n_hidden, self.max_epochs)
+        nade.set_params(n_jobs=self.n_jobs, verbose=self.verbose)
+        vote = GenerativeVote.fit(nade, schema, n_classes, train, valid, rng)
+        vote = vote.weighed_against(mean_vote(judges, self._inputs.matrix(valid[0])), *valid)
+        return vote if vote.share else None
+
+    def _export(self) -> dict[str, Any]:
+        return {
+            "inputs": self._inputs.to_tree(),
+            "classes": self.classes_.tolist(),
+            "class_dtype": self.classes_.dtype.str,
+            "members": [member.weights for member in self._members],
+            "generative": self._vote and to_tree(self._vote.nade),
+            "generative_share": self.generative_share_,
+            "input_dropout": self.input_dropout_,
+            "validation_error": self.validation_error_,
+            "reweighting": self.reweighting_,
+            "selection": self.selection_,
+            "n_iter": self.n_iter_,
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self._adopt(Inputs.from_tree(state["inputs"]))
+        self.classes_ = np.array(state["classes"], state["class_dtype"])
+        net, n_classes = self._inputs.layout, len(self.classes_)
+        self._members = [Perceptron.checked(it, net, n_classes) for it in state["members"]]
+        joint, self.generative_share_ = state["generative"], state["generative_share"]
+        self._vote = joint and GenerativeVote(from_tree(joint), self.generative_share_)
+        self.input_dropout_ = state["input_dropout"]
+        self.validation_error_, self.n_iter_ = state["validation_error"], state["n_iter"]
+        self.reweighting_, self.selection_ = state["reweighting"], state["selection"]

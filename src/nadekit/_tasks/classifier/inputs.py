@@ -1,0 +1,62 @@
+"""What a classifier's hidden layer reads: a table's cells, as a sparse matrix."""
+
+import warnings
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nadekit._errors import DataWarning
+from nadekit._frames.table import Table
+from nadekit._kernels.core.layout import UNOBSERVED, Layout
+from nadekit._kernels.sparse_layer import input_matrix
+from nadekit._networks.shallow.network import Architecture, lay_out
+from nadekit._rows import Rows
+from nadekit._schema.kinds import listing
+from nadekit._schema.schema import Schema
+from nadekit._typing import Array, TableLike
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Turns a table into the inputs of a hidden layer, numbered as a NADE's rows of W are."""
+
+    schema: Schema
+    architecture: Architecture
+
+    @property
+    def layout(self) -> Layout:
+        return lay_out(self.schema.modelled, self.architecture)
+
+    @property
+    def of_unseen_labels(self) -> Array:
+        """The inputs that stand for a label that training never saw."""
+        net = self.layout
+        codes = [
+            first + len(column.labels)
+            for first, column in zip(net.columns["first_code"], self.schema.modelled, strict=True)
+            if column.kind == "categorical"
+        ]
+        return net.input_row[codes]
+
+    def rows(self, X: TableLike, owner: str) -> Rows:
+        rows = self.schema.encode(Table(X), owner, filling=self.schema.missing != "refuse")
+        if self.schema.missing == "value" and rows.has_unobserved():
+            blank = np.any([rows.take(it)[0].min(0) == UNOBSERVED for it in rows.slices()], axis=0)
+            names = listing(self.schema.modelled[index].name for index in np.flatnonzero(blank))
+            message = f"column {names} had no blanks in training. Its blanks here add no input."
+            warnings.warn(message, DataWarning, stacklevel=4)
+        return rows
+
+    def matrix(self, rows: Rows) -> Any:
+        layout = self.layout
+        parts = [input_matrix(layout, *rows.take(part)) for part in rows.slices()]
+        return parts[0] if len(parts) == 1 else sparse.vstack(parts, "csr")
+
+    def to_tree(self) -> dict[str, Any]:
+        return {"schema": self.schema.to_tree(), "architecture": asdict(self.architecture)}
+
+    @classmethod
+    def from_tree(cls, tree: dict[str, Any]) -> "Inputs":
+        return cls(Schema.from_tree(tree["schema"]), Architecture(**tree["architecture"]))

@@ -1,0 +1,48 @@
+"""Files that a release wrote must give the same answers for ever. Never write these again.
+
+Each model has a Parquet file beside it, of synthetic rows and the `log_prob` that it gave them.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from networks import twin_terms
+from scipy.special import logsumexp
+
+import nadekit
+from nadekit._cli import main
+from nadekit._format.container import FORMAT_VERSION
+
+FOLDER = Path(__file__).parents[1] / "fixtures"
+FILES = sorted(FOLDER.glob("format-*.nade"))
+
+
+def test_every_format_has_a_fixture():
+    assert {int(path.name.split("-")[1]) for path in FILES} == set(range(1, FORMAT_VERSION + 1))
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
+def test_an_old_file_gives_its_old_scores(path, tmp_path):
+    model, rows = nadekit.load(path), pl.read_parquet(path.with_suffix(".parquet"))
+    expected = rows.drop_in_place("log_prob")
+    np.testing.assert_allclose(model.score_samples(rows), expected, rtol=1e-5)
+    assert model.sample(3).schema == rows.schema
+    assert model.history_
+    model.save(tmp_path / "again")
+    np.testing.assert_allclose(nadekit.load(tmp_path / "again").score_samples(rows), expected, 1e-5)
+
+    if hasattr(model, "_mixture"):
+        cells, mixture = model._encode(rows).take(), model._mixture
+        joint = [twin_terms(chain, *cells).sum(axis=1) for chain in mixture.chains]
+        truth = logsumexp(joint, axis=0, b=mixture.weights[:, None])
+        np.testing.assert_allclose(truth, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.parent.rglob("*.nade")), ids=lambda path: path.stem)
+def test_info_describes_every_kind_of_model(path, capsys):
+    with pytest.raises(SystemExit) as stop:
+        main(["info", str(path)])
+    assert not stop.value.code
+    assert type(nadekit.load(path)).__name__ in capsys.readouterr().out
