@@ -90,13 +90,13 @@ def compare(name, train, test, n_seeds, client):
     )
 
 
-def quality(n_rows, n_seeds):
+def diagnostics(n_rows, n_seeds):
     print_header(
         *("Table", "NLL, one process", "NLL, two workers", "Worst seed", "Epochs, one"),
         *("Epochs, two", "State MB", "MB a round", "Same scores", "Same after a kill"),
     )
     with two_workers() as client:
-        compare("Census", *census(), n_seeds, client)
+        compare("TrainingStats", *census(), n_seeds, client)
     source = census_model()
     train, test = (source.sample(n, random_state=n) for n in (n_rows, 100_001))
     with two_workers() as client:
@@ -124,7 +124,7 @@ def main():
     parser.add_argument("--only", choices=["quality", "speed"])
     options = parser.parse_args()
     if options.only != "speed":
-        quality(options.rows, options.seeds)
+        diagnostics(options.rows, options.seeds)
     if options.only != "quality":
         speed()
 

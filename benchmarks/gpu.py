@@ -17,7 +17,7 @@ from torch.nn import functional
 
 from nadekit import NADE, datasets
 from nadekit._fitting.objective import gradient_of
-from nadekit._kernels import reference as twin
+from nadekit._kernels import reference
 from nadekit._networks.shallow_torch.replay import Replayed
 from nadekit._rows import Rows
 from nadekit.torch import NADEModule
@@ -100,7 +100,7 @@ def check(model, peers, bits):
     """The largest errors of the GPU's scores and gradients. The peers must agree as well."""
     chain, x = model._mixture.chains[0], torch.tensor(bits, device="cuda").float()
     network, rows = chain.network, Rows.of(bits)
-    terms = twin.log_conditionals(
+    terms = reference.log_conditionals(
         network.layout, network.weights(), chain.order, *rows.take(slice(16))
     )
     wide = [it.double().requires_grad_() for it in peers[0].parameters]

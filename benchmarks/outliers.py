@@ -78,8 +78,8 @@ def public_sets(options, names):
             name, seed = names[row], options.seeds[place]
             data = np.load(data_path(f"anomaly/{name}.npz"))
             *frames, truth = half_of_the_normal_rows(data["X"], data["y"] == 1, seed)
-            oddness = run(options, method, name, seed, *frames).result["oddness"]
-            areas[row, place] = roc_auc_score(truth, oddness)
+            outlier_score = run(options, method, name, seed, *frames).result["oddness"]
+            areas[row, place] = roc_auc_score(truth, outlier_score)
         print_row(method, *map(summary, areas), summary(areas.mean(axis=0)))
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from nadekit._frames.table import Table
-from nadekit._kernels import reference as twin
-from nadekit._networks.mixture import chains_of
+from nadekit._kernels import reference
+from nadekit._networks.mixture import ordered_networks
 from nadekit._networks.shallow.network import Architecture, Network
 from nadekit._schema.schema import Schema
 
@@ -59,7 +59,7 @@ def random_chain(X, *, n_hidden=5, size=0.7, seed=0, **options):
     architecture = Architecture(n_hidden, n_components=2, n_knots=3, **options)
     network = Network(schema.modelled, architecture)
     randomise(network, rng, size)
-    (chain,) = chains_of(network, [rng.permutation(len(schema.modelled))])
+    (chain,) = ordered_networks(network, [rng.permutation(len(schema.modelled))])
     return chain, schema.encode(table)
 
 
@@ -73,9 +73,9 @@ def randomise(network, rng, size=0.7):
     )
 
 
-def twin_terms(chain, codes, values, weights=None):
+def reference_terms(chain, codes, values, weights=None):
     weights = weights or chain.network.weights()
-    return twin.log_conditionals(chain.network.layout, weights, chain.order, codes, values)
+    return reference.log_conditionals(chain.network.layout, weights, chain.order, codes, values)
 
 
 def assert_frequencies(counts, probabilities):

@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import Any
 
 from nadekit._errors import InputError
-from nadekit._estimators.saving import from_tree
+from nadekit._estimators.saving import from_dict
 from nadekit._format.container import ModelFileError, damaged, read_model
 from nadekit._format.names import ESTIMATOR_HOMES
 
@@ -35,7 +35,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         )
     _class_named(tree["class"])
     try:
-        return from_tree(tree)
+        return from_dict(tree)
     except (KeyError, IndexError, TypeError, ValueError) as error:
         raise damaged(path, error) from error
 

@@ -155,14 +155,14 @@ def test_threads_forks_and_joblib(model):
 
 
 def test_ctrl_c_keeps_the_best_model(monkeypatch):
-    descend, calls = Likelihood.descend, iter(range(3))
+    train_steps, calls = Likelihood.train_steps, iter(range(3))
 
     def interrupted(*arguments):
         if next(calls, None) is None:
             raise KeyboardInterrupt
-        return descend(*arguments)
+        return train_steps(*arguments)
 
-    monkeypatch.setattr(Likelihood, "descend", interrupted)
+    monkeypatch.setattr(Likelihood, "train_steps", interrupted)
     fitted = NADE(random_state=0)
     with pytest.raises(KeyboardInterrupt):
         fitted.fit(X, X_val=X)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from networks import twin_terms
+from networks import reference_terms
 from scipy.special import logsumexp
 
 import nadekit
@@ -35,7 +35,7 @@ def test_an_old_file_gives_its_old_scores(path, tmp_path):
 
     if hasattr(model, "_mixture"):
         cells, mixture = model._encode(rows).take(), model._mixture
-        joint = [twin_terms(chain, *cells).sum(axis=1) for chain in mixture.chains]
+        joint = [reference_terms(chain, *cells).sum(axis=1) for chain in mixture.chains]
         truth = logsumexp(joint, axis=0, b=mixture.weights[:, None])
         np.testing.assert_allclose(truth, expected, rtol=1e-5)
 

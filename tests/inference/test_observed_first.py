@@ -8,7 +8,7 @@ from nadekit import NADE
 from nadekit._inference.methods import observed_first
 from nadekit._inference.methods.states import hide, with_half_widths
 from nadekit._kernels.core.layout import UNOBSERVED
-from nadekit._networks.mixture import Chain
+from nadekit._networks.mixture import OrderedNetwork
 
 KINDS = ["binary", "categorical", "real", "spiked", "whole", "date"]
 
@@ -48,7 +48,9 @@ def test_each_state_has_the_probability_that_the_kernel_gives_it(fitted, index):
     codes, values = codes.repeat(len(every), axis=0), values.repeat(len(every), axis=0)
     own.put(codes, values, every, every)
     assert (codes[:, index - 1] == UNOBSERVED).all()
-    chain = Chain(model._network, np.roll(np.arange(len(KINDS), dtype=np.int32), -index - 1))
+    chain = OrderedNetwork(
+        model._network, np.roll(np.arange(len(KINDS), dtype=np.int32), -index - 1)
+    )
     expected = np.exp(chain.score(codes, values, itemise=True)[:, index])
     np.testing.assert_allclose(found[0], expected, rtol=1e-3, atol=1e-6)
     assert found.sum() == pytest.approx(1, abs=1e-6)

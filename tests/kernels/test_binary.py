@@ -9,10 +9,10 @@ from networks import (
     every_row,
     option_id,
     random_chain,
-    twin_terms,
+    reference_terms,
 )
 
-from nadekit._kernels import reference as twin
+from nadekit._kernels import reference
 from nadekit._kernels.hidden import hidden_summary
 from nadekit._rows import Rows
 
@@ -32,7 +32,7 @@ def test_probabilities_sum_to_one(options):
 def test_terms_match_the_twin_at_awkward_sizes(options, n_rows, n_columns, n_hidden):
     X = np.random.default_rng(0).random((n_rows, n_columns)) < 0.4
     chain, rows = random_chain(X, n_hidden=n_hidden, size=0.3, **options)
-    expected = twin_terms(chain, *rows.take())
+    expected = reference_terms(chain, *rows.take())
     np.testing.assert_allclose(
         chain.score(*rows.take(), itemise=True), expected, rtol=2e-5, atol=1e-5
     )
@@ -42,7 +42,7 @@ def test_terms_match_the_twin_at_awkward_sizes(options, n_rows, n_columns, n_hid
 def test_the_twin_is_the_papers_formula():
     chain, rows = random_chain(every_row(4))
     W, c, V, b = (chain.network.weights()[name].astype(float) for name in "WcVb")
-    for x, terms in zip(every_row(4), twin_terms(chain, *rows.take()), strict=True):
+    for x, terms in zip(every_row(4), reference_terms(chain, *rows.take()), strict=True):
         a = c
         for i in chain.order:
             p = 1 / (1 + np.exp(-b[i] - V[i] @ (1 / (1 + np.exp(-a)))))
@@ -75,13 +75,13 @@ def test_sample_frequencies_match_the_scores(options, n_hidden):
     )
     chain.complete(codes, np.empty((n, 0)), seeds, None)
     counts = np.bincount(codes @ [8, 4, 2, 1], minlength=16)
-    assert_frequencies(counts, np.exp(twin_terms(chain, *rows.take()).sum(axis=1)))
+    assert_frequencies(counts, np.exp(reference_terms(chain, *rows.take()).sum(axis=1)))
 
 
 @every_option
 def test_a_suffix_is_scored_as_in_the_whole_row(options):
     chain, rows = random_chain(every_row(5), **options)
-    expected = twin_terms(chain, *rows.take())[:, chain.order[2:]].sum(axis=1)
+    expected = reference_terms(chain, *rows.take())[:, chain.order[2:]].sum(axis=1)
     np.testing.assert_allclose(chain.score(*rows.take(), first_position=2), expected, 1e-5, 1e-6)
 
 
@@ -89,7 +89,7 @@ def test_a_suffix_is_scored_as_in_the_whole_row(options):
 def test_hidden_summary_matches_the_twin(options):
     chain, rows = random_chain(every_row(5)[:21], n_hidden=67, **options)
     network = chain.network
-    steps = list(twin.recurrence(network.layout, network.weights(), chain.order, *rows.take()))
+    steps = list(reference.recurrence(network.layout, network.weights(), chain.order, *rows.take()))
     expected = [steps[-1][2], np.mean([step[1] for step in steps], axis=0)]
     for mean in (False, True):
         found = hidden_summary(
@@ -102,7 +102,7 @@ def test_hidden_summary_matches_the_twin(options):
 @pytest.mark.parametrize("size", [30.0, 1e4])
 def test_extreme_weights_give_finite_correct_scores(activation, size):
     chain, rows = random_chain(every_row(6), size=size, activation=activation, direct=True)
-    expected = twin_terms(chain, *rows.take()).sum(axis=1)
+    expected = reference_terms(chain, *rows.take()).sum(axis=1)
     assert expected.min() < -100
     np.testing.assert_allclose(chain.score(*rows.take()), expected, rtol=1e-5, atol=1e-6)
 
@@ -112,7 +112,7 @@ def test_extreme_weights_give_finite_correct_scores(activation, size):
 def test_long_dense_rows_stay_within_1e_5_of_the_twin(options, size):
     X = np.random.default_rng(0).random((70, 601)) < 0.5
     chain, rows = random_chain(X, n_hidden=70, size=size, **options)
-    expected = twin_terms(chain, *rows.take()).sum(axis=1)
+    expected = reference_terms(chain, *rows.take()).sum(axis=1)
     np.testing.assert_allclose(chain.score(*rows.take()), expected, rtol=1e-5)
 
 
@@ -128,7 +128,9 @@ def test_a_rows_score_does_not_depend_on_its_block():
     rows = Rows.of(rows.take()[0])
     rows.codes[[8, 40], 5] = -1
     together = chain.score(*rows.take())
-    np.testing.assert_allclose(together, twin_terms(chain, *rows.take()).sum(axis=1), rtol=1e-5)
+    np.testing.assert_allclose(
+        together, reference_terms(chain, *rows.take()).sum(axis=1), rtol=1e-5
+    )
     for size in (1, 3, 7, 13):
         parts = [chain.score(*rows.take(slice(at, at + size))) for at in range(0, 50, size)]
         np.testing.assert_array_equal(np.concatenate(parts), together)
@@ -153,7 +155,7 @@ def test_a_sum_that_nears_or_leaves_the_range_of_products_and_returns(weight, se
     W, ones = chain.network.weights()["W"], (chain.order[:8] + 1) * (1 + sees_zeros) - 1
     W[ones, 0] = np.repeat([weight, -weight], 4)
     chain.network.set_weights(W=W)
-    expected = twin_terms(chain, *rows.take())
+    expected = reference_terms(chain, *rows.take())
     np.testing.assert_allclose(chain.score(*rows.take(), itemise=True), expected, 1e-4)
     seeds = np.random.default_rng(1).integers(2**64, size=3000, dtype="u8")
     general = np.full((len(seeds), 9), -1, np.int16)

@@ -9,7 +9,7 @@ from networks import (
     mixed_frame,
     option_id,
     random_chain,
-    twin_terms,
+    reference_terms,
 )
 
 from nadekit._fitting.objective import Likelihood, gradient_of
@@ -25,7 +25,7 @@ def assert_gradient(chain, rows, n_threads=1):
     weights = {name: array.astype(float) for name, array in chain.network.weights().items()}
 
     def loss(name, shift):
-        terms = twin_terms(chain, *rows.take(), weights | {name: weights[name] + shift})
+        terms = reference_terms(chain, *rows.take(), weights | {name: weights[name] + shift})
         return -(terms.sum(axis=1) * rows.weights).mean()
 
     for name, gradient in found.items():
@@ -124,12 +124,12 @@ def test_the_binary_kernel_takes_the_general_ones_steps(options, batch_size, mon
         segments = network.segments(penalty, penalty, penalty)
         optimizer = Optimizer(network.parameters, segments, solver="sgd", learning_rate=0.1)
         objective = Likelihood(network, chain.order[None], rows, rows, None, n_threads)
-        loss = objective.descend(np.arange(len(X)), batch_size, optimizer)
+        loss = objective.train_steps(np.arange(len(X)), batch_size, optimizer)
         return np.append(optimizer.parameters, loss)
 
     fast = fitted(1)
     np.testing.assert_array_equal(fitted(2), fast)
-    monkeypatch.setattr("nadekit._kernels.train.suits", lambda net: False)
+    monkeypatch.setattr("nadekit._kernels.train.supports_binary_kernels", lambda net: False)
     general = fitted(1)
     assert (fast != general).any()
     np.testing.assert_allclose(fast, general, rtol=1e-5, atol=1e-6)

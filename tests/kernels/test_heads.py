@@ -8,7 +8,7 @@ from networks import (
     mixed_frame,
     option_id,
     random_chain,
-    twin_terms,
+    reference_terms,
 )
 
 N_DRAWS = 40_000
@@ -17,7 +17,7 @@ N_DRAWS = 40_000
 @pytest.mark.parametrize("options", SOME_OPTIONS, ids=option_id)
 def test_terms_match_the_twin(options):
     chain, rows = random_chain(mixed_frame(), n_hidden=70, size=0.3, **options)
-    expected = twin_terms(chain, *rows.take())
+    expected = reference_terms(chain, *rows.take())
     np.testing.assert_allclose(chain.score(*rows.take(), itemise=True), expected, 1e-4, 1e-5)
 
 
@@ -26,7 +26,7 @@ def test_far_outliers_match_the_twin(far):
     chain, rows = random_chain(mixed_frame().select("count", "real"), size=0.3)
     codes, values = rows.take(slice(5))
     codes[:], values[:] = [column.n_discrete for column in chain.network.columns], far
-    expected = twin_terms(chain, codes, values)
+    expected = reference_terms(chain, codes, values)
     np.testing.assert_allclose(chain.score(codes, values, itemise=True), expected, rtol=1e-4)
 
 
@@ -80,5 +80,5 @@ def test_the_sampler_keeps_and_weighs_observed_cells(options):
     weights = chain.complete(codes, values, np.arange(len(codes), dtype="u8"), None, weigh=True)
     np.testing.assert_array_equal(codes[~hidden], rows.codes[~hidden])
     assert codes.min() >= 0
-    expected = np.where(hidden, 0, twin_terms(chain, codes, values)).sum(axis=1)
+    expected = np.where(hidden, 0, reference_terms(chain, codes, values)).sum(axis=1)
     np.testing.assert_allclose(weights, expected, rtol=1e-4, atol=1e-5)

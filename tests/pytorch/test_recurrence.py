@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 import torch
-from networks import SOME_OPTIONS, mixed_frame, option_id, random_chain, twin_terms
+from networks import SOME_OPTIONS, mixed_frame, option_id, random_chain, reference_terms
 
 from nadekit._fitting.objective import gradient_of
-from nadekit._networks.mixture import chains_of
+from nadekit._networks.mixture import ordered_networks
 from nadekit._networks.shallow_torch.recurrence import Recurrence
 from nadekit._networks.shallow_torch.rows import send
 
@@ -29,7 +29,9 @@ def assert_agreement(chain, rows, device):
     rows = rows.weighted(np.random.default_rng(0).random(len(rows)))
     log_p, gradients = values_and_gradients(chain, rows, device)
     some = slice(None, None, -(-len(rows) // 20))  # The twin is slow.
-    np.testing.assert_allclose(log_p[some], twin_terms(chain, *rows.take(some)).sum(1), 1e-5, 1e-5)
+    np.testing.assert_allclose(
+        log_p[some], reference_terms(chain, *rows.take(some)).sum(1), 1e-5, 1e-5
+    )
     np.testing.assert_allclose(log_p, chain.score(*rows.take()), 1e-4, 1e-5)
     for name, expected in chain.network.weights(gradient_of(chain, rows)).items():
         tolerance = 1e-4 * np.abs(expected).max(initial=0)
@@ -58,7 +60,7 @@ def test_binary_data(options, device, path):
 @pytest.mark.parametrize(("n_rows", "n_columns", "n_hidden"), [(1, 1, 1), (2, 17, 0), (3, 33, 2)])
 def test_edge_sizes_in_the_natural_order(n_rows, n_columns, n_hidden, device, path):
     chain, rows = random_chain(bits(n_rows, n_columns), n_hidden=n_hidden, direct=True)
-    assert_agreement(chains_of(chain.network, [np.arange(n_columns)])[0], rows, device)
+    assert_agreement(ordered_networks(chain.network, [np.arange(n_columns)])[0], rows, device)
 
 
 def test_more_rows_and_units_than_the_tiles_hold(device, monkeypatch):

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from nadekit._data import shards as supply
-from nadekit._files.common import chunks as pieces
+from nadekit._files.common import chunks
 
 
 @pytest.fixture
@@ -11,9 +11,9 @@ def shrink(monkeypatch):
     """After a call, a file of a few kilobytes is read as one of many gigabytes would be."""
 
     def shrink(block=2000):
-        sizes = {"BLOCK_BYTES": block, "PIECE_BYTES": block, "WHOLE_BYTES": 1, "FEWEST_ROWS": 50}
+        sizes = {"BLOCK_BYTES": block, "CHUNK_BYTES": block, "WHOLE_BYTES": 1, "FEWEST_ROWS": 50}
         for name, size in sizes.items():
-            monkeypatch.setattr(pieces, name, size)
+            monkeypatch.setattr(chunks, name, size)
         monkeypatch.setattr(supply, "SHARD_BYTES", 5 * block)
 
     return shrink

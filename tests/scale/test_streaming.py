@@ -1,4 +1,4 @@
-"""The commands on files that come in pieces."""
+"""The commands on files that come in chunks."""
 
 import os
 import sys
@@ -15,7 +15,7 @@ from polars.testing import assert_frame_equal
 import nadekit
 from nadekit._cli import training_data
 from nadekit._data.disk import DiskShards
-from nadekit._data.shards import Deal, Reading, record_type
+from nadekit._data.shards import Reading, ShardPlan, record_type
 from nadekit._estimators import nade
 from nadekit._schema.columns import Column
 from nadekit._schema.schema import Schema
@@ -40,7 +40,7 @@ def test_an_epoch_has_every_training_row_once(shrink, n_rows, fraction, n_lanes)
     schema = Schema([Column("row", "real", "float")], {}, "value")
     records = np.ones(n_rows, record_type(schema))
     records["codes"], records["values"][:, 0] = 0, np.arange(n_rows)
-    deal = Deal.plan(schema, n_rows, fraction, np.random.default_rng(0), n_lanes)
+    deal = ShardPlan.plan(schema, n_rows, fraction, np.random.default_rng(0), n_lanes)
     with tempfile.TemporaryFile() as file:
         shards, reading = DiskShards(file, schema, deal), Reading(deal, 1)
         valid = shards.fill(np.array_split(records, 5))["values"][:, 0]
@@ -122,7 +122,7 @@ def test_answers_in_pieces_are_the_whole_file_s(command, table, shrink, line):
     assert_frame_equal(read(output), whole)
 
 
-def test_notes_count_the_rows_of_every_piece(command, table, shrink):
+def test_notes_count_the_rows_of_every_chunk(command, table, shrink):
     table.with_columns(pl.col("town").replace("Oslo", "Paris")).write_csv("new.csv")
     shrink()
     notes = [line for line in command("score m new.csv").err.splitlines() if "not seen" in line]
@@ -130,7 +130,7 @@ def test_notes_count_the_rows_of_every_piece(command, table, shrink):
     assert f"in {(table['town'] == 'Oslo').sum()} of 400 rows: 'Paris'" in notes[0]
 
 
-def test_draws_and_samples_in_pieces(command, table, shrink, monkeypatch):
+def test_draws_and_samples_in_chunks(command, table, shrink, monkeypatch):
     shrink(4000)
     assert "Filled 45 blanks" in command("impute m people.csv --draws 2 --seed 1 -o a.parquet").err
     drawn = pl.read_parquet("a.parquet")
@@ -144,7 +144,7 @@ def test_draws_and_samples_in_pieces(command, table, shrink, monkeypatch):
 
 @pytest.mark.parametrize("line", ["score m late.csv -o out.csv", "score m late.csv -o out.parquet"])
 def test_a_late_bad_cell_leaves_nothing_behind(command, table, shrink, line, monkeypatch):
-    # The reader has no quarrel with this cell, so earlier pieces have been written by then.
+    # The reader has no quarrel with this cell, so earlier chunks have been written by then.
     Path("late.csv").write_text(Path("people.csv").read_text() + "cook;Oslo;1,5;2;true\n")
     Path("scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", "scratch")
@@ -164,7 +164,7 @@ def test_a_note_says_when_its_examples_are_not_all(command, table, shrink):
     assert "400 of 400 rows (the examples are from the first" in command("score m new.csv").err
 
 
-def test_a_fit_s_notes_count_every_piece(command, people, shrink):
+def test_a_fit_s_notes_count_every_chunk(command, people, shrink):
     is_odd = pl.int_range(400) % 40 == 0
     town = pl.when(is_odd).then(pl.lit("Paris")).otherwise("town")
     people(400).with_columns(town=town, w=(~is_odd).cast(int)).write_csv("a.csv")

@@ -32,7 +32,7 @@ def test_a_small_table_s_summary_is_exact(people):
         hour=pl.Series([first] * 599 + [first + dt.timedelta(hours=5)]),
     ).with_columns(local_day=pl.col("day").dt.replace_time_zone("Europe/London"))
     whole = Schema.fit(Table(frame), None, "value", np.ones(600))
-    assert Schema.of(summary_of(frame.iter_slices(70)), "value").to_tree() == whole.to_tree()
+    assert Schema.of(summary_of(frame.iter_slices(70)), "value").to_dict() == whole.to_dict()
     assert whole.columns[-1].zone == "Europe/London"
 
 

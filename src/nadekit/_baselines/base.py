@@ -53,7 +53,9 @@ class GradientModel(ComparisonModel):
     def _train(
         self, objective: Objective, optimizer: Optimizer, n_rounds: int, rng: np.random.Generator
     ) -> None:
-        schedule = Schedule(int(self.batch_size), n_rounds, self.patience, TOLERANCE, n_coolings=2)
+        schedule = Schedule(
+            int(self.batch_size), n_rounds, self.patience, TOLERANCE, max_lr_reductions=2
+        )
         train(objective, optimizer, schedule, rng, self.history_, verbose=bool(self.verbose))
 
 

@@ -12,7 +12,7 @@ from nadekit._checks import check_choice, check_number
 from nadekit._estimators.autoregressive import AutoregressiveModel
 from nadekit._fitting.objective import Likelihood
 from nadekit._fitting.orders import choose_orders, links_in_use
-from nadekit._networks.mixture import ChainMixture, chains_of
+from nadekit._networks.mixture import Mixture, ordered_networks
 from nadekit._networks.shallow.network import Architecture, Network
 from nadekit._rows import Rows
 from nadekit._training.optimizer import Optimizer
@@ -83,7 +83,7 @@ class FVSBN(GradientModel, AutoregressiveModel):
         counts = network.count_codes(train)
         network.initialise(counts, rng, (0.0, 0.0))
         # Both outcomes of a bit can be drawn, even if training saw only one.
-        self._install(ChainMixture(chains_of(network, orders)), counts + 1, any_order=False)
+        self._install(Mixture(ordered_networks(network, orders)), counts + 1, any_order=False)
         self.n_parameters_ = network.count_parameters(links_in_use(orders, any_order=False))
         penalty = Penalty(l1=self.l1 / len(train), l2=self.l2 / len(train))
         segments = network.segments(Penalty(), Penalty(), penalty)

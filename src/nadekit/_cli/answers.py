@@ -1,4 +1,4 @@
-"""A model's answer to each piece of a file. Import this inside a command."""
+"""A model's answer to each chunk of a file. Import this inside a command."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -9,14 +9,14 @@ from nadekit._cli.tables import known_table, locating
 from nadekit._files import FileTable
 from nadekit._typing import TableLike
 
-# Takes the model, the rows, and the number of the piece. It must pickle, for a cluster.
+# Takes the model, the rows, and the number of the chunk. It must pickle, for a cluster.
 Work = Callable[[Any, TableLike, int], Any]
 
 
 def answers(
     tables: Iterable[FileTable], model: Any, work: Work, client: Any = None
 ) -> Iterator[tuple[FileTable, Any]]:
-    """Each piece beside its answer. The model's warnings come at the end, for all the rows."""
+    """Each chunk beside its answer. The model's warnings come at the end, for all the rows."""
     known, notes = known_table(getattr(model, "nade_", model)), Notes()
     jobs = (
         (table, partial(_job, work, table.for_model(known), number))

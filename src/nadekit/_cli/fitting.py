@@ -13,9 +13,9 @@ from nadekit._cli.notes import Notes, noting
 from nadekit._cli.tables import locating
 from nadekit._cli.training_data import TrainingData
 from nadekit._data.disk import DiskShards
-from nadekit._data.shards import Deal, record_type, records_of, rows_of
+from nadekit._data.shards import ShardPlan, record_type, records_of, rows_of
 from nadekit._errors import CellError, InputError
-from nadekit._estimators.saving import to_tree
+from nadekit._estimators.saving import to_dict
 from nadekit._frames.table import Table
 from nadekit._rows import Rows, checked_weights
 from nadekit._schema.schema import Schema
@@ -45,7 +45,7 @@ def open_checkpoint(path: Path, estimator: Any, *, resume: bool, on_cluster: boo
     seed = estimator.random_state
     drawn = checkpoint.settle("seed", secrets.randbits(32) if seed is None else seed)
     estimator.set_params(random_state=drawn if seed is None else seed)
-    tree = to_tree(estimator, fitted=False)
+    tree = to_dict(estimator, fitted=False)
     settings = {name: it for name, it in tree["settings"].items() if name not in _FREE_SETTINGS}
     checkpoint.expect_settings({"the model": tree["class"], "--scheduler": on_cluster, **settings})
     estimator._checkpoint = checkpoint
@@ -64,7 +64,7 @@ def fit_model(estimator: Any, data: TrainingData, client: Any) -> None:
         valid = _validation_rows(estimator, data)
         rng, share = generator(estimator.random_state), estimator._share_to_hold_out
         n_lanes = _count_lanes(estimator, client)
-        deal = Deal.plan(schema, summary.n_rows, share * (valid is None), rng, n_lanes)
+        deal = ShardPlan.plan(schema, summary.n_rows, share * (valid is None), rng, n_lanes)
         if not estimator._streams and data.scan.whole is None:
             size = summary.n_rows * record_type(schema).itemsize / 1e6
             say(f"note: this model holds its rows in memory. Encoded, they take {size:,.0f} MB.")
@@ -91,14 +91,14 @@ def _fit_in_memory(estimator: Any, data: TrainingData) -> None:
 
 
 def _summaries(estimator: Any, data: TrainingData) -> Iterator[TableSummary]:
-    for rows in data.pieces("Learning the columns"):
+    for rows in data.chunks("Learning the columns"):
         with locating(rows.table):
             yield TableSummary.of(Table(rows.values), estimator._column_rules[0], rows.every_weight)
 
 
 def _records(estimator: Any, data: TrainingData) -> Iterator[Array]:
     notes = Notes()
-    for rows in data.pieces("Shuffling the rows"):
+    for rows in data.chunks("Shuffling the rows"):
         with locating(rows.table):
             encoded, caught = noting(estimator._encode, rows.values)
         notes.add(caught, len(encoded))

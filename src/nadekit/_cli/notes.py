@@ -1,4 +1,4 @@
-"""One note for a whole file, from a model's warnings about each of its pieces."""
+"""One note for a whole file, from a model's warnings about each of its chunks."""
 
 import re
 import warnings

@@ -64,7 +64,7 @@ def read_for_model(
 
 
 def scan_for_model(path: str, reading: ReadOptions, model: Any) -> Scan:
-    """As `read_for_model`, but a large file comes in pieces."""
+    """As `read_for_model`, but a large file comes in chunks."""
     with progress.reading():
         return scan_file(path, Request(reading, None, known_table(model)), TEST_ARRAYS)
 

@@ -25,7 +25,7 @@ _VALIDATION_ROWS, _VALIDATION_CELLS = 100_000, 1 << 24
 
 @dataclass(frozen=True)
 class Rows:
-    """One file's rows and weights, or a piece of them, ready for `fit`."""
+    """One file's rows and weights, or a chunk of them, ready for `fit`."""
 
     table: FileTable
     values: TableLike
@@ -46,7 +46,7 @@ class TrainingData:
     # Keyed as the model names its columns: by position for an array.
     kinds: dict[str | int, Any]
     # A pass over the training rows, under a title.
-    pieces: Callable[[str], Iterator[Rows]]
+    chunks: Callable[[str], Iterator[Rows]]
 
 
 def declared_kinds(kind_flags: Sequence[str], ignored: Sequence[str]) -> dict[str, str]:
@@ -71,11 +71,11 @@ def read_training_data(
     kinds: dict[str, str] | None = None,
     weight: str | None = None,
     takes_kinds: bool = True,
-    in_pieces: bool = False,
+    in_chunks: bool = False,
     verbose: bool = False,
 ) -> TrainingData:
     """Read the files. If the model takes no kinds, the ignored columns are taken out for it."""
-    most_bytes = None if in_pieces else math.inf
+    most_bytes = None if in_chunks else math.inf
     request = Request(reading, (kinds or {}) | ({weight: "real"} if weight else {}), None)
     with progress.reading(verbose):
         scan = scan_file(path, request, TRAINING_ARRAYS, most_bytes)
@@ -83,8 +83,8 @@ def read_training_data(
     table = next(tables)
     weight = find_column(weight, table.names, table.origin) if weight else None
     overview = Overview.starting(table, scan.n_rows, with_labels=valid is not None)
-    while overview.needs_more and (piece := next(tables, None)):
-        overview.add(piece)
+    while overview.needs_more and (chunk := next(tables, None)):
+        overview.add(chunk)
     tables.close()
     settled = dict.fromkeys(_columns_to_leave_out(table, overview), "ignore") | table.kinds
     second = None
@@ -105,13 +105,13 @@ def read_training_data(
         values = table.frame.drop(dropped, strict=False) if dropped else table.values
         return Rows(table, values, _weights(table, weight))
 
-    def pieces(doing: str) -> Iterator[Rows]:
+    def chunks(doing: str) -> Iterator[Rows]:
         return map(rows_of, progress.tracked(scan, doing, verbose))
 
     train = rows_of(scan.whole or _taken(table, np.arange(1)))
     is_array = isinstance(train.values, np.ndarray)
     keyed = {table.names.index(name) if is_array else name: kind for name, kind in settled.items()}
-    return TrainingData(scan, train, None if second is None else rows_of(second), keyed, pieces)
+    return TrainingData(scan, train, None if second is None else rows_of(second), keyed, chunks)
 
 
 def _columns_to_leave_out(table: FileTable, overview: Overview) -> list[str]:
@@ -145,7 +145,7 @@ def _sample(scan: Scan, width: int) -> FileTable:
 
 
 def _taken(table: FileTable, rows: Array) -> FileTable:
-    """A copy, since Polars' own selection would keep all the piece's text in memory."""
+    """A copy, since Polars' own selection would keep all the chunk's text in memory."""
     packed = table.frame[rows].write_ipc(None, compat_level=pl.CompatLevel.oldest())
     frame = pl.read_ipc(packed.getvalue())
     return replace(table, values=frame, lines=table.lines[rows], cells=None)

@@ -6,7 +6,14 @@ from typing import IO
 
 import numpy as np
 
-from nadekit._data.shards import Census, Deal, SuppliedObjective, Supply, record_type, rows_of
+from nadekit._data.shards import (
+    ShardedTrainingSet,
+    ShardPlan,
+    SuppliedObjective,
+    TrainingStats,
+    record_type,
+    rows_of,
+)
 from nadekit._fitting.objective import Likelihood
 from nadekit._schema.schema import Schema
 from nadekit._training.loop import Objective
@@ -14,20 +21,20 @@ from nadekit._training.optimizer import Optimizer
 from nadekit._typing import Array
 
 
-class DiskShards(Supply):
+class DiskShards(ShardedTrainingSet):
     """`file` is empty, and as a `TemporaryFile` it vanishes even if the process is killed."""
 
-    def __init__(self, file: IO[bytes], schema: Schema, deal: Deal) -> None:
-        self.file, self.schema, self.deal, self.census = file, schema, deal, Census()
+    def __init__(self, file: IO[bytes], schema: Schema, deal: ShardPlan) -> None:
+        self.file, self.schema, self.deal, self.census = file, schema, deal, TrainingStats()
         self.record = record_type(schema)
 
-    def fill(self, pieces: Iterable[Array]) -> Array:
+    def fill(self, chunks: Iterable[Array]) -> Array:
         """Deal out all the records, and return those that validate."""
         deal, validating, start = self.deal, [], 0
-        for records in pieces:
+        for records in chunks:
             train, valid = deal.split(records, start)
             self._write(train, deal.trained_before(start))
-            self.census += Census.of(train, self.schema)
+            self.census += TrainingStats.of(train, self.schema)
             validating.append(valid)
             start += len(records)
         return np.concatenate(validating)
@@ -76,7 +83,7 @@ class _FromDisk(SuppliedObjective):
         stretches = self.reading.stretches(0, span.start, span.stop)
         records = np.concatenate([self._shuffled(shard)[places] for shard, places in stretches])
         self.local.train = rows_of(records, self.mean_weight)
-        return self.local.descend(np.arange(len(records)), batch_size, optimizer)
+        return self.local.train_steps(np.arange(len(records)), batch_size, optimizer)
 
     def _shuffled(self, shard: int) -> Array:
         if (key := (self.reading.seed, shard)) not in self.held:

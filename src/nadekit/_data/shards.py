@@ -1,7 +1,7 @@
 """Training rows that are too many to hold: how they are dealt into shards, and read back.
 
-Each piece of the data is shuffled and dealt round the shards like cards, so every shard has its
-share of every piece, however the data was sorted. An epoch reads the shards in a random order,
+Each chunk of the data is shuffled and dealt round the shards like cards, so every shard has its
+share of every chunk, however the data was sorted. An epoch reads the shards in a random order,
 and each shard's rows in a random order.
 """
 
@@ -49,7 +49,7 @@ def rows_of(records: Array, mean_weight: float | None = None) -> Rows:
 
 
 @dataclass(frozen=True)
-class Census:
+class TrainingStats:
     """Sums over training rows. `counts` is as from `Network.count_codes`."""
 
     counts: Float64 | float = 0.0
@@ -58,15 +58,15 @@ class Census:
     fingerprint: str = ""
 
     @classmethod
-    def of(cls, records: Array, schema: Schema) -> "Census":
+    def of(cls, records: Array, schema: Schema) -> "TrainingStats":
         if not len(records):
             return cls()
         rows = rows_of(records, 1.0)
         counts = Network(schema.modelled, Architecture(0)).count_codes(rows)
         return cls(counts, float(rows.weights.sum()), rows.has_unobserved(), rows.fingerprint())
 
-    def __add__(self, other: "Census") -> "Census":
-        return Census(
+    def __add__(self, other: "TrainingStats") -> "TrainingStats":
+        return TrainingStats(
             self.counts + other.counts,
             self.weight + other.weight,
             self.has_unobserved or other.has_unobserved,
@@ -75,7 +75,7 @@ class Census:
 
 
 @dataclass(frozen=True)
-class Deal:
+class ShardPlan:
     """Which of `n_rows` validate, and where the others go: the t-th to shard t % n_shards.
 
     Shard s belongs to lane s % n_lanes. Lanes train side by side.
@@ -96,7 +96,7 @@ class Deal:
         fraction: float,
         rng: np.random.Generator,
         most_lanes: int = 1,
-    ) -> "Deal":
+    ) -> "ShardPlan":
         n_held = n_to_hold_out(n_rows, fraction)
         n_train = n_rows - n_held
         n_lanes = max(min(most_lanes, n_train // _FEWEST_ROWS_OF_A_LANE), 1)
@@ -117,7 +117,7 @@ class Deal:
         return -((shard - (self.n_train if n_dealt is None else n_dealt)) // self.n_shards)
 
     def split(self, records: Array, start: int) -> tuple[Array, Array]:
-        """The training and the validation rows of a piece that begins at row `start`."""
+        """The training and the validation rows of a chunk that begins at row `start`."""
         rng = np.random.default_rng([self.seed, start])
         # In order of weight, so that every part gets its share of the heavy rows.
         ranked = np.lexsort((rng.random(len(records)), records["weight"]))
@@ -132,7 +132,7 @@ class Deal:
 class Reading:
     """One epoch's way through the shards."""
 
-    deal: Deal
+    deal: ShardPlan
     seed: int
 
     def stretches(self, lane: int, start: int, stop: int) -> Iterator[tuple[int, slice]]:
@@ -150,11 +150,11 @@ class Reading:
         return rng.permutation(self.deal.shard_size(shard))
 
 
-class Supply(ABC):
+class ShardedTrainingSet(ABC):
     """Shards of records, wherever they lie."""
 
-    deal: Deal
-    census: Census
+    deal: ShardPlan
+    census: TrainingStats
 
     @abstractmethod
     def read(self, shards: Sequence[int]) -> Array:
@@ -168,7 +168,7 @@ class Supply(ABC):
     def mean_weight(self) -> float:
         return self.census.weight / self.deal.n_train
 
-    def specimen(self) -> Rows:
+    def subsample(self) -> Rows:
         """A random sample, of the size of a shard."""
         return rows_of(self.read([0]))
 
@@ -179,9 +179,9 @@ class Supply(ABC):
 class SuppliedObjective(Objective):
     """Validates and keeps as `local` does. A subclass fetches the rows for `advance`."""
 
-    def __init__(self, supply: Supply, local: Likelihood) -> None:
+    def __init__(self, supply: ShardedTrainingSet, local: Likelihood) -> None:
         self.deal, self.mean_weight, self.local = supply.deal, supply.mean_weight, local
-        self.n_rows, self.absurd_loss = supply.deal.n_train, local.absurd_loss
+        self.n_rows, self.divergence_threshold = supply.deal.n_train, local.divergence_threshold
 
     def shuffle(self, rng: np.random.Generator) -> None:
         self.reading = Reading(self.deal, int(rng.integers(2**63)))

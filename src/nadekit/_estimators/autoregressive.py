@@ -14,9 +14,9 @@ from nadekit._frames.table import Table
 from nadekit._inference.conditional import Conditional
 from nadekit._inference.explain import cell_scores, findings_frame, oddest_cells
 from nadekit._inference.impute import Filler
-from nadekit._inference.score import FEWEST_EFFECTIVE, Inference, Quality
+from nadekit._inference.score import FEWEST_EFFECTIVE, EstimateDiagnostics, Inference
 from nadekit._networks.devices import Device
-from nadekit._networks.mixture import ChainMixture, chains_of, spread_remainder
+from nadekit._networks.mixture import Mixture, ordered_networks, spread_remainder
 from nadekit._networks.shallow.network import Network
 from nadekit._rows import Rows
 from nadekit._typing import Float64, Seed, TableLike
@@ -25,12 +25,12 @@ _CACHES = ("_inference", "_fillers")
 
 
 class AutoregressiveModel(DensityModel):
-    """A `ChainMixture` behind the public methods. `_fit` must call `_install`."""
+    """A `Mixture` behind the public methods. `_fit` must call `_install`."""
 
     _private: ClassVar[tuple[str, ...]] = (
         "_schema",
         "_mixture",
-        "_drawable",
+        "_support",
         "_any_order",
         *_CACHES,
     )
@@ -71,8 +71,8 @@ class AutoregressiveModel(DensityModel):
         array of shape (n_rows, n_columns), in the training columns' order
         """
         rows = self._encode(X)
-        scores, quality = cell_scores(self._inference, rows, self._n_threads)
-        quality.warn_if_estimated()
+        scores, diagnostics = cell_scores(self._inference, rows, self._n_threads)
+        diagnostics.warn_if_estimated()
         return self._schema.widen(scores)
 
     def conditional(self, X: TableLike, column: str | int) -> Conditional:
@@ -91,7 +91,7 @@ class AutoregressiveModel(DensityModel):
         index = self._schema.index_of(column, "conditional")
         rows = self._schema.encode(Table(X), type(self).__name__, without=index)
         answer = Conditional(self._inference, rows, index, self._n_threads)
-        answer._quality.warn_if_poor()
+        answer._diagnostics.warn_if_poor()
         return answer
 
     def impute(
@@ -113,8 +113,10 @@ class AutoregressiveModel(DensityModel):
         table, schema = Table(X), self._schema
         rng = None if n_draws is None else generator(random_state)
         rows = schema.encode(table, type(self).__name__, filling=True)
-        patches, quality = self._fillers[False].patches(rows, n_draws or 1, rng, self._n_threads)
-        quality.warn_if_poor(max(FEWEST_EFFECTIVE, n_draws or 0))
+        patches, diagnostics = self._fillers[False].patches(
+            rows, n_draws or 1, rng, self._n_threads
+        )
+        diagnostics.warn_if_poor(max(FEWEST_EFFECTIVE, n_draws or 0))
         positions = schema.locate(table)
         copies = [
             patched(X, table, {positions[index]: patch for index, patch in each.items()})
@@ -144,9 +146,9 @@ class AutoregressiveModel(DensityModel):
         condition = self._schema.encode_condition({} if given is None else given)
         if not given or n == 0:
             return super().sample(n, random_state=random_state)
-        quality, rng = Quality.exact(1), generator(random_state)
-        drawn = self._fillers[True].draw_many(*condition, n, rng, quality, self._n_threads)
-        quality.warn_if_poor(max(FEWEST_EFFECTIVE, n))
+        diagnostics, rng = EstimateDiagnostics.exact(1), generator(random_state)
+        drawn = self._fillers[True].draw_many(*condition, n, rng, diagnostics, self._n_threads)
+        diagnostics.warn_if_poor(max(FEWEST_EFFECTIVE, n))
         return self._schema.keeping(*condition).decode(*drawn)
 
     def explain(self, X: TableLike, *, top: int = 3) -> TableLike:
@@ -165,10 +167,10 @@ class AutoregressiveModel(DensityModel):
         check_is_fitted(self)
         check_number("top", top, 1, whole=True)
         table = Table(X)
-        findings, quality = oddest_cells(
+        findings, diagnostics = oddest_cells(
             self._inference, self._encode_table(table), top, self._n_threads
         )
-        quality.warn_if_poor()
+        diagnostics.warn_if_poor()
         return findings_frame(findings, self._schema, table)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -180,7 +182,7 @@ class AutoregressiveModel(DensityModel):
 
     @cached_property
     def _inference(self) -> Inference:
-        return Inference(self._mixture, self._drawable, any_order=self._any_order)
+        return Inference(self._mixture, self._support, any_order=self._any_order)
 
     @cached_property
     def _fillers(self) -> list[Filler]:
@@ -190,31 +192,31 @@ class AutoregressiveModel(DensityModel):
     def _score_rows(self, rows: Rows) -> Float64:
         if not rows.has_unobserved():
             return self._device.score(self._mixture, rows, self._n_threads)
-        scores, quality = self._inference.score(rows, self._n_threads)
-        quality.warn_if_estimated()
+        scores, diagnostics = self._inference.score(rows, self._n_threads)
+        diagnostics.warn_if_estimated()
         return scores
 
     def _sample_rows(self, n: int, rng: np.random.Generator) -> Rows:
-        return self._mixture.sample(n, rng, self._drawable, self._n_threads)
+        return self._mixture.sample(n, rng, self._support, self._n_threads)
 
-    def _install(self, mixture: ChainMixture, counts: Float64, *, any_order: bool) -> None:
+    def _install(self, mixture: Mixture, counts: Float64, *, any_order: bool) -> None:
         """`counts` is from `Network.count_codes`: only outcomes that were seen are drawn."""
         self._mixture, self._any_order = mixture, any_order
-        self._drawable = mixture.chains[0].network.drawable(counts)
+        self._support = mixture.chains[0].network.support(counts)
         for name in _CACHES:
             self.__dict__.pop(name, None)
 
     def _export(self) -> dict[str, Any]:
         mixture = self._mixture
         networks = [
-            network.to_tree()
+            network.to_dict()
             | {"orders": np.array([it.order for it in mixture.chains if it.network is network])}
             for network in mixture.networks
         ]
         return super()._export() | {
             "networks": networks,
             "mixture_weights": mixture.weights,
-            "drawable": self._drawable,
+            "drawable": self._support,
             "any_order": self._any_order,
         }
 
@@ -223,9 +225,11 @@ class AutoregressiveModel(DensityModel):
         chains = [
             chain
             for tree in state["networks"]
-            for chain in chains_of(Network.from_tree(self._schema.modelled, tree), tree["orders"])
+            for chain in ordered_networks(
+                Network.from_dict(self._schema.modelled, tree), tree["orders"]
+            )
         ]
         if state["drawable"].shape != chains[0].network.layout.input_row.shape:
             raise ValueError("its outcomes do not match its columns")
-        mixture = ChainMixture(chains, state["mixture_weights"])
+        mixture = Mixture(chains, state["mixture_weights"])
         self._install(mixture, state["drawable"], any_order=state["any_order"])

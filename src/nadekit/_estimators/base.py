@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from nadekit._checks import check_number, generator
-from nadekit._data.shards import Supply
+from nadekit._data.shards import ShardedTrainingSet
 from nadekit._errors import CellError, InputError, naming
 from nadekit._estimators.saving import SavedEstimator
 from nadekit._frames.table import Table
@@ -140,7 +140,9 @@ class DensityModel(DensityMixin, SavedEstimator):  # type: ignore[misc]
     def _score_is_exact(self) -> bool:
         return True
 
-    def _fit_supply(self, supply: Supply, valid: Rows, rng: np.random.Generator) -> None:
+    def _fit_supply(
+        self, supply: ShardedTrainingSet, valid: Rows, rng: np.random.Generator
+    ) -> None:
         """As `_fit`. A model that `_streams` overrides this."""
         self._fit(supply.gathered(), valid, rng)
 
@@ -187,7 +189,7 @@ class DensityModel(DensityMixin, SavedEstimator):  # type: ignore[misc]
         self.history_ = []
         return self._encode_table(table).weighted(weights)
 
-    def _fit_dealt(self, supply: Supply, valid: Rows, rng: np.random.Generator) -> None:
+    def _fit_dealt(self, supply: ShardedTrainingSet, valid: Rows, rng: np.random.Generator) -> None:
         """The rest of `fit`, once the schema is adopted and the rows are in shards."""
         self.history_ = []
         if self._checkpoint:
@@ -195,7 +197,7 @@ class DensityModel(DensityMixin, SavedEstimator):  # type: ignore[misc]
         self._fit_supply(supply, valid, rng)
 
     def _expect_data(self, checkpoint: Checkpoint, of_training_rows: str, valid: Rows) -> None:
-        described = f"{self._schema.to_tree()} {of_training_rows} {valid.fingerprint()}"
+        described = f"{self._schema.to_dict()} {of_training_rows} {valid.fingerprint()}"
         checkpoint.expect_data(hashlib.sha256(described.encode()).hexdigest())
 
     def _adopt(self, schema: Schema) -> None:
@@ -231,11 +233,11 @@ class DensityModel(DensityMixin, SavedEstimator):  # type: ignore[misc]
             {name: value if math.isfinite(value) else None for name, value in record.items()}
             for record in self.history_
         ]
-        schema = self._schema.to_tree()
+        schema = self._schema.to_dict()
         return {"schema": schema, "history": history, "n_parameters": self.n_parameters_}
 
     def _restore(self, state: dict[str, Any]) -> None:
-        self._adopt(Schema.from_tree(state["schema"]))
+        self._adopt(Schema.from_dict(state["schema"]))
         self.n_parameters_ = state["n_parameters"]
         self.history_ = [
             {name: math.nan if value is None else value for name, value in record.items()}

@@ -17,7 +17,7 @@ from nadekit._fitting.config import resolve
 from nadekit._fitting.ensemble.members import Data, Deadline, Member, Plan, fit_member
 from nadekit._fitting.ensemble.search import Search
 from nadekit._fitting.ensemble.weights import Blend
-from nadekit._networks.mixture import ChainMixture
+from nadekit._networks.mixture import Mixture
 from nadekit._networks.shallow.network import Architecture, Network
 from nadekit._rows import Rows
 from nadekit._schema.kinds import Kinds
@@ -135,14 +135,14 @@ class NADEEnsemble(TableModel):
         checkpoint, name = self._checkpoint, hashlib.sha256(repr(plans).encode()).hexdigest()
         if checkpoint and (trees := checkpoint.get(name)):
             pairs = zip(plans, trees, strict=True)
-            return [Member.from_tree(plan, data.schema, tree) for plan, tree in pairs if tree]
+            return [Member.from_dict(plan, data.schema, tree) for plan, tree in pairs if tree]
         n_at_once = max(min(self._n_threads, len(plans)), 1)
         n_threads, task = self._n_threads // n_at_once, joblib.delayed(fit_member)
         members = joblib.Parallel(n_at_once, prefer="threads")(
             task(plan, data, rival=rival, deadline=deadline, n_threads=n_threads) for plan in plans
         )
         if checkpoint and not deadline.has_passed:
-            checkpoint.settle(name, [member and member.to_tree() for member in members])
+            checkpoint.settle(name, [member and member.to_dict() for member in members])
             if checkpoint.is_due:
                 checkpoint.save({})
         return [member for member in members if member]
@@ -157,6 +157,6 @@ class NADEEnsemble(TableModel):
     def _mix(self, members: list[Member], weights: Float64, counts: Float64) -> None:
         n_orders = np.array([len(member.orders) for member in members])
         chains = [chain for member in members for chain in member.chains]
-        mixture = ChainMixture(chains, np.repeat(weights / n_orders, n_orders))
+        mixture = Mixture(chains, np.repeat(weights / n_orders, n_orders))
         self.n_parameters_ = sum(member.n_parameters for member in members)
         self._install(mixture, counts, any_order=all(it.plan.order == "any" for it in members))

@@ -8,16 +8,16 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from nadekit._checks import check_choice, check_number, generator
-from nadekit._data.shards import Supply
+from nadekit._data.shards import ShardedTrainingSet
 from nadekit._errors import InputError
 from nadekit._estimators.table_model import TableModel
-from nadekit._fitting.config import Recipe, resolve
+from nadekit._fitting.config import TrainingConfig, resolve
 from nadekit._fitting.objective import Likelihood
 from nadekit._fitting.orders import choose_orders, links_in_use
 from nadekit._fitting.pruning import dependent_pairs
 from nadekit._kernels.heads.log_prob import MAX_COMPONENTS
 from nadekit._networks.devices import Device, find_device
-from nadekit._networks.mixture import ChainMixture, chains_of
+from nadekit._networks.mixture import Mixture, ordered_networks
 from nadekit._networks.shallow.network import Network
 from nadekit._rows import Rows, checked_weights
 from nadekit._schema.kinds import Kinds
@@ -192,7 +192,7 @@ class NADE(TableModel):
         if first := not self.__sklearn_is_fitted__():
             try:
                 rows, rng = self._start(X, sample_weight), generator(self.random_state)
-                recipe = self._build(rows, rng, has_holes=self.missing == "unobserved")
+                recipe = self._build(rows, rng, has_unobserved=self.missing == "unobserved")
             except BaseException:
                 self._forget()
                 raise
@@ -263,27 +263,31 @@ class NADE(TableModel):
         return self.prune is None  # Its test reads all the rows at once.
 
     def _fit(self, train: Rows, valid: Rows, rng: np.random.Generator) -> None:
-        recipe = self._build(train, rng, has_holes=train.has_unobserved() or valid.has_unobserved())
+        recipe = self._build(
+            train, rng, has_unobserved=train.has_unobserved() or valid.has_unobserved()
+        )
         self._allow(self._network.count_codes(valid))
         self._train_to_the_end(self._likelihood(train, valid, rng), recipe, rng)
 
-    def _fit_supply(self, supply: Supply, valid: Rows, rng: np.random.Generator) -> None:
+    def _fit_supply(
+        self, supply: ShardedTrainingSet, valid: Rows, rng: np.random.Generator
+    ) -> None:
         if not self._streams:
             super()._fit_supply(supply, valid, rng)
             return
-        specimen, census, deal = supply.specimen(), supply.census, supply.deal
-        has_holes = census.has_unobserved or valid.has_unobserved()
-        recipe = self._build(specimen, rng, has_holes=has_holes, n_rows=deal.n_train)
+        subsample, census, deal = supply.subsample(), supply.census, supply.deal
+        has_unobserved = census.has_unobserved or valid.has_unobserved()
+        recipe = self._build(subsample, rng, has_unobserved=has_unobserved, n_rows=deal.n_train)
         self._allow(self._network.count_codes(valid) + census.counts)
-        objective = supply.objective(self._likelihood(specimen, valid, rng))
+        objective = supply.objective(self._likelihood(subsample, valid, rng))
         self._train_to_the_end(objective, recipe, rng, deal.n_lanes)
 
-    def _recipe(self, n_rows: int) -> Recipe:
+    def _recipe(self, n_rows: int) -> TrainingConfig:
         return resolve(self, self._schema, n_rows)
 
     def _allow(self, counts: Float64) -> None:
         """Let samples have the outcomes that `count_codes` found in further rows."""
-        self._install(self._mixture, self._drawable + counts, any_order=self._any_order)
+        self._install(self._mixture, self._support + counts, any_order=self._any_order)
 
     def _take_in(self, rows: Rows) -> None:
         """Make ready for a later batch of `partial_fit`."""
@@ -300,23 +304,28 @@ class NADE(TableModel):
         wider = schema.reaching(rows)
         # An earlier answer from `conditional` may still need the old weights.
         if wider is not schema or "_inference" in vars(self):
-            network, self._schema = Network.from_tree(wider.modelled, network.to_tree()), wider
-            self._mixture = ChainMixture(
-                chains_of(network, [it.order for it in self._mixture.chains])
+            network, self._schema = Network.from_dict(wider.modelled, network.to_dict()), wider
+            self._mixture = Mixture(
+                ordered_networks(network, [it.order for it in self._mixture.chains])
             )
         self._allow(network.count_codes(rows))
 
     def _build(
-        self, rows: Rows, rng: np.random.Generator, *, has_holes: bool, n_rows: int | None = None
-    ) -> Recipe:
-        """An untrained model for `n_rows` like these, and for unobserved cells if `has_holes`."""
+        self,
+        rows: Rows,
+        rng: np.random.Generator,
+        *,
+        has_unobserved: bool,
+        n_rows: int | None = None,
+    ) -> TrainingConfig:
+        """An untrained model for `n_rows` like these, and for unobserved cells if `has_unobserved`."""
         schema, order = self._schema, self.order
         if isinstance(order, str) and order == "auto":
-            order = "natural" if schema.is_binary and not has_holes else "any"
+            order = "natural" if schema.is_binary and not has_unobserved else "any"
         any_order = isinstance(order, str) and order == "any"
         orders = choose_orders(order, schema, self.n_orders, rng)
         recipe = self._recipe(n_rows or len(rows))
-        network, counts = recipe.untrained(schema.modelled, rows, any_order or has_holes, rng)
+        network, counts = recipe.untrained(schema.modelled, rows, any_order or has_unobserved, rng)
         if self.rescale == "1/i":
             network.set_weights(alpha=1 / np.arange(1, len(schema.modelled) + 1))
 
@@ -327,7 +336,7 @@ class NADE(TableModel):
                 raise InputError("prune applies to the direct weights of a model of binary data.")
             self._links = linked = linked & dependent_pairs(rows, self.prune)
         self.n_parameters_ = network.count_parameters(linked)
-        self._install(ChainMixture(chains_of(network, orders)), counts, any_order=any_order)
+        self._install(Mixture(ordered_networks(network, orders)), counts, any_order=any_order)
         return recipe
 
     def _likelihood(self, rows: Rows, valid: Rows, rng: np.random.Generator) -> Likelihood:
@@ -338,7 +347,11 @@ class NADE(TableModel):
         )
 
     def _train_to_the_end(
-        self, objective: Objective, recipe: Recipe, rng: np.random.Generator, n_lanes: int = 1
+        self,
+        objective: Objective,
+        recipe: TrainingConfig,
+        rng: np.random.Generator,
+        n_lanes: int = 1,
     ) -> None:
         optimizer = recipe.optimizer(self._network, objective.n_rows, self._links)
         # Lanes step side by side, so the same number of steps takes that many times the rows.

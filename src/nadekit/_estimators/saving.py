@@ -33,10 +33,10 @@ class SavedEstimator(BaseEstimator):  # type: ignore[misc]
         A file that is already there is replaced whole, or not at all.
         """
         check_is_fitted(self)
-        write_model(path, to_tree(self))
+        write_model(path, to_dict(self))
 
     def _export(self) -> dict[str, Any]:
-        """The fitted state: dicts and lists of JSON values and arrays. See also `to_tree`."""
+        """The fitted state: dicts and lists of JSON values and arrays. See also `to_dict`."""
         raise NotImplementedError
 
     def _restore(self, state: dict[str, Any]) -> None:
@@ -48,7 +48,7 @@ class SavedEstimator(BaseEstimator):  # type: ignore[misc]
             delattr(self, name)
 
 
-def to_tree(model: SavedEstimator, *, fitted: bool = True) -> dict[str, Any]:
+def to_dict(model: SavedEstimator, *, fitted: bool = True) -> dict[str, Any]:
     """A model as `_storage` takes it. One estimator's `_export` may hold another's tree."""
     own = next(each for each in type(model).__mro__ if each in SavedEstimator._classes.values())
     # The device belongs to the machine: a file must open on one that has no GPU.
@@ -60,7 +60,7 @@ def to_tree(model: SavedEstimator, *, fitted: bool = True) -> dict[str, Any]:
     }
 
 
-def from_tree(tree: Mapping[str, Any]) -> Any:
+def from_dict(tree: Mapping[str, Any]) -> Any:
     settings = {name: _setting_from_tree(value) for name, value in tree["settings"].items()}
     model = SavedEstimator._classes[tree["class"]](**settings)
     if tree["state"] is not None:
@@ -70,9 +70,9 @@ def from_tree(tree: Mapping[str, Any]) -> Any:
 
 def _setting_to_tree(value: Any) -> Any:
     if isinstance(value, FrozenEstimator):
-        return {"frozen": to_tree(value.estimator)}
+        return {"frozen": to_dict(value.estimator)}
     if isinstance(value, SavedEstimator):
-        return {"estimator": to_tree(value, fitted=False)}
+        return {"estimator": to_dict(value, fitted=False)}
     if isinstance(value, Mapping):  # As pairs, since JSON would turn a key such as 3 into text.
         return {
             "pairs": [[plain_label(key), _setting_to_tree(item)] for key, item in value.items()]
@@ -90,5 +90,5 @@ def _setting_from_tree(value: Any) -> Any:
     if "pairs" in value:
         return {key: _setting_from_tree(item) for key, item in value["pairs"]}
     if "frozen" in value:
-        return FrozenEstimator(from_tree(value["frozen"]))
-    return from_tree(value["estimator"])
+        return FrozenEstimator(from_dict(value["frozen"]))
+    return from_dict(value["estimator"])

@@ -1,4 +1,4 @@
-"""The one path from a file to a typed table, whole or in pieces."""
+"""The one path from a file to a typed table, whole or in chunks."""
 
 import math
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from nadekit._files.common import chunks as pieces
+from nadekit._files.common import chunks
 from nadekit._files.common.chunks import Body, Passes
 from nadekit._files.common.names import kinds_by_name, match_columns
 from nadekit._files.common.origin import Origin
@@ -24,7 +24,7 @@ from nadekit._files.formats.parquet import ParquetFile
 from nadekit._files.header.rows import Layout
 from nadekit._files.members import is_folder
 from nadekit._files.table import FileTable
-from nadekit._files.type_inference import Typist
+from nadekit._files.type_inference import TypeInferrer
 from nadekit._schema.kinds import Kinds
 from nadekit._typing import Array
 
@@ -121,9 +121,9 @@ def scan_file(
     preferred_arrays: Sequence[str] = TRAINING_ARRAYS,
     most_bytes: float | None = None,
 ) -> Scan:
-    """As `read_file`, but CSV or Parquet that would take over `most_bytes` comes in pieces.
+    """As `read_file`, but CSV or Parquet that would take over `most_bytes` comes in chunks.
 
-    The pieces have the values that the whole table would, and all the notes come before them.
+    The chunks have the values that the whole table would, and all the notes come before them.
     """
     found: FileTable | Passes
     if is_folder(path):
@@ -136,14 +136,14 @@ def scan_file(
     held, size, rest = [], 0, found()
     for body in rest:
         held.append(body)
-        if (size := size + body.size) > (most_bytes or pieces.WHOLE_BYTES):
+        if (size := size + body.size) > (most_bytes or chunks.WHOLE_BYTES):
             break
     else:
         origin.check_size(sum(len(body.lines) for body in held), held[0].cells.width)
-        return Scan.of(_typed(pieces.joined(held), request, origin))
-    typist = Typist(held[0], request, origin)
-    n_rows = typist.survey(pieces.evened(pieces.drained(held, rest)))
-    return Scan(origin, n_rows, lambda: map(typist.table, pieces.evened(found())))
+        return Scan.of(_typed(chunks.joined(held), request, origin))
+    typist = TypeInferrer(held[0], request, origin)
+    n_rows = typist.survey(chunks.evened(chunks.drained(held, rest)))
+    return Scan(origin, n_rows, lambda: map(typist.table, chunks.evened(found())))
 
 
 def _open(
@@ -173,7 +173,7 @@ def _open_text(text: Text, format: str, request: Request) -> FileTable | Passes:
     origin, options = text.origin, request.options
     if format == "arff":
         body, file_kinds = read_arff(text.whole(), origin)
-        return Typist(body, request, origin, file_kinds).table(body)
+        return TypeInferrer(body, request, origin, file_kinds).table(body)
     if format == "libsvm":
         return _from_libsvm(
             *arrays.read_libsvm(text.whole(), request.known, origin), request, origin
@@ -198,7 +198,7 @@ def _open_member(source: Source, request: Request) -> Passes:
 
 
 def _typed(body: Body, request: Request, origin: Origin) -> FileTable:
-    return Typist(body, request, origin).table(body)
+    return TypeInferrer(body, request, origin).table(body)
 
 
 def _from_array(array: Array, lines: Array, request: Request, origin: Origin) -> FileTable:

@@ -36,7 +36,7 @@ class FileTable:
     target : str or None
         The column that the format sets apart as the class label.
     examples : dict
-        For a piece of a file, values and their text from all over each column.
+        For a chunk of a file, values and their text from all over each column.
     """
 
     origin: Origin

@@ -14,11 +14,11 @@ from nadekit._files.common.origin import Origin
 from nadekit._files.common.request import KnownColumn, Request
 from nadekit._files.table import FileTable
 from nadekit._files.types.dtypes import ColumnReader, family_of, n_head_rows
-from nadekit._files.types.representative import Witnesses
+from nadekit._files.types.representative import RepresentativeCells
 from nadekit._schema.kinds import NUMERIC_KINDS
 
 
-class Typist:
+class TypeInferrer:
     """For a table that begins with `first`. If more follows, it must `survey` all of it.
 
     Text is typed. A file with dtypes of its own keeps them, unless a kind or a model calls for
@@ -51,7 +51,7 @@ class Typist:
     def survey(self, bodies: Iterable[Body]) -> int:
         """Settle each column from the whole table, with its notes and errors. Count the rows."""
         labelled = [name for name, kind in self.wanted.items() if kind == "categorical"]
-        found = Witnesses(list(self.wanted), labelled, self.reader.options.date_order)
+        found = RepresentativeCells(list(self.wanted), labelled, self.reader.options.date_order)
         heads, n_rows, n_wanted = [], 0, n_head_rows(len(self.names))
         for body in map(self._named, bodies):
             found.add(body)

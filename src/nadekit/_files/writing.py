@@ -56,7 +56,7 @@ def write_table(
     *,
     formula_guard: bool = True,
 ) -> None:
-    """Write a frame, or the pieces of one, as the suffix says, or as CSV to standard output."""
+    """Write a frame, or the chunks of one, as the suffix says, or as CSV to standard output."""
     frames = [table] if isinstance(table, pl.DataFrame) else table
     as_csv = (_for_csv(frame, formula_guard) for frame in frames)
     if path is None:
@@ -138,7 +138,7 @@ def _write_csv(
 
 
 def _write_parquet(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
-    """Pieces wait in a temporary file until the last has had its say in the dtypes."""
+    """Chunks wait in a temporary file until the last has had its say in the dtypes."""
     sizes, empties = list[int](), list[pl.DataFrame]()
     with ExitStack() as stack:
         for frame, is_last in with_last(frames):

@@ -22,7 +22,7 @@ _VARIANCE_DECAY = 0.99
 
 
 @dataclass(frozen=True)
-class Recipe:
+class TrainingConfig:
     """Penalties are in nats against the sum over all rows."""
 
     architecture: Architecture
@@ -60,7 +60,7 @@ class Recipe:
         )
 
 
-def resolve(settings: Any, schema: Schema, n_rows: int, *, member: bool = False) -> Recipe:
+def resolve(settings: Any, schema: Schema, n_rows: int, *, member: bool = False) -> TrainingConfig:
     """`settings` is a NADE. docs/nade.md lists these rules.
 
     An ensemble's `member` is leaner on few rows, and does not stop short on many.
@@ -103,7 +103,9 @@ def resolve(settings: Any, schema: Schema, n_rows: int, *, member: bool = False)
         least_gain = n_columns**0.5 * (2e-4 if is_binary else factor)
         # A number that the other columns pin down needs ever smaller steps.
         again = 0.03 * len(schema.slots) or math.inf
-        schedule = replace(schedule, n_coolings=1, least_gain=least_gain, gain_to_cool_again=again)
+        schedule = replace(
+            schedule, max_lr_reductions=1, least_gain=least_gain, gain_to_cool_again=again
+        )
 
     # More labels offer more chance links, so they get a stronger penalty and slower direct weights.
     l1 = setting("l1", _within(0.05, n_labels / 100, 0.7 if is_binary else 1.5), 0.0)
@@ -112,7 +114,7 @@ def resolve(settings: Any, schema: Schema, n_rows: int, *, member: bool = False)
         _within(0.5, 200 / n_inputs, 12) if is_binary else _within(0.5, (80 / n_inputs) ** 2, 25)
     )
     direct_l1 = l1 * _within(1, n_inputs / 15, 10)
-    return Recipe(
+    return TrainingConfig(
         architecture,
         schedule,
         settings.solver,

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from nadekit._kernels.train import Workspace, descend, new_workspace
-from nadekit._networks.mixture import Chain, ChainMixture, chains_of
+from nadekit._kernels.train import Workspace, new_workspace, train_steps
+from nadekit._networks.mixture import Mixture, OrderedNetwork, ordered_networks
 from nadekit._networks.shallow.network import Network
 from nadekit._rows import Rows
 from nadekit._training.loop import HeldObjective
@@ -32,9 +32,9 @@ class Likelihood(HeldObjective):
         self.space: Workspace | None = None
         # A number's loss depends on its units, so only labels have a bound.
         if not any(column.is_numeric for column in network.columns):
-            self.absurd_loss = _ABSURD_LOSS_OF_A_LABEL * len(network.columns)
+            self.divergence_threshold = _ABSURD_LOSS_OF_A_LABEL * len(network.columns)
 
-    def descend(self, rows: Indices, batch_size: int, optimizer: Optimizer) -> float:
+    def train_steps(self, rows: Indices, batch_size: int, optimizer: Optimizer) -> float:
         net, n_batches = self.network.layout, -(-len(rows) // batch_size)
         (codes, values), weights = self.train.take(rows), self.train.weights[rows]
         orders = self.orders
@@ -43,24 +43,26 @@ class Likelihood(HeldObjective):
         if self.space is None:
             self.space = new_workspace(net, batch_size, values.shape[1])
         plan = (optimizer.state, optimizer.mask, optimizer.segments, optimizer.plan(n_batches))
-        log_p = descend(
+        log_p = train_steps(
             net, plan, orders, codes, values, weights, batch_size, self.space, self.n_threads
         )
         return -float((log_p * weights).mean())
 
     def validation_loss(self, parameters: Float32) -> float:
-        mixture = ChainMixture(chains_of(self.network.holding(parameters), self.orders))
+        mixture = Mixture(ordered_networks(self.network.holding(parameters), self.orders))
         return -float((mixture.score(self.valid, self.n_threads) * self.valid.weights).mean())
 
     def keep(self, parameters: Float32) -> None:
         self.network.set_parameters(parameters)
 
 
-def gradient_of(chain: Chain, rows: Rows, n_threads: int = 1) -> Float32:
+def gradient_of(chain: OrderedNetwork, rows: Rows, n_threads: int = 1) -> Float32:
     """The gradient of the rows' weighted mean loss, laid out as the parameters."""
     net, (codes, values) = chain.network.layout, rows.take()
     still = Optimizer(chain.network.parameters, segment_table([]), learning_rate=0.0)
     plan = (still.state, still.mask, still.segments, still.plan(0))
     space = new_workspace(net, len(rows), values.shape[1])
-    descend(net, plan, chain.order[None], codes, values, rows.weights, len(rows), space, n_threads)
+    train_steps(
+        net, plan, chain.order[None], codes, values, rows.weights, len(rows), space, n_threads
+    )
     return still.gradient

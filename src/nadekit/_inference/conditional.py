@@ -10,7 +10,7 @@ from nadekit._frames import containers
 from nadekit._frames.cells import cells_from_array
 from nadekit._inference.distributions import quantile
 from nadekit._inference.methods.states import hide
-from nadekit._inference.score import Inference, Quality
+from nadekit._inference.score import EstimateDiagnostics, Inference
 from nadekit._kernels.core.layout import UNOBSERVED
 from nadekit._networks.mixture import log_sum_exp
 from nadekit._rows import Rows
@@ -34,10 +34,10 @@ class Conditional:
         self._inference, self._rows, self._n_threads = inference, rows, n_threads
         self._index, self._column = index, inference.mixture.columns[index]
         self._states = inference.states.of_column(index)
-        joint, self._quality = self._joints(None)
+        joint, self._diagnostics = self._joints(None)
         self._log_total = log_sum_exp(joint, axis=1)
         self._p = np.exp(joint - self._log_total[:, None]) + 1e-300
-        self.is_exact = ~self._quality.is_estimate
+        self.is_exact = ~self._diagnostics.is_estimate
 
     @property
     def categories(self) -> Array:
@@ -70,8 +70,8 @@ class Conditional:
     def sample(self, n: int | None = None, *, random_state: Seed = None) -> Array:
         """One draw for each row, as (n_rows,); or `n` of them, as (n_rows, n)."""
         check_number("n", n, 1, whole=True, also=(None,))
-        own, rng = self._states.where(self._states.is_drawable), generator(random_state)
-        below = self._p[:, self._states.is_drawable].cumsum(axis=1)
+        own, rng = self._states.where(self._states.in_support), generator(random_state)
+        below = self._p[:, self._states.in_support].cumsum(axis=1)
         rows = np.arange(len(below))[:, None]
         wanted = rows + rng.random((len(below), n or 1))
         places = np.searchsorted((rows + below / below[:, -1:]).ravel(), wanted)
@@ -114,13 +114,15 @@ class Conditional:
                 f"column {self._column.name!r} is {self._column.kind}, so it has no {wanted}. "
                 "Use categories and probabilities."
             )
-        return self._states.is_drawable & ~self._states.is_blank
+        return self._states.in_support & ~self._states.is_blank
 
-    def _joints(self, cells: tuple[Array, Float64 | None] | None) -> tuple[Float64, Quality]:
+    def _joints(
+        self, cells: tuple[Array, Float64 | None] | None
+    ) -> tuple[Float64, EstimateDiagnostics]:
         """log p(the other cells, and each state); or, given `cells`, those alone."""
         rows, index, slot = self._rows, self._index, self._states.slot[0]
         joint = np.empty((len(rows), len(self._states.code) if cells is None else 1))
-        quality = Quality.exact(len(rows))
+        diagnostics = EstimateDiagnostics.exact(len(rows))
 
         def work(part: slice) -> None:
             codes, values = rows.take(part)
@@ -130,9 +132,9 @@ class Conditional:
                 if cells[1] is not None:
                     values[:, slot] = cells[1][part]
             ((_, states, own),) = self._inference.cell_joints(
-                codes, values, [index], quality.part(part), own_only=cells is not None
+                codes, values, [index], diagnostics.part(part), own_only=cells is not None
             )
             joint[part] = states if cells is None else own[:, None]
 
         self._inference.in_parts(rows, work, self._n_threads)
-        return joint, quality
+        return joint, diagnostics

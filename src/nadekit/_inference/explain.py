@@ -7,7 +7,7 @@ from nadekit._frames.cells import Cells, cells_from_array, cells_from_list, labe
 from nadekit._frames.table import Table
 from nadekit._inference.distributions import log_tail, quantile
 from nadekit._inference.methods.states import States
-from nadekit._inference.score import Inference, Quality
+from nadekit._inference.score import EstimateDiagnostics, Inference
 from nadekit._kernels.core.layout import UNOBSERVED
 from nadekit._networks.mixture import log_sum_exp
 from nadekit._rows import Rows
@@ -25,38 +25,40 @@ _FINDING = np.dtype(
 )
 
 
-def cell_scores(inference: Inference, rows: Rows, n_threads: int) -> tuple[Float64, Quality]:
+def cell_scores(
+    inference: Inference, rows: Rows, n_threads: int
+) -> tuple[Float64, EstimateDiagnostics]:
     """log p(cell | the rest of its row), or 0 for an unobserved cell."""
     n_columns = len(inference.mixture.columns)
-    scores, quality = np.empty((len(rows), n_columns)), Quality.exact(len(rows))
+    scores, diagnostics = np.empty((len(rows), n_columns)), EstimateDiagnostics.exact(len(rows))
 
     def work(part: slice) -> None:
         codes, values = rows.take(part)
         for index, joint, own in inference.cell_joints(
-            codes, values, range(n_columns), quality.part(part)
+            codes, values, range(n_columns), diagnostics.part(part)
         ):
             scores[part, index] = np.where(
                 codes[:, index] == UNOBSERVED, 0, own - log_sum_exp(joint, axis=1)
             )
 
     inference.in_parts(rows, work, n_threads)
-    return scores, quality
+    return scores, diagnostics
 
 
 def oddest_cells(
     inference: Inference, rows: Rows, top: int, n_threads: int
-) -> tuple[Array, Quality]:
+) -> tuple[Array, EstimateDiagnostics]:
     """The findings (n, top) with the least tail probabilities. An unobserved cell's is infinite."""
     columns = inference.mixture.columns
     findings = np.empty((len(rows), min(top, len(columns))), _FINDING)
-    quality = Quality.exact(len(rows))
+    diagnostics = EstimateDiagnostics.exact(len(rows))
 
     def work(part: slice) -> None:
         codes, values = rows.take(part)
         found = np.zeros(codes.shape, _FINDING)
         found["index"], found["code"] = np.arange(len(columns)), codes
         for index, joint, own in inference.cell_joints(
-            codes, values, range(len(columns)), quality.part(part)
+            codes, values, range(len(columns)), diagnostics.part(part)
         ):
             states, total = inference.states.of_column(index), log_sum_exp(joint, axis=1)
             _judge(columns[index], states, joint - total[:, None], own - total, found[:, index])
@@ -67,7 +69,7 @@ def oddest_cells(
         findings[part] = np.take_along_axis(found, ranked, axis=1)
 
     inference.in_parts(rows, work, n_threads)
-    return findings, quality
+    return findings, diagnostics
 
 
 def _judge(column: Column, own: States, log_p: Float64, cell: Float64, found: Array) -> None:
@@ -81,10 +83,10 @@ def _judge(column: Column, own: States, log_p: Float64, cell: Float64, found: Ar
         return tail, np.exp(shown)
 
     found["tail"], found["probability"] = judged(found["code"], cell)
-    likeliest = np.where(own.is_drawable, log_p, -np.inf).argmax(axis=1)
+    likeliest = np.where(own.in_support, log_p, -np.inf).argmax(axis=1)
     codes = own.code[likeliest]
     if column.is_numeric:
-        numbers = own.is_drawable & ~own.is_blank
+        numbers = own.in_support & ~own.is_blank
         p = np.exp(log_p[:, numbers] - log_p[:, numbers].max(axis=1, keepdims=True))
         x = quantile(column, own.where(numbers), p, np.full(len(p), 0.5))
         is_blank = np.exp(log_p[:, own.is_blank]).sum(axis=1) > 0.5

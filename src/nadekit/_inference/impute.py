@@ -14,8 +14,8 @@ from nadekit._inference.score import (
     ENUMERATED,
     IMPORTANCE,
     OBSERVED_FIRST,
+    EstimateDiagnostics,
     Inference,
-    Quality,
     run_batches,
 )
 from nadekit._kernels.core.layout import UNOBSERVED
@@ -32,53 +32,58 @@ class Filler:
         self.inference, self.mixture = inference, inference.mixture
         self.columns = self.mixture.columns
         every = inference.states
-        allowed = every.is_drawable & (blanks | ~every.is_blank)
+        allowed = every.in_support & (blanks | ~every.is_blank)
         self.states = every.where(allowed)
-        self.drawable = inference.drawable.copy()
+        self.support = inference.support.copy()
         if not blanks:
             first_code = self.mixture.chains[0].network.layout.columns["first_code"]
-            self.drawable[(first_code[every.column] + every.code)[every.is_blank]] = False
+            self.support[(first_code[every.column] + every.code)[every.is_blank]] = False
 
     def patches(
         self, rows: Rows, n_draws: int, rng: np.random.Generator | None, n_threads: int
-    ) -> tuple[list[dict[int, tuple[Indices, Cells]]], Quality]:
+    ) -> tuple[list[dict[int, tuple[Indices, Cells]]], EstimateDiagnostics]:
         """For each draw and each column that has blanks: their rows, and their new cells.
 
         Without `rng` there is one "draw", of the likeliest values.
         """
-        quality, blank_codes = Quality.exact(len(rows)), [it.blank_code for it in self.columns]
+        diagnostics, blank_codes = (
+            EstimateDiagnostics.exact(len(rows)),
+            [it.blank_code for it in self.columns],
+        )
         slots = self.states.slot[self.states.starts]
-        pieces: dict[int, list[tuple[Indices, Array, Float64]]] = {}
+        chunks: dict[int, list[tuple[Indices, Array, Float64]]] = {}
         for part in rows.slices(n_draws):
             codes, values = rows.take(part)
             codes[codes == blank_codes] = UNOBSERVED
             blank = codes == UNOBSERVED
             if rng is None:
-                self._most_likely(codes, values, quality.part(part), n_threads)
+                self._most_likely(codes, values, diagnostics.part(part), n_threads)
                 codes, values = codes[:, None], values[:, None]
             else:
                 codes, values = self._draw(
-                    codes, values, n_draws, rng, quality.part(part), n_threads
+                    codes, values, n_draws, rng, diagnostics.part(part), n_threads
                 )
             for index in np.flatnonzero(blank.any(axis=0)).tolist():
                 at = np.flatnonzero(blank[:, index])
                 own = codes[at, :, index]
-                piece = (
+                chunk = (
                     part.start + at,
                     own,
                     values[at, :, slots[index]] if slots[index] >= 0 else own,
                 )
-                pieces.setdefault(index, []).append(piece)
+                chunks.setdefault(index, []).append(chunk)
 
         found: list[dict[int, tuple[Indices, Cells]]] = [{} for _ in range(n_draws)]
-        for index, each in pieces.items():
+        for index, each in chunks.items():
             at, codes, x = (np.concatenate(arrays) for arrays in zip(*each, strict=True))
             for draw, patch in enumerate(found):
                 numbers = x[:, draw] if slots[index] >= 0 else None
                 patch[index] = at, self.columns[index].decode(codes[:, draw], numbers)
-        return found, quality
+        return found, diagnostics
 
-    def _most_likely(self, codes: Array, values: Float64, quality: Quality, n_threads: int) -> None:
+    def _most_likely(
+        self, codes: Array, values: Float64, diagnostics: EstimateDiagnostics, n_threads: int
+    ) -> None:
         """Give each unobserved cell its own mode or median, in place."""
         n_particles = self.inference.n_particles
 
@@ -88,7 +93,9 @@ class Filler:
                 marginals = observed_first.marginals(self.mixture, self._own, *cells)
             else:
                 seeds = seeds_of_rows(*cells, self.inference.salt) if method == IMPORTANCE else None
-                marginals = self._counted(self._complete(cells, seeds, n_particles, quality, rows))
+                marginals = self._counted(
+                    self._complete(cells, seeds, n_particles, diagnostics, rows)
+                )
             unknown = cells[0] == UNOBSERVED
             for index in np.flatnonzero(unknown.any(axis=0)).tolist():
                 own, within = self._own[index], np.flatnonzero(unknown[:, index])
@@ -107,7 +114,7 @@ class Filler:
         values: Float64,
         n_draws: int,
         rng: np.random.Generator,
-        quality: Quality,
+        diagnostics: EstimateDiagnostics,
         n_threads: int,
     ) -> tuple[Array, Float64]:
         """Joint draws for each row: codes (n, n_draws, D) and values (n, n_draws, N)."""
@@ -121,11 +128,11 @@ class Filler:
             cells = (codes[rows], with_half_widths(values[rows]))
             if method == OBSERVED_FIRST:
                 drawn = observed_first.draws(
-                    self.mixture, self.drawable, *cells, seeds[rows], uniforms[rows, :, 0]
+                    self.mixture, self.support, *cells, seeds[rows], uniforms[rows, :, 0]
                 )
             else:
                 own_seeds = seeds[rows] if method == IMPORTANCE else None
-                found = self._complete(cells, own_seeds, n_particles, quality, rows)
+                found = self._complete(cells, own_seeds, n_particles, diagnostics, rows)
                 chosen = found.choose(uniforms[rows, :, 0])
                 drawn = (found.codes[chosen], found.values[chosen])
                 leave_intervals(self.columns, *drawn, uniforms[rows, :, 1:])
@@ -140,21 +147,21 @@ class Filler:
         values: Float64,
         n: int,
         rng: np.random.Generator,
-        quality: Quality,
+        diagnostics: EstimateDiagnostics,
         n_threads: int,
     ) -> tuple[Array, Float64]:
         """`n` completions of one row, as rows."""
         method = self._methods(codes)[0][0]
         if method == IMPORTANCE:
-            codes, values, quality.effective_size[0] = resample_pool(
-                self.inference, self.drawable, (codes, values), n, rng, n_threads
+            codes, values, diagnostics.effective_size[0] = resample_pool(
+                self.inference, self.support, (codes, values), n, rng, n_threads
             )
             return codes, values
         if method == OBSERVED_FIRST:  # As many rows, which threads can share.
             many = (codes.repeat(n, axis=0), values.repeat(n, axis=0))
-            codes, values = self._draw(*many, 1, rng, Quality.exact(n), n_threads)
+            codes, values = self._draw(*many, 1, rng, EstimateDiagnostics.exact(n), n_threads)
             return codes[:, 0], values[:, 0]
-        codes, values = self._draw(codes, values, n, rng, quality, n_threads)
+        codes, values = self._draw(codes, values, n, rng, diagnostics, n_threads)
         return codes[0], values[0]
 
     @cached_property
@@ -183,14 +190,14 @@ class Filler:
         cells: tuple[Array, Float64],
         seeds: Array | None,
         n_particles: int,
-        quality: Quality,
+        diagnostics: EstimateDiagnostics,
         rows: Indices,
     ) -> Completions:
         """By importance sampling if given seeds, else by enumeration."""
         if seeds is None:
             return enumerated(self.mixture, self.states, *cells)
-        found = particles(self.mixture, self.drawable, *cells, seeds, n_particles)
-        quality.effective_size[rows] = found.effective_sizes
+        found = particles(self.mixture, self.support, *cells, seeds, n_particles)
+        diagnostics.effective_size[rows] = found.effective_sizes
         return found
 
     def _counted(self, found: Completions) -> Marginals:

@@ -18,7 +18,7 @@ from nadekit._inference.methods.completions import enumerated, particles, seeds_
 from nadekit._inference.methods.states import States, hide, with_half_widths
 from nadekit._kernels.core.layout import UNOBSERVED
 from nadekit._kernels.core.simd import padded
-from nadekit._networks.mixture import ChainMixture, log_sum_exp
+from nadekit._networks.mixture import Mixture, log_sum_exp
 from nadekit._rows import Rows
 from nadekit._threads import for_each_slice
 from nadekit._typing import Array, Float64, Indices
@@ -32,19 +32,19 @@ _WORK_OF_A_ROW = 3e7  # Weights applied, about two milliseconds.
 
 
 @dataclass(eq=False)
-class Quality:
+class EstimateDiagnostics:
     """How each row was answered."""
 
     is_estimate: Array
     effective_size: Float64
 
     @classmethod
-    def exact(cls, n_rows: int) -> "Quality":
+    def exact(cls, n_rows: int) -> "EstimateDiagnostics":
         return cls(np.zeros(n_rows, bool), np.full(n_rows, np.inf))
 
-    def part(self, rows: slice) -> "Quality":
+    def part(self, rows: slice) -> "EstimateDiagnostics":
         """A view, to be written to."""
-        return Quality(self.is_estimate[rows], self.effective_size[rows])
+        return EstimateDiagnostics(self.is_estimate[rows], self.effective_size[rows])
 
     def warn_if_poor(self, fewest: float = FEWEST_EFFECTIVE) -> None:
         if (poor := self.effective_size < fewest).any():
@@ -70,8 +70,8 @@ class Quality:
 class Inference:
     """A fitted mixture, with the tables that questions about it need. Each is made on first use."""
 
-    def __init__(self, mixture: ChainMixture, drawable: Array, *, any_order: bool) -> None:
-        self.mixture, self.drawable = mixture, drawable
+    def __init__(self, mixture: Mixture, support: Array, *, any_order: bool) -> None:
+        self.mixture, self.support = mixture, support
         # With alpha_i, a column's prediction depends on its position as well as on its inputs.
         reorders = any_order and not any(each.layout.rescale for each in mixture.networks)
         self.estimate = OBSERVED_FIRST if reorders else IMPORTANCE
@@ -83,7 +83,7 @@ class Inference:
 
     @cached_property
     def states(self) -> States:
-        return States.of(self.mixture, self.drawable)
+        return States.of(self.mixture, self.support)
 
     @cached_property
     def salt(self) -> int:
@@ -103,9 +103,9 @@ class Inference:
             found += [(method, group) for group in np.split(rows, cuts)]
         return found
 
-    def score(self, rows: Rows, n_threads: int) -> tuple[Float64, Quality]:
+    def score(self, rows: Rows, n_threads: int) -> tuple[Float64, EstimateDiagnostics]:
         """log p(observed cells)."""
-        scores, quality = np.empty(len(rows)), Quality.exact(len(rows))
+        scores, diagnostics = np.empty(len(rows)), EstimateDiagnostics.exact(len(rows))
         for part in rows.slices():
             codes, values = rows.take(part)
             values, unknown = with_half_widths(values), codes == UNOBSERVED
@@ -114,12 +114,12 @@ class Inference:
             is_empty = n_unknown == unknown.shape[1]  # Its probability is 1, by any method.
             methods = np.where(is_small & ~is_empty, ENUMERATED, self.estimate)
             methods[is_empty] = OBSERVED_FIRST
-            quality.is_estimate[part] = ~is_small & ~is_empty
+            diagnostics.is_estimate[part] = ~is_small & ~is_empty
             seeds = seeds_of_rows(codes, values, self.salt)
-            scores[part], quality.effective_size[part] = self._sum_out(
+            scores[part], diagnostics.effective_size[part] = self._sum_out(
                 codes, values, seeds, methods, n_threads
             )
-        return scores, quality
+        return scores, diagnostics
 
     def in_parts(self, rows: Rows, work: Callable[[slice], None], n_threads: int) -> None:
         """Share out rows for `cell_joints`."""
@@ -132,7 +132,7 @@ class Inference:
         codes: Array,
         values: Float64,
         indices: Sequence[int],
-        quality: Quality,
+        diagnostics: EstimateDiagnostics,
         *,
         own_only: bool = False,
     ) -> Iterator[tuple[int, Float64, Float64]]:
@@ -155,7 +155,7 @@ class Inference:
             is_alone = n_unknown == unknown[:, index]
             n_joint = n_states * np.where(unknown[:, index], 1, len(own.code))
             methods = np.where(n_joint <= self.most_states_to_score, ENUMERATED, self.estimate)
-            quality.is_estimate |= ~is_alone & (methods != ENUMERATED)
+            diagnostics.is_estimate |= ~is_alone & (methods != ENUMERATED)
             is_direct = is_alone | (methods == OBSERVED_FIRST)
 
             # The last place stands for the cell as it is, which a state may merely repeat.
@@ -183,7 +183,7 @@ class Inference:
                 is_state = places < len(own.code)
                 own.put(*changed, np.flatnonzero(is_state), places[is_state])
                 joint[rows, places], sizes = self._sum_out(*changed, seeds, methods[rows], 1)
-                _note_likeliest(quality, joint, rows, places, sizes)
+                _note_likeliest(diagnostics, joint, rows, places, sizes)
             yield index, joint[:, :-1], joint[:, -1]
 
     def _sum_out(
@@ -214,8 +214,8 @@ def run_batches(
 
 
 def _note_likeliest(
-    quality: Quality, joint: Float64, rows: Indices, places: Indices, sizes: Float64
+    diagnostics: EstimateDiagnostics, joint: Float64, rows: Indices, places: Indices, sizes: Float64
 ) -> None:
     """A poor estimate of an unlikely state does no harm, so only the likeliest is judged."""
     is_likeliest = places == joint[rows, :-1].argmax(axis=1)
-    np.minimum.at(quality.effective_size, rows[is_likeliest], sizes[is_likeliest])
+    np.minimum.at(diagnostics.effective_size, rows[is_likeliest], sizes[is_likeliest])

@@ -67,7 +67,7 @@ def _climb(a: Float32, size: int, sums: Float32) -> Vector:
 
 
 @inlined
-def _descend(
+def _train_steps(
     odds: Float32, size: int, reach: Float32, drawing: bool, out: Float32, at: int
 ) -> None:
     store(reach, 0, 1.0)
@@ -130,7 +130,7 @@ def activate(
                 _softmax(a, size, drawing, out, first * n + lane)
             else:
                 _climb(a, size, spare)
-                _descend(a, size, spare, drawing, out, first * n + lane)
+                _train_steps(a, size, spare, drawing, out, first * n + lane)
 
 
 @kernel

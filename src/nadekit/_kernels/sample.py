@@ -39,14 +39,14 @@ def complete_rows(
     codes: Array,
     values: Float64,
     seeds: Array,
-    drawable: Array | None,
+    support: Array | None,
     *,
     weigh: bool = False,
     observed_first: bool = False,
 ) -> Float64:
     """Draw the unobserved cells in place. With `weigh`, return the log importance weights.
 
-    `drawable`, indexed as `input_row`, says which outcomes may be drawn, and numbers then stay
+    `support`, indexed as `input_row`, says which outcomes may be drawn, and numbers then stay
     within their bounds. With None, draws come from the model as it is scored. `observed_first`
     moves each row's observed cells to the front of its order.
     """
@@ -54,7 +54,7 @@ def complete_rows(
     n_planes = 2 * net.n_hidden_tiles + net.n_direct_tiles
     work = aligned_zeros(n_planes * PLANE + 2 * scratch_size(net.columns))
     storage = block_storage(1, codes.shape[1], values.shape[1])
-    allowed = np.zeros(0, bool) if drawable is None else drawable
+    allowed = np.zeros(0, bool) if support is None else support
     _complete(
         net,
         parameters,
@@ -124,12 +124,12 @@ def _draw_choices(
     block: Block,
     codes: Pointer,
     seeds: Pointer,
-    drawable: Array,
+    support: Array,
     scratch: Pointer,
     log_weights: Float64,
 ) -> None:
     compile_small()
-    column, bounded = net.columns[index], len(drawable) > 0
+    column, bounded = net.columns[index], len(support) > 0
     n_choices = column["n_discrete"] + column["n_components"]
     if len(log_weights) > 0 or not bounded:
         softmax_parts(z, n_choices, scratch)
@@ -137,7 +137,7 @@ def _draw_choices(
     log_total = load(scratch, PEAK) + log(load(scratch, SUM))
     if bounded:
         for code in range(column["n_discrete"]):
-            if not drawable[column["first_code"] + code]:
+            if not support[column["first_code"] + code]:
                 store(z, code * LANES, -np.inf)
         softmax_parts(z, n_choices, scratch)
     store(scratch, TERMS, load(scratch, PEAK) + log(load(scratch, SUM)) - log_total)
@@ -179,7 +179,7 @@ def _complete(
     codes: Array,
     values: Float64,
     seeds: Array,
-    drawable: Array,
+    support: Array,
     observed_first: bool,
     storage: tuple[Array, Float32],
     work: Float32,
@@ -221,7 +221,7 @@ def _complete(
                         cells[lane * n_columns] = draw < scratch[lane]
             elif to_draw:
                 keys, sums = pointer(seeds, row), log_weights[row:]
-                _draw_choices(net, index, z, block, cells, keys, drawable, scratch, sums)
+                _draw_choices(net, index, z, block, cells, keys, support, scratch, sums)
 
             count = read_column(net, column, cells, block, ZERO, ZERO)
             if observed_first:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nadekit._kernels.binary.panels import suits
+from nadekit._kernels.binary.panels import supports_binary_kernels
 from nadekit._kernels.binary.score import score_bits
 from nadekit._kernels.binary.table import table_of
 from nadekit._kernels.core.compiling import NO, compile_small, kernel
@@ -17,7 +17,11 @@ from nadekit._typing import Array, Float32, Float64
 
 def prepare(net: Layout, parameters: Float32, order: Array) -> Float32:
     """The factors as the network's kernels take them. Only a table depends on the order."""
-    return table_of(net, parameters, order) if suits(net) else factors_of(net, parameters)
+    return (
+        table_of(net, parameters, order)
+        if supports_binary_kernels(net)
+        else factors_of(net, parameters)
+    )
 
 
 def score_rows(
@@ -37,7 +41,7 @@ def score_rows(
     """
     totals = np.zeros(len(codes))
     terms = np.zeros((len(codes) if itemise else 0, codes.shape[1]))
-    if len(factors) and suits(net):
+    if len(factors) and supports_binary_kernels(net):
         score_bits(net, parameters, factors, order, codes, first_position, totals, terms)
     else:
         storage = block_storage(1, codes.shape[1], values.shape[1])

@@ -5,14 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from nadekit._kernels.binary.panels import Storage, panel_storage, suits
+from nadekit._kernels.binary.panels import Storage, panel_storage, supports_binary_kernels
 from nadekit._kernels.binary.table import empty_table
-from nadekit._kernels.binary.train import descend_bits
+from nadekit._kernels.binary.train import train_binary
 from nadekit._kernels.core.layout import Layout
 from nadekit._kernels.core.simd import (
     LANES,
 )
-from nadekit._kernels.general.train import Shares, descend_tiles, new_shares
+from nadekit._kernels.general.train import Shares, new_shares, train_general
 from nadekit._typing import Array, Float32, Float64
 
 # A larger batch is taken in several passes, to bound the memory.
@@ -21,7 +21,7 @@ _MOST_ROWS_OF_A_PASS = 16 * LANES
 
 @dataclass
 class Workspace:
-    """Memory that calls of `descend` share. Each kernel's part is made when it first runs."""
+    """Memory that calls of `train_steps` share. Each kernel's part is made when it first runs."""
 
     net: Layout
     n_rows: int
@@ -40,7 +40,7 @@ def new_workspace(net: Layout, batch_size: int, n_numeric: int) -> Workspace:
     return Workspace(net, min(batch_size, _MOST_ROWS_OF_A_PASS), n_numeric)
 
 
-def descend(
+def train_steps(
     net: Layout,
     optimizer: tuple[Float32, Float32, Array, Array],
     orders: Array,
@@ -71,10 +71,15 @@ def descend(
 
     log_p = np.zeros(n_rows)
     # A smaller batch would not repay the table, which each step must renew.
-    if batch_size >= LANES and len(orders) == 1 and suits(net) and codes.min() >= 0:
+    if (
+        batch_size >= LANES
+        and len(orders) == 1
+        and supports_binary_kernels(net)
+        and codes.min() >= 0
+    ):
         plan = (net, optimizer, orders[0], codes, shares, passes, space.binary)
-        passes = passes[descend_bits(*plan, n_threads, log_p) :]
+        passes = passes[train_binary(*plan, n_threads, log_p) :]
     if len(passes):
         rows = (orders, codes, values, shares)
-        descend_tiles(net, optimizer, rows, passes, space.general, n_threads, log_p)
+        train_general(net, optimizer, rows, passes, space.general, n_threads, log_p)
     return log_p

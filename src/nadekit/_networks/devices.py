@@ -3,7 +3,7 @@
 from typing import Any
 
 from nadekit._fitting.objective import Likelihood
-from nadekit._networks.mixture import ChainMixture
+from nadekit._networks.mixture import Mixture
 from nadekit._networks.shallow_torch import devices
 from nadekit._rows import Rows
 from nadekit._training.optimizer import Optimizer
@@ -21,7 +21,7 @@ class Device:
         """See `Likelihood`. Its optimiser must come from `hold`."""
         return Likelihood(*arguments)
 
-    def score(self, mixture: ChainMixture, rows: Rows, n_threads: int) -> Float64:
+    def score(self, mixture: Mixture, rows: Rows, n_threads: int) -> Float64:
         return mixture.score(rows, n_threads)
 
 

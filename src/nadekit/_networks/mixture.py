@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nadekit._kernels.binary.panels import PANEL, suits
+from nadekit._kernels.binary.panels import PANEL, supports_binary_kernels
 from nadekit._kernels.binary.sample import draw_bits
 from nadekit._kernels.core.layout import REAL, UNOBSERVED, Layout
 from nadekit._kernels.core.simd import LANES, padded
@@ -24,7 +24,7 @@ _MOST_CELLS = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
-class Chain:
+class OrderedNetwork:
     """One chain rule: a network and the column at each position."""
 
     network: Network
@@ -39,21 +39,21 @@ class Chain:
         return score_rows(*self._arguments, codes, values, **options)
 
     def complete(
-        self, codes: Array, values: Float64, seeds: Array, drawable: Array | None, **options: Any
+        self, codes: Array, values: Float64, seeds: Array, support: Array | None, **options: Any
     ) -> Float64:
         """See `complete_rows`."""
         net, parameters = self.network.layout, self.network.parameters
-        draws = (seeds, None if drawable is None else np.require(drawable, requirements="W"))
+        draws = (seeds, None if support is None else np.require(support, requirements="W"))
         return complete_rows(net, parameters, self.order, codes, values, *draws, **options)
 
-    def draw(self, seeds: Array, drawable: Array) -> tuple[Array, Float64]:
+    def draw(self, seeds: Array, support: Array) -> tuple[Array, Float64]:
         """The codes and values of a whole row for each seed."""
         heads = self.network.layout.columns["head"]
         values = np.full((len(seeds), np.count_nonzero(heads >= REAL)), np.nan)
-        if suits(self.network.layout):
+        if supports_binary_kernels(self.network.layout):
             return draw_bits(*self._arguments, seeds), values
         codes = np.full((len(seeds), len(heads)), UNOBSERVED, np.int16)
-        self.complete(codes, values, seeds, drawable)
+        self.complete(codes, values, seeds, support)
         return codes, values
 
     @property
@@ -62,18 +62,18 @@ class Chain:
         return network.layout, network.parameters, network.factors(self.order), self.order
 
 
-def chains_of(network: Network, orders: Any) -> list[Chain]:
+def ordered_networks(network: Network, orders: Any) -> list[OrderedNetwork]:
     every = np.arange(len(network.columns))
     # The kernels index by these without checking, and they may come from a file.
     if not all(np.array_equal(np.sort(order), every) for order in orders):
         raise ValueError("an order is not a permutation of the columns")
-    return [Chain(network, np.array(order, np.int32)) for order in orders]
+    return [OrderedNetwork(network, np.array(order, np.int32)) for order in orders]
 
 
-class ChainMixture:
+class Mixture:
     """p(row) = sum over k of weight_k * p_k(row)."""
 
-    def __init__(self, chains: list[Chain], weights: Float64 | None = None) -> None:
+    def __init__(self, chains: list[OrderedNetwork], weights: Float64 | None = None) -> None:
         self.chains = chains
         self.weights = np.full(len(chains), 1 / len(chains)) if weights is None else weights
         self.log_weights = np.log(self.weights)
@@ -113,15 +113,15 @@ class ChainMixture:
         values: Float64,
         choices: Indices,
         seeds: Array,
-        drawable: Array | None,
+        support: Array | None,
         **options: bool,
     ) -> Float64:
-        """`Chain.complete`, with each row along the chain of its choice."""
+        """`OrderedNetwork.complete`, with each row along the chain of its choice."""
         log_weights = np.zeros(len(codes))
         for index in np.unique(choices):
             rows = np.flatnonzero(choices == index)
             cells = (codes[rows], values[rows])
-            found = self.chains[index].complete(*cells, seeds[rows], drawable, **options)
+            found = self.chains[index].complete(*cells, seeds[rows], support, **options)
             codes[rows], values[rows] = cells
             log_weights[rows[: len(found)]] = found
         return log_weights
@@ -146,7 +146,7 @@ class ChainMixture:
         mean = np.einsum("kn,knd->nd", np.exp(joint - scores), terms)
         return spread_remainder(mean, scores, codes)
 
-    def sample(self, n: int, rng: np.random.Generator, drawable: Array, n_threads: int) -> Rows:
+    def sample(self, n: int, rng: np.random.Generator, support: Array, n_threads: int) -> Rows:
         """Whole rows: choose a chain, then draw along it."""
         is_binary = all(column.is_bit for column in self.columns)
         codes = np.empty((n, len(self.columns)), np.uint8 if is_binary else np.int16)
@@ -157,7 +157,7 @@ class ChainMixture:
         def work(part: slice) -> None:
             for index, chain in enumerate(self.chains):
                 rows = part.start + np.flatnonzero(choices[part] == index)
-                codes[rows], values[rows] = chain.draw(seeds[rows], drawable)
+                codes[rows], values[rows] = chain.draw(seeds[rows], support)
 
         self.in_slices(work, n, n_threads, 1 / len(self.chains))
         return Rows.of(codes, values)

@@ -208,11 +208,11 @@ class Schema:
         wide[:, self.places] = by_modelled
         return wide
 
-    def to_tree(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
     @classmethod
-    def from_tree(cls, tree: dict[str, Any]) -> "Schema":
+    def from_dict(cls, tree: dict[str, Any]) -> "Schema":
         return cls([Column(**each) for each in tree["columns"]], tree["container"], tree["missing"])
 
     def _encode_columns(

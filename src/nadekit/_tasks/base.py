@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 
-from nadekit._estimators.saving import SavedEstimator, from_tree, to_tree
+from nadekit._estimators.saving import SavedEstimator, from_dict, to_dict
 from nadekit._schema.schema import Schema
 
 
@@ -52,10 +52,10 @@ class NADETask(Task):
 
     def _export(self) -> dict[str, Any]:
         # A frozen model is in the file already, as a setting.
-        return {"nade": None if thawed(self.nade) is self.nade_ else to_tree(self.nade_)}
+        return {"nade": None if thawed(self.nade) is self.nade_ else to_dict(self.nade_)}
 
     def _restore(self, state: dict[str, Any]) -> None:
-        self._adopt(self.nade.estimator if state["nade"] is None else from_tree(state["nade"]))
+        self._adopt(self.nade.estimator if state["nade"] is None else from_dict(state["nade"]))
 
 
 def thawed(setting: Any) -> Any:

@@ -15,7 +15,7 @@ _LEAST_SCALE = 0.25
 
 
 @dataclass
-class Yardstick:
+class OutlierScorer:
     """What ordinary rows are like. Each column's codes lie end to end in the first two tables."""
 
     log_shares: Float64  # Of each label in its column.
@@ -25,7 +25,7 @@ class Yardstick:
     scales: Float64
 
     @classmethod
-    def measure(cls, nade: Any, rows: Rows, held_out: Rows) -> "Yardstick":
+    def measure(cls, nade: Any, rows: Rows, held_out: Rows) -> "OutlierScorer":
         schema, (starts, sizes) = nade._schema, _places(nade)
         counts, log_units, numbers = np.full(sizes.sum(), 0.5), np.zeros(sizes.sum()), []
         for codes, values in map(rows.take, rows.slices()):
@@ -48,7 +48,7 @@ class Yardstick:
         found.scales = np.maximum((high - found.centres) / np.log(5), _LEAST_SCALE)
         return found
 
-    def oddness(self, nade: Any, rows: Rows) -> Float64:
+    def outlier_score(self, nade: Any, rows: Rows) -> Float64:
         """A smooth maximum of the two signs, each on the scale of ordinary rows."""
         rarity, clash = ((self._signs(nade, rows) - self.centres) / self.scales).T
         return np.logaddexp(rarity, clash) if _is_label(nade).any() else rarity  # type: ignore[no-any-return]

@@ -13,7 +13,7 @@ from nadekit._estimators.base import hold_out
 from nadekit._estimators.nade import NADE
 from nadekit._frames.table import Table
 from nadekit._rows import Rows
-from nadekit._tasks.outlier_score import Yardstick
+from nadekit._tasks.outlier_score import OutlierScorer
 from nadekit._tasks.wrapping import DensityTask
 from nadekit._typing import Float64, Indices, Seed, TableLike
 
@@ -60,7 +60,7 @@ class NADEOutlierDetector(OutlierMixin, DensityTask):  # type: ignore[misc]
     [1, -1]
     """
 
-    _private: ClassVar[tuple[str, ...]] = ("_yardstick", "_calibration")
+    _private: ClassVar[tuple[str, ...]] = ("_scorer", "_calibration")
 
     def __init__(
         self, nade: Any = None, *, contamination: float | str = "auto", random_state: Seed = None
@@ -78,19 +78,19 @@ class NADEOutlierDetector(OutlierMixin, DensityTask):  # type: ignore[misc]
         nade = self._fitted_nade(X, NADE(validation_fraction=0.2))
         rows = nade._encode(X)
         held_out = rows if self._is_frozen else rows.subset(_held_out(nade, len(rows)))
-        yardstick = Yardstick.measure(nade, rows, held_out)
-        calibration = np.sort(-yardstick.oddness(nade, held_out))
+        scorer = OutlierScorer.measure(nade, rows, held_out)
+        calibration = np.sort(-scorer.outlier_score(nade, held_out))
         if isinstance(self.contamination, str):
             # A new row falls below the k-th least of n scores with probability k / (n + 1).
             # The very least may be a gross outlier, which would then hide itself and all others.
             k = max(round(_AUTO_SHARE * (len(calibration) + 1)), 2)
             offset = calibration[:k][-1] - _TIE
         else:
-            scores = -yardstick.oddness(nade, rows)
+            scores = -scorer.outlier_score(nade, rows)
             offset = np.quantile(scores, self.contamination)
             offset -= _TIE * np.isclose(scores, offset).any()
         self._adopt(nade)
-        self._yardstick, self._calibration, self.offset_ = yardstick, calibration, float(offset)
+        self._scorer, self._calibration, self.offset_ = scorer, calibration, float(offset)
         return self
 
     def score_samples(self, X: TableLike) -> Float64:
@@ -101,7 +101,7 @@ class NADEOutlierDetector(OutlierMixin, DensityTask):  # type: ignore[misc]
         """
         check_is_fitted(self)
         rows = self.nade_._schema.encode(Table(X), type(self).__name__)
-        return -self._yardstick.oddness(self.nade_, rows)
+        return -self._scorer.outlier_score(self.nade_, rows)
 
     def decision_function(self, X: TableLike) -> Float64:
         """`score_samples` less `offset_`: negative for an outlier."""
@@ -122,12 +122,12 @@ class NADEOutlierDetector(OutlierMixin, DensityTask):  # type: ignore[misc]
         return 100 * (n_as_odd + 1) / (len(self._calibration) + 1)
 
     def _export(self) -> dict[str, Any]:
-        own = {"yardstick": asdict(self._yardstick), "calibration": self._calibration}
+        own = {"yardstick": asdict(self._scorer), "calibration": self._calibration}
         return super()._export() | own | {"offset": self.offset_}
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
-        self._yardstick = Yardstick(**state["yardstick"])
+        self._scorer = OutlierScorer(**state["yardstick"])
         self._calibration, self.offset_ = state["calibration"], state["offset"]
 
 

@@ -12,7 +12,7 @@ from nadekit._estimators.nade import NADE
 from nadekit._kernels.core.layout import UNOBSERVED
 from nadekit._kernels.hidden import hidden_summary
 from nadekit._kernels.reweight import reweight_bit_inputs, reweight_bit_units, reweight_units
-from nadekit._networks.mixture import Chain
+from nadekit._networks.mixture import OrderedNetwork
 from nadekit._rows import Rows
 from nadekit._threads import for_each_slice
 from nadekit._typing import Array, Float32, Float64
@@ -62,7 +62,7 @@ def with_no_reweighting(candidates: Any) -> list[Reweighting]:
     return [NO_REWEIGHTING, *(it for it in candidates if it[:2] != NO_REWEIGHTING[:2])]
 
 
-def only_chain(nade: NADE) -> Chain:
+def only_chain(nade: NADE) -> OrderedNetwork:
     if nade._any_order:
         raise InputError(
             "reweighting follows one order of the columns, and this NADE was trained in any "

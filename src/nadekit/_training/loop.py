@@ -26,7 +26,7 @@ class Objective(ABC):
 
     n_rows: int
     # A run whose best loss is above this has diverged, though its weights are finite.
-    absurd_loss = math.inf
+    divergence_threshold = math.inf
 
     def stride(self, batch_size: int) -> int:
         """The rows of one call to `advance`: few enough for Ctrl-C and the bar to respond."""
@@ -53,14 +53,14 @@ class HeldObjective(Objective):
     """An objective whose rows are in memory, and can be picked by number."""
 
     @abstractmethod
-    def descend(self, rows: Indices, batch_size: int, optimizer: Optimizer) -> float:
+    def train_steps(self, rows: Indices, batch_size: int, optimizer: Optimizer) -> float:
         """Take one step for each batch of `rows`, and return their loss."""
 
     def shuffle(self, rng: np.random.Generator) -> None:
         self._shuffled = rng.permutation(self.n_rows)
 
     def advance(self, span: slice, batch_size: int, optimizer: Optimizer) -> float:
-        return self.descend(self._shuffled[span], batch_size, optimizer)
+        return self.train_steps(self._shuffled[span], batch_size, optimizer)
 
 
 class BatchObjective(HeldObjective):
@@ -70,7 +70,7 @@ class BatchObjective(HeldObjective):
     def gradient(self, rows: Indices, parameters: Float32, out: Float32) -> float:
         """Write the gradient of the batch's loss into `out`, which is zero. Return the loss."""
 
-    def descend(self, rows: Indices, batch_size: int, optimizer: Optimizer) -> float:
+    def train_steps(self, rows: Indices, batch_size: int, optimizer: Optimizer) -> float:
         loss = 0.0
         for start in range(0, len(rows), batch_size):
             batch = rows[start : start + batch_size]
@@ -86,7 +86,7 @@ class Schedule:
     The validation rows are checked after each epoch or, with `rows_between_checks`, after each
     of its equal parts. A run stalls after `patience` checks that fail to lower the loss by the
     share `tolerance`, and by `least_gain` nats, which suits a loss that has units.
-    It then stops, or first has its rate cut, up to `n_coolings` times. With `patience=None` it
+    It then stops, or first has its rate cut, up to `max_lr_reductions` times. With `patience=None` it
     runs every epoch and keeps the last parameters, not the best.
     """
 
@@ -94,15 +94,15 @@ class Schedule:
     max_epochs: int
     patience: int | None = 10
     tolerance: float = 0.0
-    n_coolings: int = 0
+    max_lr_reductions: int = 0
     least_gain: float = 0.0
-    # Beyond `n_coolings`, the rate is cut again for as long as the last cut gained this much.
+    # Beyond `max_lr_reductions`, the rate is cut again for as long as the last cut gained this much.
     gain_to_cool_again: float = math.inf
     rows_between_checks: int | None = None
 
 
 @dataclass
-class _Standing:
+class _EarlyStoppingState:
     """Where a run is, and how its validation loss has fared."""
 
     epoch: int
@@ -121,7 +121,7 @@ class _Standing:
         if schedule.patience is None or self.stalled < schedule.patience:
             return True
         has_paid = self.before_cooling - self.best > schedule.gain_to_cool_again
-        if self.coolings >= schedule.n_coolings and not has_paid:
+        if self.coolings >= schedule.max_lr_reductions and not has_paid:
             return False
         self.coolings, self.stalled, self.before_cooling = self.coolings + 1, 0, self.best
         optimizer.learning_rate *= _COOLING
@@ -155,8 +155,8 @@ def train(
             if give_up(history) or not run.standing.goes_on(loss, schedule, optimizer):
                 break
             if checkpoint and checkpoint.is_due:
-                checkpoint.save({"run": run.to_tree()})
-    if run.standing.best > objective.absurd_loss:
+                checkpoint.save({"run": run.to_dict()})
+    if run.standing.best > objective.divergence_threshold:
         raise DivergenceError(
             f"training diverged, to an NLL of {run.standing.best:.3g}. "
             f"Use a learning_rate below {first_rate:g}."
@@ -179,7 +179,10 @@ class _Run:
         self.objective, self.optimizer, self.schedule = objective, optimizer, schedule
         self.rng, self.history, self.keeps_best = rng, history, keeps_best
         n_before = math.ceil(history[-1]["epoch"]) if history else 0
-        self.standing, self.last_epoch = _Standing(n_before + 1), n_before + schedule.max_epochs
+        self.standing, self.last_epoch = (
+            _EarlyStoppingState(n_before + 1),
+            n_before + schedule.max_epochs,
+        )
         self.stride = objective.stride(schedule.batch_size)
         n_checks = math.ceil(objective.n_rows / (schedule.rows_between_checks or objective.n_rows))
         self.rows_to_a_check = self.stride * math.ceil(objective.n_rows / n_checks / self.stride)
@@ -210,11 +213,11 @@ class _Run:
             standing.epoch, standing.done = standing.epoch + 1, 0
         return loss
 
-    def to_tree(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Any]:
         return {
             # As an array, since JSON has no infinity.
             "standing": np.array(astuple(self.standing), float),
-            "optimizer": self.optimizer.to_tree(),
+            "optimizer": self.optimizer.to_dict(),
             "best_parameters": self.best_parameters,
             "history": self.history,
             "rng": self.rng.bit_generator.state,
@@ -223,7 +226,7 @@ class _Run:
 
     def restore(self, tree: dict[str, Any]) -> None:
         saved = zip(astuple(self.standing), tree["standing"], strict=True)
-        self.standing = _Standing(*(type(fresh)(value) for fresh, value in saved))
+        self.standing = _EarlyStoppingState(*(type(fresh)(value) for fresh, value in saved))
         self.optimizer.restore(tree["optimizer"])
         self.best_parameters = tree["best_parameters"]
         self.objective.keep(tree["best_parameters"])

@@ -83,7 +83,7 @@ class Optimizer:
         steps["averaging"] = (_AVERAGING_POWER + 1) / (t + _AVERAGING_POWER) if self.average else 1
         return steps
 
-    def to_tree(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Any]:
         """A copy of all that training has changed."""
         rate = self.learning_rate
         return {"state": self.state[LASTING], "n_steps": self.n_steps, "learning_rate": rate}

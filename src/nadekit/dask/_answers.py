@@ -1,4 +1,4 @@
-"""Have the cluster work on a stream of pieces, and hand back the answers in order."""
+"""Have the cluster work on a stream of chunks, and hand back the answers in order."""
 
 import threading
 from collections import deque
@@ -19,7 +19,7 @@ def in_order(
 ) -> Iterator[tuple[T, Callable[[], Any]]]:
     """For each (tag, work), the tag and a call that waits for `work(model)`.
 
-    Only a few pieces are ahead at any time, so memory follows the cluster and not the data.
+    Only a few chunks are ahead at any time, so memory follows the cluster and not the data.
     """
     held, n_ahead = shared(client, model), len(set(threads(client))) + 1
     pending: deque[tuple[T, Any]] = deque()

@@ -10,7 +10,14 @@ import joblib
 import numpy as np
 
 from nadekit._checks import generator
-from nadekit._data.shards import Census, Deal, Supply, record_type, records_of, rows_of
+from nadekit._data.shards import (
+    ShardedTrainingSet,
+    ShardPlan,
+    TrainingStats,
+    record_type,
+    records_of,
+    rows_of,
+)
 from nadekit._errors import InputError
 from nadekit._estimators.ensemble import NADEEnsemble
 from nadekit._estimators.nade import NADE
@@ -58,7 +65,7 @@ def fit(estimator: Model, X: Any, client: Any = None) -> Model:
         summary, sizes = _summarised(client, parts, kinds)
         estimator._adopt(schema := Schema.of(summary, missing))
         rng, share = generator(estimator.random_state), estimator._share_to_hold_out
-        deal = Deal.plan(schema, summary.n_rows, share, rng, n_lanes)
+        deal = ShardPlan.plan(schema, summary.n_rows, share, rng, n_lanes)
         shards, valid = _dealt(client, parts, sizes, schema, deal)
         fit_dealt(estimator, shards, valid, rng, client)
     return estimator
@@ -80,7 +87,7 @@ def count_lanes(estimator: Any, client: Any) -> int:
 
 
 def fit_dealt(
-    estimator: Any, shards: Supply, valid: Rows, rng: np.random.Generator, client: Any
+    estimator: Any, shards: ShardedTrainingSet, valid: Rows, rng: np.random.Generator, client: Any
 ) -> None:
     """Train on the cluster, from shards that are there or here."""
     if not estimator._streams:
@@ -105,7 +112,7 @@ def _summarised(client: Any, parts: list[Any], kinds: Kinds) -> tuple[TableSumma
 
 
 def _dealt(
-    client: Any, parts: list[Any], sizes: list[int], schema: Schema, deal: Deal
+    client: Any, parts: list[Any], sizes: list[int], schema: Schema, deal: ShardPlan
 ) -> tuple[ClusterShards, Rows]:
     """Dealing is a transposition, from (partition, shard) to (shard, partition): a rechunk."""
     width, known = record_type(schema).itemsize, dask.delayed(schema, traverse=False)
@@ -148,14 +155,14 @@ def _merged_summaries(*summaries: TableSummary | None) -> TableSummary | None:
     return functools.reduce(TableSummary.merged, filled) if filled else None
 
 
-def _depth(deal: Deal, start: int, size: int) -> int:
+def _depth(deal: ShardPlan, start: int, size: int) -> int:
     """The most rows that a partition deals to one shard."""
     return -((deal.trained_before(start) - deal.trained_before(start + size)) // deal.n_shards)
 
 
 def _deal_partition(
-    part: Any, number: int, schema: Schema, start: int, size: int, deal: Deal
-) -> tuple[Array, Array, Census]:
+    part: Any, number: int, schema: Schema, start: int, size: int, deal: ShardPlan
+) -> tuple[Array, Array, TrainingStats]:
     """Its training rows as (depth, shard, byte), padded with rows of weight 0, and the rest."""
     if part.shape[0] != size:
         raise InputError(f"partition {number} changed when it was computed again. Persist X.")
@@ -166,7 +173,7 @@ def _deal_partition(
     hands.ravel()[: len(train)] = train
     hands = np.roll(hands, deal.trained_before(start) % deal.n_shards, axis=1)
     as_bytes = hands.view(np.uint8).reshape(*hands.shape, records.itemsize)
-    return as_bytes, valid, Census.of(train, schema)
+    return as_bytes, valid, TrainingStats.of(train, schema)
 
 
 def _unpadded(block: Array, record: np.dtype[Any]) -> Array:
@@ -178,5 +185,5 @@ def _joined(*records: Array) -> Array:
     return np.concatenate(records)
 
 
-def _total(*censuses: Census) -> Census:
+def _total(*censuses: TrainingStats) -> TrainingStats:
     return functools.reduce(operator.add, censuses)

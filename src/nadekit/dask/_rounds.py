@@ -15,7 +15,14 @@ from typing import Any
 
 import numpy as np
 
-from nadekit._data.shards import Census, Deal, Reading, SuppliedObjective, Supply, rows_of
+from nadekit._data.shards import (
+    Reading,
+    ShardedTrainingSet,
+    ShardPlan,
+    SuppliedObjective,
+    TrainingStats,
+    rows_of,
+)
 from nadekit._fitting.objective import Likelihood
 from nadekit._kernels.core.simd import aligned_zeros
 from nadekit._networks.shallow.network import Network
@@ -27,17 +34,22 @@ from nadekit.dask._cluster import merged, near, shared, submit, threads
 STEPS_OF_A_ROUND = 128
 
 
-class ClusterShards(Supply):
+class ClusterShards(ShardedTrainingSet):
     """Each shard is a future. If `source` has the shards too, they are sent from there."""
 
     def __init__(
-        self, client: Any, deal: Deal, census: Census, futures: list[Any], source: Supply | None
+        self,
+        client: Any,
+        deal: ShardPlan,
+        census: TrainingStats,
+        futures: list[Any],
+        source: ShardedTrainingSet | None,
     ) -> None:
         self.client, self.deal, self.census = client, deal, census
         self.futures, self.source = futures, source
 
     @classmethod
-    def sent(cls, client: Any, source: Supply) -> "ClusterShards":
+    def sent(cls, client: Any, source: ShardedTrainingSet) -> "ClusterShards":
         shards = cls(client, source.deal, source.census, [None] * source.deal.n_shards, source)
         shards.restock()
         return shards
@@ -114,7 +126,7 @@ class _Rounds(SuppliedObjective):
             local, any_order = self.local, self.local.shuffler is not None
             trainer = _Trainer(local.network, local.orders, any_order, optimizer, self.mean_weight)
             self.trainer = shared(self.client, trainer)
-        state = optimizer.to_tree()
+        state = optimizer.to_dict()
         while True:
             try:
                 outcome = self._round(span, batch_size, state).result()
@@ -156,8 +168,8 @@ def _take_turn(trainer: _Trainer, state: dict[str, Any], turn: _Turn, *shards: A
     rng = np.random.default_rng([turn.reading.seed, 2, turn.lane, turn.start])
     shuffler = rng if trainer.any_order else None
     likelihood = Likelihood(trainer.network, trainer.orders.copy(), rows, rows, shuffler, 1)
-    loss = likelihood.descend(np.arange(len(rows)), turn.batch_size, optimizer)
-    summed = optimizer.to_tree()["state"] * np.float32(len(rows))
+    loss = likelihood.train_steps(np.arange(len(rows)), turn.batch_size, optimizer)
+    summed = optimizer.to_dict()["state"] * np.float32(len(rows))
     return _Outcome(summed, loss * len(rows), len(rows), optimizer.n_steps)
 
 

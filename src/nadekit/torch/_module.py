@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from nadekit._checks import check_number, generator
 from nadekit._errors import InputError
 from nadekit._estimators.nade import NADE
-from nadekit._estimators.saving import from_tree, to_tree
+from nadekit._estimators.saving import from_dict, to_dict
 from nadekit._networks.shallow_torch.recurrence import Recurrence
 from nadekit._networks.shallow_torch.rows import send
 from nadekit._typing import TableLike
@@ -35,7 +35,7 @@ class _Constants(NamedTuple):
     recurrence: Recurrence
     coding: Coding
     orders: list[Tensor | None]
-    drawable: Tensor
+    support: Tensor
     direct_mask: Tensor | None
 
 
@@ -93,7 +93,7 @@ class NADEModule(nn.Module):  # type: ignore[misc]
             columns = np.repeat([[False], [True]], int(columns), axis=1)
         seed = model.random_state
         rng = generator(int(torch.randint(2**62, (), device="cpu")) if seed is None else seed)
-        model._build(model._start(columns, None), rng, has_holes=model.missing == "unobserved")
+        model._build(model._start(columns, None), rng, has_unobserved=model.missing == "unobserved")
         self._take(model, n_context)
 
     @classmethod
@@ -171,7 +171,7 @@ class NADEModule(nn.Module):  # type: ignore[misc]
         for index, chain in enumerate(chains):
             if len(rows := (choices == index).nonzero()[:, 0]):
                 own = weights | {name: weights[name].expand(n, -1)[rows] for name in "cb"}
-                drawn = recurrence.draw(own, chain.order, constants.drawable, len(rows))
+                drawn = recurrence.draw(own, chain.order, constants.support, len(rows))
                 codes[rows], values[rows] = drawn
         return constants.coding.decode(codes, values, self.output_bias.dtype)
 
@@ -191,7 +191,7 @@ class NADEModule(nn.Module):  # type: ignore[misc]
 
     def get_extra_state(self) -> Tensor:
         """What the weights mean: columns, orders and options. As bytes, any format can save it."""
-        tree = to_tree(self._model)
+        tree = to_dict(self._model)
         tree["state"]["history"] = []
         del tree["state"]["networks"][0]["weights"]
         text = json.dumps(tree, default=lambda array: {"$array": array.tolist()})
@@ -208,7 +208,7 @@ class NADEModule(nn.Module):  # type: ignore[misc]
             for name in self._model._network.shapes
         }
         try:
-            self._model, self._cached = from_tree(tree), None
+            self._model, self._cached = from_dict(tree), None
         except (KeyError, ValueError) as error:
             raise InputError(
                 "the saved module has other columns or options than this one. Build this one "
@@ -221,7 +221,7 @@ class NADEModule(nn.Module):  # type: ignore[misc]
     def _take(self, model: NADE, n_context: int) -> None:
         check_number("n_context", n_context, 0, whole=True)
         # Through the file's form, which copies the model and leaves its optimiser behind.
-        self._model = from_tree(copy.deepcopy(to_tree(model)))
+        self._model = from_dict(copy.deepcopy(to_dict(model)))
         self._cached = None
         self.n_context, dtype = int(n_context), torch.get_default_dtype()
         for name, array in model._network.weights().items():
@@ -243,7 +243,7 @@ class NADEModule(nn.Module):  # type: ignore[misc]
                     recurrence,
                     Coding(model._schema, device, sees_zeros=network.architecture.sees_zeros),
                     [recurrence.order(chain.order) for chain in model._mixture.chains],
-                    torch.tensor(model._drawable, device=device),
+                    torch.tensor(model._support, device=device),
                     None
                     if mask is None
                     else torch.tensor(network.weights(mask)["U"] != 0, device=device),

@@ -5,7 +5,7 @@ import numpy as np
 from nadekit._baselines.rbm.machine import Layer, Machine, as_columns
 from nadekit._estimators.nade import NADE
 from nadekit._fitting.orders import choose_orders
-from nadekit._networks.mixture import ChainMixture, chains_of
+from nadekit._networks.mixture import Mixture, ordered_networks
 from nadekit._networks.shallow.network import Architecture, Network
 from nadekit._schema.schema import Schema
 from nadekit._typing import Float32
@@ -43,6 +43,6 @@ def tied_nade(machine: Machine, schema: Schema) -> NADE:
     )
     nade._adopt(schema)
     every_outcome = np.ones(len(network.layout.input_row))
-    nade._install(ChainMixture(chains_of(network, orders)), every_outcome, any_order=False)
+    nade._install(Mixture(ordered_networks(network, orders)), every_outcome, any_order=False)
     nade.n_parameters_, nade.history_, nade._links = network.count_parameters(None), [], None
     return nade

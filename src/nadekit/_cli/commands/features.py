@@ -62,12 +62,12 @@ def features(
         if inner._network.layout.relu:
             say(_RELU_NOTE)
     step = _FEATURES_AT_A_TIME // n_features + 1
-    pieces = (
+    chunks = (
         it for table in progress.tracked(scan, "Adding features") for it in table.slices(step)
     )
     frames = (
         tables.beside(tables.outgoing(table, output), added)
-        for table, added in answers(pieces, model, _answer)
+        for table, added in answers(chunks, model, _answer)
     )
     write_table(frames, output, formula_guard=formula_guard)
     say(f"Added {counted(n_features, 'feature')} to {counted(scan.n_rows, 'row')}.")

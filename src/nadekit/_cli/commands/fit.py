@@ -109,7 +109,7 @@ def fit(
     with connected(scheduler, estimator) as client:
         options: dict[str, Any] = {"valid": valid, "kinds": kinds, "weight": weight}
         rows = read_training_data(
-            data, reading, **options, takes_kinds=takes_kinds, in_pieces=True, verbose=not quiet
+            data, reading, **options, takes_kinds=takes_kinds, in_chunks=True, verbose=not quiet
         )
         if takes_kinds and rows.kinds:
             estimator.set_params(kinds=_merged_kinds(estimator.kinds, rows))

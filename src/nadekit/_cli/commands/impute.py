@@ -55,8 +55,8 @@ def impute(
     n_filled, left = Counter[str](), dict[str, None]()
 
     def one_pass(first: int, n_draws: int | None, client: Any) -> Iterator["pl.DataFrame"]:
-        pieces, work = progress.tracked(scan, "Filling"), partial(_answer, n_draws, seed, first)
-        for table, found in answers(pieces, model, work, client):
+        chunks, work = progress.tracked(scan, "Filling"), partial(_answer, n_draws, seed, first)
+        for table, found in answers(chunks, model, work, client):
             blanks = {it.name: at for it in table.frame.iter_columns() if len(at := blank_rows(it))}
             known = {own: name for own in blanks if (name := table.matched.get(own)) in needed}
             n_filled.update({own: len(blanks[own]) for own in known if first == 1})
@@ -68,7 +68,7 @@ def impute(
 
     with connected(scheduler) as client:
         scan = tables.scan_for_model(data, reading, model)
-        # The copies follow one another, so a file in pieces is gone through once for each.
+        # The copies follow one another, so a file in chunks is gone through once for each.
         at_once = scan.whole is not None or draws is None
         passes = [(1, draws)] if at_once else [(it + 1, 1) for it in range(draws or 0)]
         frames = (frame for each in passes for frame in one_pass(*each, client))

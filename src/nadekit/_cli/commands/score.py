@@ -58,8 +58,8 @@ def score(
 
     def scored(client: Any) -> Iterator["pl.DataFrame"]:
         nonlocal total
-        pieces, work = progress.tracked(scan, "Scoring"), partial(_answer, n_ranks)
-        for table, (scores, found) in answers(pieces, model, work, client):
+        chunks, work = progress.tracked(scan, "Scoring"), partial(_answer, n_ranks)
+        for table, (scores, found) in answers(chunks, model, work, client):
             total += scores.sum()
             odd = _by_rank(tables.explained(found, table), len(scores), n_ranks) if explain else {}
             yield tables.beside(tables.outgoing(table, output), {name: scores} | odd)

@@ -1,4 +1,4 @@
-"""A table's rows as they leave a file, a piece at a time, and how large the pieces are."""
+"""A table's rows as they leave a file, a chunk at a time, and how large the chunks are."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,9 +13,9 @@ T = TypeVar("T")
 
 # Bytes of a file that are read at a time.
 BLOCK_BYTES = 1 << 22
-# By `Body.size`: a piece is about this large, and a table up to that size is one piece.
-PIECE_BYTES, WHOLE_BYTES = 20 << 20, 128 << 20
-# Each column of a piece has a fixed cost, so a wide table gets larger pieces.
+# By `Body.size`: a chunk is about this large, and a table up to that size is one chunk.
+CHUNK_BYTES, WHOLE_BYTES = 20 << 20, 128 << 20
+# Each column of a chunk has a fixed cost, so a wide table gets larger chunks.
 FEWEST_ROWS = 4000
 BYTES_OF_A_CELL = 16
 
@@ -55,13 +55,13 @@ def joined(bodies: Sequence[Body]) -> Body:
 
 
 def evened(bodies: Iterable[Body]) -> Iterator[Body]:
-    """The same rows, with small pieces joined."""
+    """The same rows, with small chunks joined."""
     held: list[Body] = []
     size = n_rows = 0
     for body in bodies:
         held.append(body)
         size, n_rows = size + body.size, n_rows + len(body.lines)
-        if size >= (PIECE_BYTES if n_rows >= FEWEST_ROWS else WHOLE_BYTES / 2):
+        if size >= (CHUNK_BYTES if n_rows >= FEWEST_ROWS else WHOLE_BYTES / 2):
             body, held, size, n_rows = joined(held), [], 0, 0
             yield body
     if held:

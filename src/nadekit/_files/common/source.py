@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from nadekit._errors import InputError
-from nadekit._files.common import chunks as pieces
+from nadekit._files.common import chunks
 from nadekit._files.common.origin import Origin, shown
 from nadekit._files.common.request import FORMATS
 
@@ -65,7 +65,7 @@ class Source:
                 file = file or stack.enter_context(self._path.open("rb"))
                 if self._is_gzipped:
                     file = stack.enter_context(gzip.GzipFile("", "rb", fileobj=file))
-                while block := file.read(size or pieces.BLOCK_BYTES):
+                while block := file.read(size or chunks.BLOCK_BYTES):
                     yield block
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise damaged(Origin(self.name), "gzip", error) from None
@@ -89,7 +89,7 @@ class Source:
         return status and (status.st_size, status.st_mtime_ns)
 
     def _copied(self, pipe: IO[bytes]) -> IO[bytes]:
-        copy = tempfile.SpooledTemporaryFile(pieces.PIECE_BYTES)  # noqa: SIM115
+        copy = tempfile.SpooledTemporaryFile(chunks.CHUNK_BYTES)  # noqa: SIM115
         weakref.finalize(self, copy.close)
         try:
             shutil.copyfileobj(pipe, copy)

@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator
 
-from nadekit._files.common import chunks as pieces
+from nadekit._files.common import chunks
 from nadekit._files.common.origin import Origin, shown
 from nadekit._files.common.request import FORMATS
 from nadekit._files.common.source import Source
@@ -61,7 +61,7 @@ class Text:
         if name in ("utf-16", "utf-32") and not self.source.head.startswith((*_BYTE_ORDER_MARKS,)):
             name += "-le"
         decoder, line = codecs.getincrementaldecoder(name)(), 1
-        for block, is_last in pieces.with_last(self.source.blocks(size)):
+        for block, is_last in chunks.with_last(self.source.blocks(size)):
             try:
                 text = decoder.decode(block, is_last)
             except UnicodeDecodeError as error:

@@ -110,8 +110,8 @@ def _split_regular(
         if still_open.any():
             begins = np.concatenate([[True], ~still_open[:-1]])
             starts = np.flatnonzero(begins)
-            pieces = pl.DataFrame({"text": lines, "row": begins.cumsum()})
-            joined = pieces.group_by("row", maintain_order=True).agg(pl.col("text").str.join("\n"))
+            chunks = pl.DataFrame({"text": lines, "row": begins.cumsum()})
+            joined = chunks.group_by("row", maintain_order=True).agg(pl.col("text").str.join("\n"))
             lines = joined["text"]
         if still_open[-1] and not is_last and len(starts) > 1:
             lines, starts, n_used = lines[:-1], starts[:-1], int(starts[-1])

@@ -1,4 +1,4 @@
-"""Read a Parquet file a piece at a time."""
+"""Read a Parquet file a chunk at a time."""
 
 import io
 from collections.abc import Iterator
@@ -7,12 +7,12 @@ from contextlib import contextmanager
 import numpy as np
 import polars as pl
 
-from nadekit._files.common import chunks as pieces
+from nadekit._files.common import chunks
 from nadekit._files.common.chunks import Body
 from nadekit._files.common.origin import Origin
 from nadekit._files.common.source import Source, damaged
 
-# Long text may lie behind a few cells, so the first piece is short, and measures the rows.
+# Long text may lie behind a few cells, so the first chunk is short, and measures the rows.
 _FIRST_ROWS = 1000
 
 
@@ -26,13 +26,13 @@ class ParquetFile:
             raise origin.empty("the file has no rows.")
 
     def bodies(self) -> Iterator[Body]:
-        start, step = 0, min(_FIRST_ROWS, pieces.FEWEST_ROWS)
+        start, step = 0, min(_FIRST_ROWS, chunks.FEWEST_ROWS)
         while start < self.n_rows:
             with self._reading():
                 frame = self._scan().slice(start, step).collect()
             lines = np.arange(start + 1, start + frame.height + 1)
             body = Body(frame, lines, has_header=True, is_text=False)
-            start, step = start + step, pieces.PIECE_BYTES * frame.height // body.size + 1
+            start, step = start + step, chunks.CHUNK_BYTES * frame.height // body.size + 1
             yield body
         self.source.check_unchanged()
 

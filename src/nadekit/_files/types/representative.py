@@ -2,7 +2,7 @@
 
 `ColumnReader` asks only whether any or all of a column's cells have some trait, and how many do.
 So cells with the same traits are alike to it, and the first few of each sort, with a count, settle
-the column as all its cells would. A piece that is read together with these witnesses has every
+the column as all its cells would. A chunk that is read together with these witnesses has every
 sort in it, and gets the dtype and the conventions of the whole file.
 
 A new question in `ColumnReader` needs its trait here.
@@ -35,7 +35,7 @@ _CELLS_AT_A_TIME = 1 << 19
 _PLAIN = r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?$"
 
 
-class Witnesses:
+class RepresentativeCells:
     """Of the columns `names`. Those that are `labelled` keep all the labels that a model could."""
 
     def __init__(self, names: Sequence[str], labelled: Iterable[str], date_order: str | None):
@@ -51,7 +51,7 @@ class Witnesses:
         if self.found:
             cells = pl.concat(self.found).group_by("column", "cell", maintain_order=True)
             merged = cells.agg(pl.first("line", "sort", "most"), pl.sum("count"))
-            # Rebuilt, since a view of one cell would keep its whole piece in memory.
+            # Rebuilt, since a view of one cell would keep its whole chunk in memory.
             kept = self._first_of_each_sort(merged)
             self.found = [kept.with_columns(pl.Series("cell", kept["cell"].to_list(), pl.String))]
 

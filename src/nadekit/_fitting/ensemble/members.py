@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from nadekit._errors import DivergenceError
-from nadekit._fitting.config import Recipe
+from nadekit._fitting.config import TrainingConfig
 from nadekit._fitting.ensemble.scans import period_of, scan
 from nadekit._fitting.objective import Likelihood
 from nadekit._fitting.orders import choose_orders, links_in_use
-from nadekit._kernels.binary.panels import suits
+from nadekit._kernels.binary.panels import supports_binary_kernels
 from nadekit._kernels.core.layout import NO_INPUT
-from nadekit._networks.mixture import Chain, ChainMixture, chains_of
+from nadekit._networks.mixture import Mixture, OrderedNetwork, ordered_networks
 from nadekit._networks.shallow.network import Network
 from nadekit._rows import Rows
 from nadekit._schema.schema import Schema
@@ -59,7 +59,7 @@ class Data:
 class Plan:
     """`order` is "natural", "random", "any", or a `scan` that goes "along" or "across"."""
 
-    recipe: Recipe
+    recipe: TrainingConfig
     order: str
     seed: int
     most_work: float = math.inf
@@ -74,19 +74,19 @@ class Member:
     history: History
     work: float  # See `_work_of_an_epoch`.
 
-    def to_tree(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Any]:
         """All but the plan."""
         fields = {name: value for name, value in vars(self).items() if name != "plan"}
-        return fields | {"network": self.network.to_tree()}
+        return fields | {"network": self.network.to_dict()}
 
     @classmethod
-    def from_tree(cls, plan: Plan, schema: Schema, tree: dict[str, Any]) -> "Member":
-        network = Network.from_tree(schema.modelled, tree["network"])
+    def from_dict(cls, plan: Plan, schema: Schema, tree: dict[str, Any]) -> "Member":
+        network = Network.from_dict(schema.modelled, tree["network"])
         return cls(plan, network, tree["orders"], tree["scores"], tree["history"], tree["work"])
 
     @property
-    def chains(self) -> list[Chain]:
-        return chains_of(self.network, self.orders)
+    def chains(self) -> list[OrderedNetwork]:
+        return ordered_networks(self.network, self.orders)
 
     @property
     def loss(self) -> float:
@@ -129,7 +129,7 @@ def fit_member(
     except DivergenceError:
         return None
     # Through a copy, so that a member which ends up unused holds no tables for scoring.
-    scorer = ChainMixture(chains_of(network.holding(network.parameters), orders))
+    scorer = Mixture(ordered_networks(network.holding(network.parameters), orders))
     work = len(history) * of_an_epoch
     return Member(plan, network, orders, scorer.score(valid, n_threads), history, work)
 
@@ -143,7 +143,9 @@ def _work_of_an_epoch(objective: Likelihood, counts: Float64, batch_size: int) -
     n_columns, n_outputs = len(net.columns), len(net.output_row)
     n_numbers = sum(column.is_numeric for column in network.columns)
     n_added = counts[net.input_row != NO_INPUT].sum() / objective.n_rows  # Rows of W.
-    of_a_unit = 0.3 * n_added + (0 if suits(net) else 0.06 * n_outputs + 0.25 * n_columns)
+    of_a_unit = 0.3 * n_added + (
+        0 if supports_binary_kernels(net) else 0.06 * n_outputs + 0.25 * n_columns
+    )
     of_a_row = net.n_hidden * of_a_unit + 0.3 * n_added * n_outputs * network.architecture.direct
     of_a_row += 27 * n_columns + 400 * n_numbers + 2 * len(network.parameters) / batch_size
     n_rows = objective.n_rows + len(objective.valid) * len(objective.orders) / 4

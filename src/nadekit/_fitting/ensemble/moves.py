@@ -4,19 +4,19 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from nadekit._fitting.config import Recipe
+from nadekit._fitting.config import TrainingConfig
 
-Move = Callable[[Recipe], Recipe]
+Move = Callable[[TrainingConfig], TrainingConfig]
 
 _WIDEST = 2048
 
 
-def _with(recipe: Recipe, part: str, **changes: Any) -> Recipe:
+def _with(recipe: TrainingConfig, part: str, **changes: Any) -> TrainingConfig:
     return replace(recipe, **{part: replace(getattr(recipe, part), **changes)})
 
 
 def _scale(part: str, name: str, factor: float) -> Move:
-    def move(recipe: Recipe) -> Recipe:
+    def move(recipe: TrainingConfig) -> TrainingConfig:
         if part == "direct" and not recipe.architecture.direct:
             return recipe
         return _with(recipe, part, **{name: getattr(getattr(recipe, part), name) * factor})
@@ -28,13 +28,13 @@ def _rate(factor: float) -> Move:
     return lambda recipe: replace(recipe, learning_rate=recipe.learning_rate * factor)
 
 
-def _other_activation(recipe: Recipe) -> Recipe:
+def _other_activation(recipe: TrainingConfig) -> TrainingConfig:
     """A ReLU has no ceiling, so it does best with more weight decay."""
     name, factor = ("relu", 5) if recipe.architecture.activation == "sigmoid" else ("sigmoid", 0.2)
     return _scale("hidden", "decay", factor)(_with(recipe, "architecture", activation=name))
 
 
-def _wider(recipe: Recipe) -> Recipe:
+def _wider(recipe: TrainingConfig) -> TrainingConfig:
     return _with(recipe, "architecture", n_hidden=min(2 * recipe.architecture.n_hidden, _WIDEST))
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nadekit._fitting.config import Recipe
+from nadekit._fitting.config import TrainingConfig
 from nadekit._fitting.ensemble.members import Member, Plan
 from nadekit._fitting.ensemble.moves import Move, moves_for
 from nadekit._fitting.ensemble.weights import Blend, best_blend
@@ -38,7 +38,7 @@ _COST_OF_ANY_ORDER = 12  # In fits to one order: it takes more epochs, and slowe
 class _Family:
     """A source of further members. `work` is what the next is likely to take."""
 
-    recipe: Recipe
+    recipe: TrainingConfig
     order: str
     work: float
     is_tried: bool = False
@@ -65,7 +65,7 @@ class Search:
         self.pool: list[Member] = []
         self.blends: dict[int, Blend] = {}  # By the size of the pool at the time.
 
-    def run(self, recipe: Recipe, orders: list[str]) -> None:
+    def run(self, recipe: TrainingConfig, orders: list[str]) -> None:
         """Settings are tuned in the better of the first two `orders`."""
         if not self._add([self._plan(recipe, order) for order in orders[:2]]):
             return
@@ -88,7 +88,7 @@ class Search:
     def _work(self) -> float:
         return sum(member.work for member in self.pool)
 
-    def _plan(self, recipe: Recipe, order: str, most_work: float = math.inf) -> Plan:
+    def _plan(self, recipe: TrainingConfig, order: str, most_work: float = math.inf) -> Plan:
         return Plan(recipe, order, int(self.rng.integers(2**63)), most_work)
 
     def _add(self, plans: list[Plan], rival: History | None = None) -> list[Member]:
@@ -121,7 +121,7 @@ class Search:
                     pending.insert(min(2, len(pending)), moves[trial.plan])  # It may pay again.
         return best
 
-    def _families(self, best: Member, first: Recipe, orders: list[str]) -> list[_Family]:
+    def _families(self, best: Member, first: TrainingConfig, orders: list[str]) -> list[_Family]:
         """The best recipe in each kind of order, and the best with the other activation."""
         recipe, activation = best.plan.recipe, best.plan.recipe.architecture.activation
         kinds = _KINDS_AFTER[best.plan.order]

@@ -9,7 +9,7 @@ import numpy as np
 
 from nadekit._inference.methods.states import States
 from nadekit._kernels.core.layout import UNOBSERVED
-from nadekit._networks.mixture import ChainMixture, log_sum_exp
+from nadekit._networks.mixture import Mixture, log_sum_exp
 from nadekit._typing import Array, Float64, Indices
 
 _SEED_STEP = np.uint64(0xD1342543DE82EF95)
@@ -43,7 +43,7 @@ class Completions:
         return chosen.clip(self.firsts[:, None], lasts[:, None])
 
 
-def enumerated(mixture: ChainMixture, states: States, codes: Array, values: Float64) -> Completions:
+def enumerated(mixture: Mixture, states: States, codes: Array, values: Float64) -> Completions:
     """Every joint state of the unobserved cells, weighted by its probability."""
     owner, joints, chosen = states.enumerate(codes == UNOBSERVED)
     codes, values = codes[owner], values[owner]
@@ -52,8 +52,8 @@ def enumerated(mixture: ChainMixture, states: States, codes: Array, values: Floa
 
 
 def particles(
-    mixture: ChainMixture,
-    drawable: Array | None,
+    mixture: Mixture,
+    support: Array | None,
     codes: Array,
     values: Float64,
     seeds: Array,
@@ -64,13 +64,13 @@ def particles(
     count = -(-count // n_chains) * n_chains
     owner, numbers = np.divmod(np.arange(len(codes) * count), count)
     codes, values = codes[owner], values[owner]
-    log_weights = draw_particles(mixture, drawable, codes, values, seeds[owner], numbers)
+    log_weights = draw_particles(mixture, support, codes, values, seeds[owner], numbers)
     return Completions(owner, codes, values, log_weights - np.log(count))
 
 
 def draw_particles(
-    mixture: ChainMixture,
-    drawable: Array | None,
+    mixture: Mixture,
+    support: Array | None,
     codes: Array,
     values: Float64,
     seeds: Array,
@@ -79,7 +79,7 @@ def draw_particles(
     """Make each row particle `numbers[row]` of its seed, in place. Return its log weight."""
     n_chains, seeds = len(mixture.chains), numbered(seeds, numbers)
     choices = numbers % n_chains
-    log_weights = mixture.complete(codes, values, choices, seeds, drawable, weigh=True)
+    log_weights = mixture.complete(codes, values, choices, seeds, support, weigh=True)
     return log_weights + mixture.log_weights[choices] + np.log(n_chains)  # type: ignore[no-any-return]
 
 

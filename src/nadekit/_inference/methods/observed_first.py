@@ -10,14 +10,14 @@ from nadekit._inference.methods.completions import numbered
 from nadekit._inference.methods.states import States
 from nadekit._kernels.core.layout import MAX_LOG_SCALE
 from nadekit._kernels.general.stepwise import logits_given_observed
-from nadekit._networks.mixture import ChainMixture, log_sum_exp
+from nadekit._networks.mixture import Mixture, log_sum_exp
 from nadekit._schema.columns import Column
 from nadekit._schema.normalise import warp
 from nadekit._typing import Array, Float32, Float64, Indices
 
 
 def marginals(
-    mixture: ChainMixture, states: Sequence[States], codes: Array, values: Float64
+    mixture: Mixture, states: Sequence[States], codes: Array, values: Float64
 ) -> Marginals:
     """What the networks predict for a column that comes straight after the observed ones.
 
@@ -42,8 +42,8 @@ def marginals(
 
 
 def draws(
-    mixture: ChainMixture,
-    drawable: Array,
+    mixture: Mixture,
+    support: Array,
     codes: Array,
     values: Float64,
     seeds: Array,
@@ -57,11 +57,11 @@ def draws(
     choices = (shares.cumsum(axis=0)[:-1, :, None] < uniforms).sum(axis=0).ravel()
     seeds = numbered(seeds[:, None], np.arange(n_draws)).ravel()
     codes, values = codes.repeat(n_draws, axis=0), values.repeat(n_draws, axis=0)
-    mixture.complete(codes, values, choices, seeds, drawable, observed_first=True)
+    mixture.complete(codes, values, choices, seeds, support, observed_first=True)
     return codes.reshape(n_rows, n_draws, -1), values.reshape(n_rows, n_draws, values.shape[1])
 
 
-def _posterior(mixture: ChainMixture, codes: Array, values: Float64) -> Float64:
+def _posterior(mixture: Mixture, codes: Array, values: Float64) -> Float64:
     """Each chain's share of each row, given its observed cells: (n_chains, n)."""
     joint = mixture.joint(codes, values)
     return np.exp(joint - log_sum_exp(joint))

@@ -13,7 +13,7 @@ _LARGEST_POOL = 1 << 23
 
 def resample_pool(
     inference: Inference,
-    drawable: Array,
+    support: Array,
     row: tuple[Array, Float64],
     n: int,
     rng: np.random.Generator,
@@ -34,7 +34,7 @@ def resample_pool(
         def work(part: slice) -> None:
             count = len(numbers[part])
             cells = (codes.repeat(count, axis=0), values.repeat(count, axis=0))
-            kept[2][part] = draw_particles(mixture, drawable, *cells, seed, numbers[part])
+            kept[2][part] = draw_particles(mixture, support, *cells, seed, numbers[part])
             if keep:
                 kept[0][part], kept[1][part] = cells
 

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from nadekit._kernels.core.layout import UNOBSERVED
-from nadekit._networks.mixture import ChainMixture
+from nadekit._networks.mixture import Mixture
 from nadekit._schema.columns import Column
 from nadekit._schema.normalise import unwarp, warp
 from nadekit._typing import Array, Float64, Indices
@@ -32,15 +32,15 @@ class States:
     half_width: Float64  # In u, for an interval.
     low: Float64  # A whole number owns a half on each side; a real's point mass has no width.
     high: Float64
-    is_drawable: Array  # Whether `sample` may give it.
+    in_support: Array  # Whether `sample` may give it.
     is_blank: Array
 
     @classmethod
-    def of(cls, mixture: ChainMixture, drawable: Array) -> "States":
-        network, sharpness, parts = mixture.chains[0].network, _sharpness(mixture, drawable), []
+    def of(cls, mixture: Mixture, support: Array) -> "States":
+        network, sharpness, parts = mixture.chains[0].network, _sharpness(mixture, support), []
         for index, column in enumerate(network.columns):
             record = network.layout.columns[index]
-            seen = drawable[record["first_code"] :][: column.n_discrete + 1] | column.is_bit
+            seen = support[record["first_code"] :][: column.n_discrete + 1] | column.is_bit
             own = (
                 _number_states(column, seen, sharpness[index])
                 if column.is_numeric
@@ -154,7 +154,7 @@ def leave_intervals(
         codes[..., index][is_interval] = column.n_discrete
 
 
-def _sharpness(mixture: ChainMixture, drawable: Array) -> Float64:
+def _sharpness(mixture: Mixture, support: Array) -> Float64:
     """For each numeric column, how steeply later columns' log probabilities follow its u.
 
     An end date, say, pins its start date down, and then the start needs narrow intervals.
@@ -163,7 +163,7 @@ def _sharpness(mixture: ChainMixture, drawable: Array) -> Float64:
     numeric = [index for index, column in enumerate(mixture.columns) if column.is_numeric]
     if not 0 < len(numeric) <= _MOST_COLUMNS_TO_PROBE:
         return sharpness
-    codes, values = mixture.sample(_N_PROBES, np.random.default_rng(0), drawable, 1).take()
+    codes, values = mixture.sample(_N_PROBES, np.random.default_rng(0), support, 1).take()
     for chain in mixture.chains:
         terms = chain.score(codes, values, itemise=True)
         for slot, index in enumerate(numeric):
@@ -178,7 +178,7 @@ def _sharpness(mixture: ChainMixture, drawable: Array) -> Float64:
 def _label_states(column: Column, seen: Array) -> dict[str, Array]:
     nothing = np.full(column.n_discrete, np.nan)
     numbers = dict.fromkeys(("value", "half_width", "low", "high"), nothing)
-    return numbers | {"code": np.arange(column.n_discrete), "is_drawable": seen[:-1]}
+    return numbers | {"code": np.arange(column.n_discrete), "in_support": seen[:-1]}
 
 
 def _number_states(column: Column, seen: Array, sharpness: float) -> dict[str, Array]:
@@ -204,7 +204,7 @@ def _number_states(column: Column, seen: Array, sharpness: float) -> dict[str, A
         "half_width": np.append(half_width, np.zeros(len(extra))),
         "low": np.append(low, extra),
         "high": np.append(high, extra),
-        "is_drawable": np.append(inside, seen[extra_code]),
+        "in_support": np.append(inside, seen[extra_code]),
     }
     rising = np.lexsort((states["high"], states["low"]))
     return {name: array[rising] for name, array in states.items()}

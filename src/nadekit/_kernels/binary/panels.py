@@ -40,7 +40,7 @@ class Panel(NamedTuple):
 Storage = tuple[Array, Array, Float32]
 
 
-def suits(net: Layout) -> bool:
+def supports_binary_kernels(net: Layout) -> bool:
     """Whether a network has hidden units, no alpha, and one input row and output a column."""
     if net.rescale or not net.n_hidden_tiles or net.n_inputs != len(net.columns):
         return False

@@ -61,7 +61,7 @@ class _Pass(NamedTuple):
     lists: Pointer
 
 
-def descend_bits(
+def train_binary(
     net: Layout,
     optimizer: tuple[Float32, Float32, Array, Array],
     order: Array,
@@ -72,7 +72,7 @@ def descend_bits(
     n_threads: int,
     log_p: Float64,
 ) -> int:
-    """Make passes, as `descend` lays them out, up to the first that leaves the range of products.
+    """Make passes, as `train_steps` lays them out, up to the first that leaves the range of products.
 
     Return how many were made. `space` is the panels' storage, and room for the table.
     """
@@ -84,7 +84,7 @@ def descend_bits(
 
     def take_part() -> None:
         work = aligned_zeros(_PLANE_SIZE), np.zeros(LISTS_SIZE, np.int32)
-        _descend(net, optimizer, rows, passes, group, space, counters, made, work)
+        _train_steps(net, optimizer, rows, passes, group, space, counters, made, work)
 
     run_together(take_part, min(n_threads, net.n_hidden_tiles + net.n_direct_tiles))
     return int(made[0])
@@ -158,7 +158,7 @@ def _backward(net: Layout, job: _Pass, task: int) -> tuple[int, int]:
 
 
 @kernel
-def _descend(
+def _train_steps(
     net: Layout,
     optimizer: tuple[Float32, Float32, Array, Array],
     rows: tuple[Array, Float32, Array, Float32, Float64],

@@ -52,7 +52,7 @@ def new_shares(net: Layout, n_rows: int, n_numeric: int) -> Shares:
     )
 
 
-def descend_tiles(
+def train_general(
     net: Layout,
     optimizer: tuple[Float32, Float32, Array, Array],
     rows: tuple[Array, Array, Float64, Float32],
@@ -61,12 +61,12 @@ def descend_tiles(
     n_threads: int,
     log_p: Float64,
 ) -> None:
-    """Make passes, as `descend` lays them out. `rows` is the orders, codes, values and shares."""
+    """Make passes, as `train_steps` lays them out. `rows` is the orders, codes, values and shares."""
     counters = new_counters(5 * len(passes))
 
     def take_part() -> None:
         work = aligned_zeros(3 * PLANE + scratch_size(net.columns))
-        _descend(net, optimizer, *rows, passes, space, counters, work, log_p)
+        _train_steps(net, optimizer, *rows, passes, space, counters, work, log_p)
 
     run_together(take_part, min(n_threads, net.n_hidden_tiles + net.n_direct_tiles))
 
@@ -104,7 +104,7 @@ def _shared_gradient(net: Layout, space: Shares, n_blocks: int, gradient: Pointe
 
 
 @kernel
-def _descend(
+def _train_steps(
     net: Layout,
     optimizer: tuple[Float32, Float32, Array, Array],
     orders: Array,

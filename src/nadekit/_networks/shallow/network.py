@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from nadekit._kernels.binary.panels import suits
+from nadekit._kernels.binary.panels import supports_binary_kernels
 from nadekit._kernels.core.layout import (
     BERNOULLI,
     COLUMN,
@@ -54,11 +54,11 @@ class Network:
         self._views(self.parameters)["alpha"][:] = 1
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"columns": self.columns, "tree": self.to_tree()}
+        return {"columns": self.columns, "tree": self.to_dict()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A pickled array would come back unaligned, and under joblib read-only.
-        vars(self).update(vars(Network.from_tree(state["columns"], state["tree"])))
+        vars(self).update(vars(Network.from_dict(state["columns"], state["tree"])))
 
     def holding(self, parameters: Float32) -> "Network":
         """The same network over another vector, which is not copied."""
@@ -68,7 +68,7 @@ class Network:
 
     def factors(self, order: Array) -> Float32:
         """See `prepare`. They are kept until the weights change."""
-        key, kept = order.tobytes() if suits(self.layout) else b"", self._factors
+        key, kept = order.tobytes() if supports_binary_kernels(self.layout) else b"", self._factors
         if key not in kept:
             kept[key] = prepare(self.layout, self.parameters, order)
         return kept[key]
@@ -77,11 +77,11 @@ class Network:
         self.parameters[:] = parameters
         self._factors = {}
 
-    def to_tree(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Any]:
         return {"architecture": asdict(self.architecture), "weights": self.weights()}
 
     @classmethod
-    def from_tree(cls, columns: list[Column], tree: dict[str, Any]) -> "Network":
+    def from_dict(cls, columns: list[Column], tree: dict[str, Any]) -> "Network":
         network = cls(columns, Architecture(**tree["architecture"]))
         network.set_weights(**{name: tree["weights"][name] for name in network.shapes})
         return network
@@ -148,15 +148,15 @@ class Network:
                 counts += np.bincount(places, weights.repeat(len(first_code)), len(counts))
         return counts
 
-    def drawable(self, counts: Float64) -> Array:
+    def support(self, counts: Float64) -> Array:
         """Which outcomes may be drawn: those counted, but never the one for unseen labels."""
-        drawable = counts > 0
+        support = counts > 0
         for column, first in zip(self.columns, self.layout.columns["first_code"], strict=True):
             if not column.is_numeric:
-                labels = drawable[first : first + len(column.labels)]
+                labels = support[first : first + len(column.labels)]
                 labels |= not labels.any()  # Declared, but only ever seen blank.
-                drawable[first + len(labels)] &= column.kind != "categorical"
-        return drawable
+                support[first + len(labels)] &= column.kind != "categorical"
+        return support
 
     def segments(self, inputs: Penalty, outputs: Penalty, direct: Penalty) -> Array:
         """The optimiser's table. Biases and alpha have no penalty."""

@@ -77,9 +77,9 @@ class Labels:
         log_pi = z.masked_fill(self.absent, _NEVER).log_softmax(1)
         return log_pi.gather(1, codes.clamp(min=0).long()[:, None])[:, 0]
 
-    def draw(self, z: Tensor, drawable: Tensor, values: Tensor) -> Tensor:
+    def draw(self, z: Tensor, support: Tensor, values: Tensor) -> Tensor:
         """Codes for a group of one column. A number is written into `values`."""
-        return _choose(z.masked_fill(~self.outcomes(drawable)[..., None], -math.inf))
+        return _choose(z.masked_fill(~self.outcomes(support)[..., None], -math.inf))
 
     def _more_rows(self) -> Array:
         return np.zeros((len(self.indices), 0), int)
@@ -98,7 +98,7 @@ class Bits(Labels):
     def log_p(self, z: Tensor, codes: Tensor, values: Tensor) -> Tensor:
         return functional.logsigmoid(z.squeeze(1) * (2 * codes - 1))
 
-    def draw(self, z: Tensor, drawable: Tensor, values: Tensor) -> Tensor:
+    def draw(self, z: Tensor, support: Tensor, values: Tensor) -> Tensor:
         return torch.bernoulli(z[:, 0].sigmoid())
 
     def _outputs(self, discrete: Array) -> Array:
@@ -140,10 +140,10 @@ class Numbers(Labels):
         spread = log_pi[:, -self.n_components :] + self._log_mass(number.nan_to_num(), mean, scale)
         return torch.cat([point, spread.masked_fill(~is_spread[:, None], _NEVER)], 1).logsumexp(1)
 
-    def draw(self, z: Tensor, drawable: Tensor, values: Tensor) -> Tensor:
+    def draw(self, z: Tensor, support: Tensor, values: Tensor) -> Tensor:
         logits, mean, scale = self._parts(z)
         n_discrete = self.points.shape[1]
-        logits[:, :n_discrete].masked_fill_(~self.outcomes(drawable)[..., None], -math.inf)
+        logits[:, :n_discrete].masked_fill_(~self.outcomes(support)[..., None], -math.inf)
         points = functional.pad(self.points[0], (0, self.n_components), value=math.nan)
         choice, x = torch.zeros_like(mean[:, 0], dtype=torch.int64), torch.zeros_like(mean[:, 0])
         waiting = torch.ones_like(x, dtype=torch.bool)

@@ -85,9 +85,9 @@ class Recurrence:
 
     @torch.no_grad()
     def draw(
-        self, weights: Weights, order: Array, drawable: Tensor, n: int
+        self, weights: Weights, order: Array, support: Tensor, n: int
     ) -> tuple[Tensor, Tensor]:
-        """The codes (n, D) and values (n, N) of new rows. `drawable` is indexed as `input_row`."""
+        """The codes (n, D) and values (n, N) of new rows. `support` is indexed as `input_row`."""
         W, V = weights["W"], self._output_weights(weights)
         codes = torch.empty((self.n_columns, n), dtype=torch.int16, device=self.device)
         values = torch.empty((self.n_numeric, n), dtype=torch.float64, device=self.device)
@@ -97,7 +97,7 @@ class Recurrence:
                 column = self._single_columns[index]
                 h = self._activate(a * weights["alpha"][position] if self.net.rescale else a)
                 z = column.outputs(V) @ h.T + column.outputs(bias)
-                codes[index] = column.draw(z, drawable, values)[0]
+                codes[index] = column.draw(z, support, values)[0]
                 x = column.inputs(codes[index, None], values, W.dtype)[0]
                 a.addmm_(x.T, column.rows(W)[0])
                 if "U" in weights:

@@ -12,7 +12,7 @@ from torch import Tensor
 from nadekit._fitting.objective import Likelihood
 from nadekit._kernels.core.update import GRADIENT, PARAMETERS
 from nadekit._networks.devices import Device
-from nadekit._networks.mixture import ChainMixture
+from nadekit._networks.mixture import Mixture
 from nadekit._networks.shallow.network import Network
 from nadekit._networks.shallow_torch.optimizer import DeviceOptimizer
 from nadekit._networks.shallow_torch.recurrence import Recurrence, Weights
@@ -39,7 +39,7 @@ class GPU(Device):
         with torch.inference_mode(False):
             return DeviceLikelihood(self.device, *arguments)
 
-    def score(self, mixture: ChainMixture, rows: Rows, n_threads: int) -> Float64:
+    def score(self, mixture: Mixture, rows: Rows, n_threads: int) -> Float64:
         (network,) = mixture.networks
         weights = {
             name: torch.tensor(array, device=self.device)
@@ -82,7 +82,7 @@ class DeviceLikelihood(Likelihood):
         self.made_for: tuple[Any, ...] = (None,) * 3
 
     @torch.inference_mode(False)  # type: ignore[untyped-decorator]
-    def descend(self, rows: Indices, batch_size: int, optimizer: Optimizer) -> float:
+    def train_steps(self, rows: Indices, batch_size: int, optimizer: Optimizer) -> float:
         assert isinstance(optimizer, DeviceOptimizer)
         size = min(batch_size, max(self.n_rows, len(rows)))
         n_batches = -(-len(rows) // size)

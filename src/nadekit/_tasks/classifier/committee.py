@@ -33,7 +33,7 @@ class Committee(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Lessons:
+class LabelledData:
     """The labelled rows. Without `given` validation rows, each member holds out its own."""
 
     examples: Examples
@@ -47,7 +47,7 @@ class Lessons:
         held = held_out(self.examples.classes, self.fraction, member, self.seed)
         return np.flatnonzero(~held), np.flatnonzero(held if held.any() else ~held)
 
-    def teach(self, member: int, trainer: Trainer, start: Layer | int) -> Member:
+    def train_member(self, member: int, trainer: Trainer, start: Layer | int) -> Member:
         """`start` is a hidden layer, or the width of a random one."""
         train, valid = self.examples, self.given
         if valid is None:
@@ -60,7 +60,7 @@ class Lessons:
 
 
 def train_committee(
-    lessons: Lessons,
+    lessons: LabelledData,
     trainer: Trainer,
     n_members: int,
     input_dropouts: Sequence[float],
@@ -68,18 +68,20 @@ def train_committee(
 ) -> Committee:
     """The first member chooses the input dropout and then the start. The others follow it."""
     by_rate = {
-        rate: lessons.teach(0, replace(trainer, input_dropout=rate), starts[NO_REWEIGHTING])
+        rate: lessons.train_member(0, replace(trainer, input_dropout=rate), starts[NO_REWEIGHTING])
         for rate in input_dropouts
     }
     rate = min(by_rate, key=lambda it: by_rate[it].loss)
     trainer = replace(trainer, input_dropout=rate)
     by_start = {
-        settings: by_rate[rate] if settings == NO_REWEIGHTING else lessons.teach(0, trainer, start)
+        settings: by_rate[rate]
+        if settings == NO_REWEIGHTING
+        else lessons.train_member(0, trainer, start)
         for settings, start in starts.items()
     }
     errors = {settings: member.error for settings, member in by_start.items()}
     best = min(errors, key=errors.__getitem__)
-    others = [lessons.teach(member, trainer, starts[best]) for member in range(1, n_members)]
+    others = [lessons.train_member(member, trainer, starts[best]) for member in range(1, n_members)]
     return Committee([by_start[best], *others], rate, best, errors)
 
 

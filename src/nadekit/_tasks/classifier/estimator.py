@@ -10,13 +10,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from nadekit._checks import check_choice, check_number, generator
 from nadekit._errors import InputError, naming
-from nadekit._estimators.saving import from_tree, to_tree
+from nadekit._estimators.saving import from_dict, to_dict
 from nadekit._frames.table import Table
 from nadekit._rows import Rows, checked_weights
 from nadekit._schema.kinds import Kinds
 from nadekit._schema.schema import Schema
 from nadekit._tasks.base import Task
-from nadekit._tasks.classifier.committee import Committee, Lessons, mean_vote, train_committee
+from nadekit._tasks.classifier.committee import Committee, LabelledData, mean_vote, train_committee
 from nadekit._tasks.classifier.generative import (
     MOST_CLASSES,
     MOST_COLUMNS,
@@ -224,7 +224,7 @@ class NADEClassifier(ClassifierMixin, Task):  # type: ignore[misc]
             return Examples(self._inputs.matrix(rows), classes, rows.weights)
 
         given, seed = None if valid is None else examples(*valid), int(rng.integers(2**32))
-        lessons = Lessons(
+        lessons = LabelledData(
             examples(*train), given, len(self.classes_), self.validation_fraction, seed
         )
         shared = ("learning_rate", "weight_decay", "max_epochs", "patience", "dropout")
@@ -269,11 +269,11 @@ class NADEClassifier(ClassifierMixin, Task):  # type: ignore[misc]
 
     def _export(self) -> dict[str, Any]:
         return {
-            "inputs": self._inputs.to_tree(),
+            "inputs": self._inputs.to_dict(),
             "classes": self.classes_.tolist(),
             "class_dtype": self.classes_.dtype.str,
             "members": [member.weights for member in self._members],
-            "generative": self._vote and to_tree(self._vote.nade),
+            "generative": self._vote and to_dict(self._vote.nade),
             "generative_share": self.generative_share_,
             "input_dropout": self.input_dropout_,
             "validation_error": self.validation_error_,
@@ -283,12 +283,12 @@ class NADEClassifier(ClassifierMixin, Task):  # type: ignore[misc]
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
-        self._adopt(Inputs.from_tree(state["inputs"]))
+        self._adopt(Inputs.from_dict(state["inputs"]))
         self.classes_ = np.array(state["classes"], state["class_dtype"])
         net, n_classes = self._inputs.layout, len(self.classes_)
         self._members = [Perceptron.checked(it, net, n_classes) for it in state["members"]]
         joint, self.generative_share_ = state["generative"], state["generative_share"]
-        self._vote = joint and GenerativeVote(from_tree(joint), self.generative_share_)
+        self._vote = joint and GenerativeVote(from_dict(joint), self.generative_share_)
         self.input_dropout_ = state["input_dropout"]
         self.validation_error_, self.n_iter_ = state["validation_error"], state["n_iter"]
         self.reweighting_, self.selection_ = state["reweighting"], state["selection"]

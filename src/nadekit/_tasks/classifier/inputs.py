@@ -54,9 +54,9 @@ class Inputs:
         parts = [input_matrix(layout, *rows.take(part)) for part in rows.slices()]
         return parts[0] if len(parts) == 1 else sparse.vstack(parts, "csr")
 
-    def to_tree(self) -> dict[str, Any]:
-        return {"schema": self.schema.to_tree(), "architecture": asdict(self.architecture)}
+    def to_dict(self) -> dict[str, Any]:
+        return {"schema": self.schema.to_dict(), "architecture": asdict(self.architecture)}
 
     @classmethod
-    def from_tree(cls, tree: dict[str, Any]) -> "Inputs":
-        return cls(Schema.from_tree(tree["schema"]), Architecture(**tree["architecture"]))
+    def from_dict(cls, tree: dict[str, Any]) -> "Inputs":
+        return cls(Schema.from_dict(tree["schema"]), Architecture(**tree["architecture"]))

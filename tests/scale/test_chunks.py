@@ -1,4 +1,4 @@
-"""A file read in pieces means what it means whole: the same values, notes and errors."""
+"""A file read in chunks means what it means whole: the same values, notes and errors."""
 
 import gzip
 import io
@@ -20,7 +20,7 @@ TABLE = "n,town,x\n" + ROWS
 
 
 def outcome(path, kinds=None):
-    """The number of pieces, and all that the user sees of the reading."""
+    """The number of chunks, and all that the user sees of the reading."""
     with warnings.catch_warnings(record=True, action="always") as caught:
         try:
             tables = list(scan_file(path, Request(ReadOptions(), kinds, None)).tables())
@@ -43,9 +43,9 @@ def both_ways(tmp_path, shrink):
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         whole = outcome(path, kinds)
         shrink(block)
-        n_pieces, found = outcome(path, kinds)
+        n_chunks, found = outcome(path, kinds)
         assert found == whole[1]
-        assert isinstance(found, str) or (n_pieces > 1 and whole[0] == 1)
+        assert isinstance(found, str) or (n_chunks > 1 and whole[0] == 1)
         return found
 
     return both_ways
@@ -138,8 +138,8 @@ def test_a_file_that_changes_between_passes_is_refused(tmp_path, shrink):
 def test_parquet_text_is_settled_over_the_whole_file(tmp_path, shrink):
     shrink()
     pl.DataFrame({"x": [*NUMBERS, "0.5"]}).write_parquet(tmp_path / "a.parquet")
-    n_pieces, (schema, rows, lines, _) = outcome(tmp_path / "a.parquet", {"x": "spiked"})
-    assert n_pieces > 1
+    n_chunks, (schema, rows, lines, _) = outcome(tmp_path / "a.parquet", {"x": "spiked"})
+    assert n_chunks > 1
     assert (schema["x"], rows[-1], lines[-1]) == (pl.Float64, (0.5,), 301)
 
 
