@@ -1,4 +1,4 @@
-"""Checks of an estimator's settings, which run when it is fitted."""
+"""Checks of settings, seeds and row weights."""
 
 import math
 import numbers
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nadekit._errors import InputError
-from nadekit._typing import Seed
+from nadekit._typing import Float64, Seed
 
 
 def check_choice(name: str, value: Any, *choices: object) -> None:
@@ -49,3 +49,26 @@ def generator(random_state: Seed) -> np.random.Generator:
     if not isinstance(random_state, np.random.Generator):
         check_number("random_state", random_state, 0, whole=True, also=(None,))
     return np.random.default_rng(random_state)
+
+
+def checked_weights(weights: Any, n_rows: int, name: str = "sample_weight") -> Float64:
+    """The user's row weights, scaled so that those above zero have a mean of 1."""
+    if weights is None:
+        return np.ones(n_rows)
+    try:
+        checked = np.array(weights, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be numbers: {error}.") from error
+    if checked.shape != (n_rows,):
+        raise InputError(
+            f"{name} has shape {checked.shape}. Give one for each of the {n_rows} rows."
+        )
+    if (faulty := ~np.isfinite(checked) | (checked < 0)).any():
+        row = int(faulty.argmax())
+        raise InputError(
+            f"{name} is {checked[row]} in row {row}. Weights must be finite and not negative."
+        )
+    if not checked.any():
+        raise InputError(f"{name} is zero in every row. At least one weight must be above zero.")
+    checked /= checked.max()
+    return checked / checked[checked > 0].mean()  # type: ignore[no-any-return]

@@ -1,42 +1,108 @@
-"""What nadekit raises and warns."""
+"""The errors and warnings of nadekit.
 
-from collections.abc import Iterator
+A message is a sequence of parts: text, a `Setting` that it recommends, or a `RowCount`. Code that
+restates or merges messages, as the command does, reads the parts and never the text.
+"""
+
+import inspect
+import warnings
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
 
 
-class InputError(ValueError):
+@dataclass(frozen=True)
+class Setting:
+    """A value for an argument. With `column`, the argument is a dict from column to value."""
+
+    name: str
+    value: Any
+    column: str | int | None = None
+
+    def __str__(self) -> str:
+        value = self.value if self.column is None else {self.column: self.value}
+        return f"{self.name}={value!r}"
+
+
+@dataclass(frozen=True)
+class RowCount:
+    """How many of a table's rows a warning applies to."""
+
+    count: int
+    total: int
+
+    def __str__(self) -> str:
+        return f"{self.count:,} of {self.total:,} rows"
+
+
+Part = str | Setting | RowCount
+
+
+class Message(Exception):
+    """An error or warning whose text is its `parts`, joined."""
+
+    def __init__(self, *parts: Part) -> None:
+        super().__init__("".join(map(str, parts)))
+        self.parts = parts
+
+
+class InputError(Message, ValueError):
     """The data, a file or a setting is at fault. The message names the place and the remedy."""
 
 
 class CellError(InputError):
-    """One cell is at fault. The command swaps `row`, counted from 0, for the file's line."""
+    """One cell is at fault. `row` counts from 0, in the table that was passed as `argument`."""
 
-    def __init__(self, row: int, column: str | int, problem: str) -> None:
-        super().__init__(row, column, problem)
+    def __init__(
+        self,
+        row: int,
+        column: str | int,
+        problem: str,
+        remedy: Sequence[Part] = (),
+        argument: str | None = None,
+    ) -> None:
         self.row, self.column, self.problem = row, column, problem
+        self.remedy, self.argument = tuple(remedy), argument
+        within = f"in {argument}, " if argument else ""
+        super().__init__(f"row {row}, column {column!r}: {within}", *self.details)
+        self.args = (row, column, problem, self.remedy, argument)  # For pickle.
+
+    @property
+    def details(self) -> tuple[Part, ...]:
+        """The problem and the remedy, without the place."""
+        return (self.problem, " ", *self.remedy) if self.remedy else (self.problem,)
 
     def __str__(self) -> str:
-        return f"row {self.row}, column {self.column!r}: {self.problem}"
+        return "".join(map(str, self.parts))
 
 
 class DivergenceError(InputError, FloatingPointError):
-    """Training left the finite numbers."""
+    """The loss or the weights became too large during training."""
 
 
-class DataWarning(UserWarning):
+class DataWarning(Message, UserWarning):
     """Something in the data was skipped, assumed, or handled by a stated policy."""
 
 
-class EstimateWarning(UserWarning):
+class EstimateWarning(Message, UserWarning):
     """A result is an estimate where it is usually exact."""
+
+
+def warn(warning: Warning) -> None:
+    """Issue a warning that points at the first caller outside nadekit."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("nadekit."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(warning, stacklevel=level)
 
 
 @contextmanager
 def naming(argument: str) -> Iterator[None]:
-    """Say which argument an error is about."""
+    """Add to any `InputError` the name of the argument that it is about."""
     try:
         yield
     except CellError as error:
-        raise CellError(error.row, error.column, f"in {argument}, {error.problem}") from None
+        raise CellError(error.row, error.column, error.problem, error.remedy, argument) from None
     except InputError as error:
-        raise InputError(f"{argument}: {error}") from None
+        raise InputError(f"{argument}: ", *error.parts) from None

@@ -1,29 +1,99 @@
-"""Encoded rows, handed to the kernels a slice at a time."""
+"""Variables and encoded rows: all that the schema and the networks share."""
 
 import hashlib
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
 
-from nadekit._errors import InputError
-from nadekit._kernels.core.layout import UNOBSERVED
-from nadekit._typing import Array, Float32, Float64
+from nadekit._typing import Array, Float32, Float64, Indices
 
+UNOBSERVED = -1  # The code of a cell whose value is unknown.
 _CELLS_OF_A_SLICE = 1 << 22
-_MOST_HELD_OUT = 20_000
-_FEWEST_TO_SPLIT = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """What a network models of one column.
+
+    Its outcomes have codes from 0: first `n_labels` labels, then one outcome for all labels that
+    training did not see if `has_unseen`, then blank if `has_blank`.
+    """
+
+    n_labels: int
+    has_unseen: bool = False
+    has_blank: bool = False
+    is_numeric: ClassVar[bool] = False
+
+    @property
+    def n_discrete(self) -> int:
+        return self.n_labels + self.has_unseen + self.has_blank
+
+    @property
+    def blank_code(self) -> int:
+        return self.n_discrete - 1 if self.has_blank else UNOBSERVED
+
+    @property
+    def is_bit(self) -> bool:
+        return self.n_labels == self.n_discrete == 2 and not self.is_numeric
+
+
+@dataclass(frozen=True)
+class Normalisation:
+    """Maps a number x to u = (asinh((x - shift) / width) - centre) / spread, roughly normal."""
+
+    shift: float
+    width: float
+    centre: float
+    spread: float
+
+    def normalise(self, x: Float64) -> Float64:
+        return (np.arcsinh((x - self.shift) / self.width) - self.centre) / self.spread
+
+    def denormalise(self, u: Float64) -> Float64:
+        return self.shift + self.width * np.sinh(u * self.spread + self.centre)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class NumericVariable(Variable):
+    """A number. Its labels are the sorted `points`, which have point masses.
+
+    Any other number has the code `n_discrete`. Samples lie between `low` and `high`.
+    """
+
+    points: Sequence[float]
+    is_integer: bool  # If so, every number has a probability mass and not a density.
+    normalisation: Normalisation
+    low: float
+    high: float
+    min_scale: float  # Of a mixture component, in normalised units.
+    is_float32: bool = False
+    is_numeric: ClassVar[bool] = True
+
+    def codes(self, x: Float64, *, is_float32: bool = False) -> Array:
+        """The code of each number."""
+        if not self.points:
+            return np.full(len(x), self.n_discrete, np.int16)
+        # A point mass at 0.1 is the same one in float32 and in float64.
+        dtype = "f4" if (is_float32 or self.is_float32) and not self.is_integer else "f8"
+        with np.errstate(over="ignore"):
+            points, x = (np.asarray(it, dtype) for it in (self.points, x))
+        nearest = np.minimum(np.searchsorted(points, x), len(points) - 1)
+        return np.where(points[nearest] == x, nearest, self.n_discrete).astype(np.int16)
+
+    def nearest_value(self, x: Float64) -> Float64:
+        """The nearest numbers that a sample could have."""
+        return (np.rint(x) if self.is_integer else x).clip(self.low, self.high)
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Codes and numbers as `_kernels.layout` describes them, with a weight for each row.
+    """Encoded rows: `codes` (n, n_variables), `values` (n, n_numeric) and `weights` (n,).
 
-    `codes` is any integer array, or a CSR matrix, which is only ever made dense in slices.
-    If the matrix holds the user's numbers and not codes, `encode` turns a dense slice into both.
+    `codes` is an integer array, or a CSR matrix that is made dense one slice at a time. If that
+    matrix holds the user's numbers, `encode` turns each dense slice into codes and values.
     """
 
     codes: Any
@@ -59,7 +129,7 @@ class Rows:
         return replace(rows, weights=rows.weights / rows.weights.mean())
 
     def take(self, index: Array | slice = slice(None)) -> tuple[Array, Float64]:
-        """Fresh codes and values of some rows, in the kernels' dtypes and layout."""
+        """Copies of some rows' codes (int16) and values (float64), both C-contiguous."""
         codes = self._dense(index)
         if self.encode is not None:
             return self.encode(codes)
@@ -70,12 +140,12 @@ class Rows:
         return self._dense(index).astype(np.float32, order="C")
 
     def slices(self, copies: int = 1) -> Iterator[slice]:
-        """Slices that are small enough to make dense, that many times over."""
+        """Slices of the rows, small enough for that many dense copies to be held."""
         size = max(_CELLS_OF_A_SLICE // (copies * self.codes.shape[1]), 16)
         return (slice(start, start + size) for start in range(0, len(self), size))
 
     def fingerprint(self) -> str:
-        """The same for the same rows, in the same order and with the same weights."""
+        """A hash of the rows, their order and their weights."""
         digest = hashlib.sha256(self.weights.tobytes())
         for part in self.slices():
             for array in self.take(part):
@@ -87,28 +157,25 @@ class Rows:
         return np.asarray(codes.toarray() if sparse.issparse(codes) else codes)
 
 
-def n_to_hold_out(n_rows: int, fraction: float) -> int:
-    return 0 if n_rows < _FEWEST_TO_SPLIT else min(math.ceil(fraction * n_rows), _MOST_HELD_OUT)
+def code_offsets(variables: Sequence[Variable]) -> tuple[Indices, int]:
+    """Where each variable's code 0 lies in a table of all codes, and that table's length.
+
+    A variable has one more entry at each end, for UNOBSERVED and for a number.
+    """
+    sizes = np.array([variable.n_discrete + 2 for variable in variables])
+    return sizes.cumsum() - sizes + 1, int(sizes.sum()) + 1
 
 
-def checked_weights(weights: Any, n_rows: int, name: str = "sample_weight") -> Float64:
-    """The user's row weights, scaled so that those above zero have a mean of 1."""
-    if weights is None:
-        return np.ones(n_rows)
-    try:
-        checked = np.array(weights, dtype=float)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be numbers: {error}.") from error
-    if checked.shape != (n_rows,):
-        raise InputError(
-            f"{name} has shape {checked.shape}. Give one for each of the {n_rows} rows."
-        )
-    if (faulty := ~np.isfinite(checked) | (checked < 0)).any():
-        row = int(faulty.argmax())
-        raise InputError(
-            f"{name} is {checked[row]} in row {row}. Weights must be finite and not negative."
-        )
-    if not checked.any():
-        raise InputError(f"{name} is zero in every row. At least one weight must be above zero.")
-    checked /= checked.max()
-    return checked / checked[checked > 0].mean()  # type: ignore[no-any-return]
+def count_codes(variables: Sequence[Variable], rows: Rows) -> Float64:
+    """The total weight of the rows with each code, in the table of `code_offsets`."""
+    offsets, size = code_offsets(variables)
+    counts, is_binary = np.zeros(size), all(variable.is_bit for variable in variables)
+    for part in rows.slices():
+        codes, weights = rows.take(part)[0], rows.weights[part]
+        if is_binary and codes.min() >= 0:
+            ones = np.einsum("r,rc->c", weights, codes)
+            counts[offsets + 1] += ones
+            counts[offsets] += np.maximum(weights.sum() - ones, 0)
+        else:
+            counts += np.bincount((codes + offsets).ravel(), weights.repeat(len(offsets)), size)
+    return counts

@@ -7,8 +7,8 @@ import pytest
 from nadekit import NADE
 from nadekit._inference.methods import observed_first
 from nadekit._inference.methods.states import hide, with_half_widths
-from nadekit._kernels.core.layout import UNOBSERVED
 from nadekit._networks.mixture import OrderedNetwork
+from nadekit._rows import UNOBSERVED
 
 KINDS = ["binary", "categorical", "real", "spiked", "whole", "date"]
 

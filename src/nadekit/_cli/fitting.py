@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from nadekit._checks import generator
+from nadekit._checks import checked_weights, generator
 from nadekit._cli.messages import say
 from nadekit._cli.notes import Notes, noting
 from nadekit._cli.tables import locating
@@ -17,7 +17,7 @@ from nadekit._data.shards import ShardPlan, record_type, records_of, rows_of
 from nadekit._errors import CellError, InputError
 from nadekit._estimators.saving import to_dict
 from nadekit._frames.table import Table
-from nadekit._rows import Rows, checked_weights
+from nadekit._rows import Rows
 from nadekit._schema.schema import Schema
 from nadekit._schema.summaries import TableSummary
 from nadekit._training.checkpoint import Checkpoint
@@ -85,9 +85,8 @@ def _fit_in_memory(estimator: Any, data: TrainingData) -> None:
     try:
         estimator.fit(train.values, sample_weight=train.weights, **held_out)
     except CellError as error:
-        problem = error.problem.removeprefix("in X_val, ")
-        at_fault = valid if valid and problem != error.problem else train
-        raise at_fault.table.locate(CellError(error.row, error.column, problem)) from None
+        at_fault = valid if valid and error.argument == "X_val" else train
+        raise at_fault.table.locate(error) from None
 
 
 def _summaries(estimator: Any, data: TrainingData) -> Iterator[TableSummary]:

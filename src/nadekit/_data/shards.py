@@ -14,9 +14,10 @@ from typing import Any
 
 import numpy as np
 
+from nadekit._data.split import n_to_hold_out
 from nadekit._fitting.objective import Likelihood
 from nadekit._networks.shallow.network import Architecture, Network
-from nadekit._rows import Rows, n_to_hold_out
+from nadekit._rows import Rows
 from nadekit._schema.schema import Schema
 from nadekit._training.loop import Objective
 from nadekit._typing import Array, Float32, Float64

@@ -11,12 +11,13 @@ from sklearn.base import DensityMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from nadekit._checks import check_number, generator
+from nadekit._checks import check_number, checked_weights, generator
 from nadekit._data.shards import ShardedTrainingSet
+from nadekit._data.split import hold_out
 from nadekit._errors import CellError, InputError, naming
 from nadekit._estimators.saving import SavedEstimator
 from nadekit._frames.table import Table
-from nadekit._rows import Rows, checked_weights, n_to_hold_out
+from nadekit._rows import Rows
 from nadekit._schema.kinds import Kinds
 from nadekit._schema.schema import Schema
 from nadekit._threads import thread_count
@@ -245,13 +246,12 @@ class DensityModel(DensityMixin, SavedEstimator):  # type: ignore[misc]
         ]
 
 
-def hold_out(rows: Rows, fraction: float, rng: np.random.Generator) -> tuple[Rows, Rows]:
-    """Training and validation rows. With too few to spare any, each is all of them."""
-    if not (n_held := n_to_hold_out(len(rows), fraction)):
-        return rows, rows
-    # Every so-many-th row by weight, so that both parts get their share of the heavy rows.
-    ranked = np.lexsort((rng.random(len(rows)), rows.weights))
-    held = np.zeros(len(rows), bool)
-    held[ranked[((np.arange(n_held) + 0.5) * len(rows) / n_held).astype(int)]] = True
-    train, valid = rows.subset(np.flatnonzero(~held)), rows.subset(np.flatnonzero(held))
-    return train.weighted(train.weights), valid.weighted(valid.weights)
+def schema_of(estimator: DensityModel) -> Schema:
+    """The columns of a fitted estimator."""
+    check_is_fitted(estimator)
+    return estimator._schema
+
+
+def encode_rows(estimator: DensityModel, X: TableLike) -> Rows:
+    """X, encoded as the estimator's own methods encode it."""
+    return estimator._encode(X)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from nadekit._checks import check_choice, check_number, generator
+from nadekit._checks import check_choice, check_number, checked_weights, generator
 from nadekit._data.shards import ShardedTrainingSet
 from nadekit._errors import InputError
 from nadekit._estimators.table_model import TableModel
@@ -19,7 +19,7 @@ from nadekit._kernels.heads.log_prob import MAX_COMPONENTS
 from nadekit._networks.devices import Device, find_device
 from nadekit._networks.mixture import Mixture, ordered_networks
 from nadekit._networks.shallow.network import Network
-from nadekit._rows import Rows, checked_weights
+from nadekit._rows import Rows
 from nadekit._schema.kinds import Kinds
 from nadekit._training import loop
 from nadekit._training.loop import Objective, Schedule
@@ -318,7 +318,7 @@ class NADE(TableModel):
         has_unobserved: bool,
         n_rows: int | None = None,
     ) -> TrainingConfig:
-        """An untrained model for `n_rows` like these, and for unobserved cells if `has_unobserved`."""
+        """An untrained model for `n_rows` like these."""
         schema, order = self._schema, self.order
         if isinstance(order, str) and order == "auto":
             order = "natural" if schema.is_binary and not has_unobserved else "any"

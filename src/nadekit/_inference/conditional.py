@@ -11,9 +11,8 @@ from nadekit._frames.cells import cells_from_array
 from nadekit._inference.distributions import quantile
 from nadekit._inference.methods.states import hide
 from nadekit._inference.score import EstimateDiagnostics, Inference
-from nadekit._kernels.core.layout import UNOBSERVED
 from nadekit._networks.mixture import log_sum_exp
-from nadekit._rows import Rows
+from nadekit._rows import UNOBSERVED, Rows
 from nadekit._typing import Array, Float64, Seed
 
 

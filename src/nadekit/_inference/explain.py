@@ -8,9 +8,8 @@ from nadekit._frames.table import Table
 from nadekit._inference.distributions import log_tail, quantile
 from nadekit._inference.methods.states import States
 from nadekit._inference.score import EstimateDiagnostics, Inference
-from nadekit._kernels.core.layout import UNOBSERVED
 from nadekit._networks.mixture import log_sum_exp
-from nadekit._rows import Rows
+from nadekit._rows import UNOBSERVED, Rows
 from nadekit._schema.columns import Column
 from nadekit._schema.schema import Schema
 from nadekit._typing import Array, Float64, TableLike

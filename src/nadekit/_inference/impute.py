@@ -18,8 +18,7 @@ from nadekit._inference.score import (
     Inference,
     run_batches,
 )
-from nadekit._kernels.core.layout import UNOBSERVED
-from nadekit._rows import Rows
+from nadekit._rows import UNOBSERVED, Rows
 from nadekit._typing import Array, Float64, Indices
 
 _PARTICLES_OF_A_DRAW = 16

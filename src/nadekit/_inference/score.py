@@ -16,10 +16,9 @@ import numpy as np
 from nadekit._errors import EstimateWarning
 from nadekit._inference.methods.completions import enumerated, particles, seeds_of_rows
 from nadekit._inference.methods.states import States, hide, with_half_widths
-from nadekit._kernels.core.layout import UNOBSERVED
 from nadekit._kernels.core.simd import padded
 from nadekit._networks.mixture import Mixture, log_sum_exp
-from nadekit._rows import Rows
+from nadekit._rows import UNOBSERVED, Rows
 from nadekit._threads import for_each_slice
 from nadekit._typing import Array, Float64, Indices
 

@@ -19,9 +19,9 @@ from nadekit._kernels.core.layout import (
     NO_INPUT,
     REAL,
     SOFTMAX,
-    UNOBSERVED,
     Layout,
 )
+from nadekit._rows import UNOBSERVED
 from nadekit._typing import Array, Float64
 
 
@@ -67,7 +67,7 @@ def _inputs(net: Layout, column: np.void, codes: Array, values: Float64) -> Floa
     x = np.zeros((len(codes), net.n_inputs))
     rows = net.input_row[column["first_code"] + codes]
     x[rows != NO_INPUT, rows[rows != NO_INPUT]] = 1
-    if column["head"] >= REAL:
+    if column["is_numeric"]:
         u = _warp(column, values[:, column["slot"]]).clip(-INPUT_REACH, INPUT_REACH)
         knots = np.linspace(-KNOT_REACH, KNOT_REACH, column["n_knots"])
         hats = [np.interp(u, knots, peak) for peak in np.eye(len(knots))]

@@ -8,16 +8,7 @@ from nadekit._kernels.core.activations import log, sigmoid
 from nadekit._kernels.core.compiling import NO, ZERO, compile_small, kernel, subroutine
 from nadekit._kernels.core.draws import DRAWS_OF_A_CELL, uniform
 from nadekit._kernels.core.inputs import Block, block_at, block_storage, read_block, read_column
-from nadekit._kernels.core.layout import (
-    BERNOULLI,
-    MAX_LOG_SCALE,
-    PLANE,
-    REAL,
-    TILE,
-    UNOBSERVED,
-    WHOLE,
-    Layout,
-)
+from nadekit._kernels.core.layout import BERNOULLI, MAX_LOG_SCALE, PLANE, TILE, WHOLE, Layout
 from nadekit._kernels.core.simd import LANES, Pointer, aligned_zeros, load, pointer, store
 from nadekit._kernels.general.stepwise import advance, column_logits, start_network
 from nadekit._kernels.heads.log_prob import (
@@ -29,6 +20,7 @@ from nadekit._kernels.heads.log_prob import (
     scratch_size,
     softmax_parts,
 )
+from nadekit._rows import UNOBSERVED
 from nadekit._typing import Array, Float32, Float64
 
 
@@ -154,7 +146,7 @@ def _draw_choices(
                 net, column, pointer(z, lane), shares, total, bounded, seeds[lane], counter
             )
             codes[lane * len(net.columns)] = code
-            if column["head"] >= REAL:
+            if column["is_numeric"]:
                 block.values[lane * block.n_numeric + column["slot"]] = x
 
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from nadekit._kernels.binary.panels import PANEL, supports_binary_kernels
 from nadekit._kernels.binary.sample import draw_bits
-from nadekit._kernels.core.layout import REAL, UNOBSERVED, Layout
+from nadekit._kernels.core.layout import Layout
 from nadekit._kernels.core.simd import LANES, padded
 from nadekit._kernels.sample import complete_rows
 from nadekit._kernels.score import score_rows
 from nadekit._networks.shallow.network import Network
-from nadekit._rows import Rows
+from nadekit._rows import UNOBSERVED, Rows
 from nadekit._schema.columns import Column
 from nadekit._threads import for_each_slice
 from nadekit._typing import Array, Float32, Float64, Indices
@@ -49,7 +49,9 @@ class OrderedNetwork:
     def draw(self, seeds: Array, support: Array) -> tuple[Array, Float64]:
         """The codes and values of a whole row for each seed."""
         heads = self.network.layout.columns["head"]
-        values = np.full((len(seeds), np.count_nonzero(heads >= REAL)), np.nan)
+        values = np.full(
+            (len(seeds), np.count_nonzero(self.network.layout.columns["is_numeric"])), np.nan
+        )
         if supports_binary_kernels(self.network.layout):
             return draw_bits(*self._arguments, seeds), values
         codes = np.full((len(seeds), len(heads)), UNOBSERVED, np.int16)

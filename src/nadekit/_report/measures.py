@@ -8,8 +8,7 @@ import numpy as np
 
 from nadekit._frames.cells import label_key
 from nadekit._frames.containers import python_values
-from nadekit._kernels.core.layout import UNOBSERVED
-from nadekit._rows import Rows
+from nadekit._rows import UNOBSERVED, Rows
 from nadekit._schema.columns import Column
 from nadekit._schema.schema import Schema
 from nadekit._typing import Array, Float64

@@ -24,7 +24,7 @@ from nadekit._frames.cells import (
     declaration,
     label_key,
 )
-from nadekit._kernels.core.layout import UNOBSERVED
+from nadekit._rows import UNOBSERVED, Normalisation, NumericVariable, Variable
 from nadekit._schema.kinds import NUMERIC_KINDS, listing, near_matches
 from nadekit._typing import Array, Float64
 
@@ -73,6 +73,26 @@ class Column:
     @property
     def blank_code(self) -> int:
         return self.n_discrete - 1 if self.has_blank else UNOBSERVED
+
+    @cached_property
+    def variable(self) -> Variable:
+        """What a network models of this column."""
+        if not self.is_numeric:
+            return Variable(len(self.labels), self.kind == "categorical", self.has_blank)
+        shape = self.shape
+        return NumericVariable(
+            len(self.labels),
+            has_blank=self.has_blank,
+            points=self.labels,
+            is_integer=self.is_counted,
+            normalisation=Normalisation(
+                *(shape[it] for it in ("shift", "width", "centre", "spread"))
+            ),
+            low=shape["low"],
+            high=shape["high"],
+            min_scale=shape["floor"],
+            is_float32=self.dtype.get("numpy") == "float32",
+        )
 
     def describe(self) -> str:
         parts = []

@@ -12,8 +12,7 @@ from nadekit._errors import CellError, DataWarning, InputError
 from nadekit._frames import containers
 from nadekit._frames.cells import Cells, Name, declaration
 from nadekit._frames.table import Table
-from nadekit._kernels.core.layout import UNOBSERVED
-from nadekit._rows import Rows
+from nadekit._rows import UNOBSERVED, Rows, Variable
 from nadekit._schema.columns import Column
 from nadekit._schema.fitting import fit_column, why_left_out
 from nadekit._schema.kinds import Kinds, declared_kinds, listing, near_matches, position_of
@@ -57,6 +56,10 @@ class Schema:
     def modelled(self) -> list[Column]:
         """The columns that the kernels see, in their order."""
         return [column for column in self.columns if column.kind != "ignore"]
+
+    @cached_property
+    def variables(self) -> list[Variable]:
+        return [column.variable for column in self.modelled]
 
     @cached_property
     def places(self) -> list[int]:

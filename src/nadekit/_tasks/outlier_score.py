@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from nadekit._kernels.core.layout import UNOBSERVED
 from nadekit._networks.mixture import log_sum_exp
-from nadekit._rows import Rows
+from nadekit._rows import UNOBSERVED, Rows
 from nadekit._typing import Array, Float64, Indices
 
 # In nats. Where nearly all rows are alike, a slight difference must not pass for a sign.

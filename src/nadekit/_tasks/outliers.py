@@ -8,8 +8,8 @@ from sklearn.base import OutlierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from nadekit._checks import check_number, generator
+from nadekit._data.split import hold_out
 from nadekit._errors import InputError
-from nadekit._estimators.base import hold_out
 from nadekit._estimators.nade import NADE
 from nadekit._frames.table import Table
 from nadekit._rows import Rows

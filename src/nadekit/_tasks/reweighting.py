@@ -9,11 +9,10 @@ import numpy as np
 from nadekit._checks import check_number
 from nadekit._errors import InputError
 from nadekit._estimators.nade import NADE
-from nadekit._kernels.core.layout import UNOBSERVED
 from nadekit._kernels.hidden import hidden_summary
 from nadekit._kernels.reweight import reweight_bit_inputs, reweight_bit_units, reweight_units
 from nadekit._networks.mixture import OrderedNetwork
-from nadekit._rows import Rows
+from nadekit._rows import UNOBSERVED, Rows
 from nadekit._threads import for_each_slice
 from nadekit._typing import Array, Float32, Float64
 

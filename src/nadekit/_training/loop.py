@@ -86,8 +86,8 @@ class Schedule:
     The validation rows are checked after each epoch or, with `rows_between_checks`, after each
     of its equal parts. A run stalls after `patience` checks that fail to lower the loss by the
     share `tolerance`, and by `least_gain` nats, which suits a loss that has units.
-    It then stops, or first has its rate cut, up to `max_lr_reductions` times. With `patience=None` it
-    runs every epoch and keeps the last parameters, not the best.
+    It then stops, or first has its rate cut, up to `max_lr_reductions` times. With `patience=None`
+    it runs every epoch and keeps the last parameters, not the best.
     """
 
     batch_size: int
@@ -96,7 +96,7 @@ class Schedule:
     tolerance: float = 0.0
     max_lr_reductions: int = 0
     least_gain: float = 0.0
-    # Beyond `max_lr_reductions`, the rate is cut again for as long as the last cut gained this much.
+    # Beyond `max_lr_reductions`, the rate is cut again while the last cut gained this much.
     gain_to_cool_again: float = math.inf
     rows_between_checks: int | None = None
 

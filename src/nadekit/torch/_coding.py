@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from nadekit._errors import CellError, InputError
-from nadekit._kernels.core.layout import UNOBSERVED
+from nadekit._rows import UNOBSERVED
 from nadekit._schema.columns import Column
 from nadekit._schema.schema import Schema
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from nadekit._inference.methods.states import States
-from nadekit._kernels.core.layout import UNOBSERVED
 from nadekit._networks.mixture import Mixture, log_sum_exp
+from nadekit._rows import UNOBSERVED
 from nadekit._typing import Array, Float64, Indices
 
 _SEED_STEP = np.uint64(0xD1342543DE82EF95)

@@ -9,8 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
-from nadekit._kernels.core.layout import UNOBSERVED
 from nadekit._networks.mixture import Mixture
+from nadekit._rows import UNOBSERVED
 from nadekit._schema.columns import Column
 from nadekit._schema.normalise import unwarp, warp
 from nadekit._typing import Array, Float64, Indices

@@ -18,7 +18,7 @@ from nadekit._kernels.binary.panels import CHUNK, PANEL, state_size
 from nadekit._kernels.core.activations import sigmoid
 from nadekit._kernels.core.compiling import inlined, kernel, subroutine
 from nadekit._kernels.core.draws import DRAWS_OF_A_CELL, uniform
-from nadekit._kernels.core.layout import TILE, UNOBSERVED, Layout
+from nadekit._kernels.core.layout import TILE, Layout
 from nadekit._kernels.core.simd import (
     LANES,
     Pointer,
@@ -31,6 +31,7 @@ from nadekit._kernels.core.simd import (
 )
 from nadekit._kernels.general.forward import add_scaled, clear
 from nadekit._kernels.sample import complete_rows
+from nadekit._rows import UNOBSERVED
 from nadekit._typing import Array, Float32
 
 

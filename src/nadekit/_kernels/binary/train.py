@@ -72,7 +72,7 @@ def train_binary(
     n_threads: int,
     log_p: Float64,
 ) -> int:
-    """Make passes, as `train_steps` lays them out, up to the first that leaves the range of products.
+    """Make the passes of `train_steps`, up to the first that leaves the range of products.
 
     Return how many were made. `space` is the panels' storage, and room for the table.
     """

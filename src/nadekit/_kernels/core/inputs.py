@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nadekit._kernels.core.compiling import compile_small, inlined, subroutine
-from nadekit._kernels.core.layout import INPUT_REACH, KNOT_REACH, REAL, TILE, UNOBSERVED, Layout
+from nadekit._kernels.core.layout import INPUT_REACH, KNOT_REACH, TILE, Layout
 from nadekit._kernels.core.simd import LANES, Pointer, pointer, store
+from nadekit._rows import UNOBSERVED
 from nadekit._typing import Array, Float32, Float64
 
 MOST_EVENTS_OF_A_CELL = 4
@@ -100,7 +101,7 @@ def read_column(
         row = input_row[code]
         _add_event(block, count, lane, row, 1.0)
         count += row >= 0  # No branch: the data would defeat its prediction.
-    if column["head"] >= REAL:
+    if column["is_numeric"]:
         count = _add_numeric_events(column, block, count)
     return count
 

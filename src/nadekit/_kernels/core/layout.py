@@ -32,7 +32,6 @@ from nadekit._typing import Array
 TILE = 4 * LANES
 PLANE = LANES * TILE  # One tile's values for a whole block.
 
-UNOBSERVED = -1
 NO_INPUT = -1
 
 # A numeric head's outputs are its discrete outcomes' logits, then its components' logits,
@@ -46,6 +45,7 @@ COLUMN = np.dtype(
         ("n_discrete", "i4"),
         ("first_output", "i4"),
         ("n_outputs", "i4"),
+        ("is_numeric", "?"),
         # The rest is for numeric columns.
         ("n_components", "i4"),
         ("slot", "i4"),  # Its column in `values`.

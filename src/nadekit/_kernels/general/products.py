@@ -14,7 +14,7 @@ import numpy as np
 from nadekit._kernels.core.compiling import compile_small, inlined, subroutine
 from nadekit._kernels.core.fours import Four, load_tile, store_tile
 from nadekit._kernels.core.inputs import Block
-from nadekit._kernels.core.layout import PLANE, REAL, TILE, Layout
+from nadekit._kernels.core.layout import PLANE, TILE, Layout
 from nadekit._kernels.core.simd import (
     LANES,
     Pointer,
@@ -39,7 +39,7 @@ SATURATED = 200.0  # Its 16th power fits float32, and an h below 1e-9 is as good
 
 def factors_of(net: Layout, parameters: Float32) -> Float32:
     """The table, or NO_FACTORS for a network whose sums cannot be turned into products."""
-    if net.relu or net.rescale or (net.columns["head"] >= REAL).any() or not net.n_hidden_tiles:
+    if net.relu or net.rescale or net.columns["is_numeric"].any() or not net.n_hidden_tiles:
         return NO_FACTORS
     tiles = parameters[: net.direct_start].reshape(net.n_hidden_tiles, -1, TILE)
     factors = aligned_zeros(net.n_hidden_tiles, net.n_inputs + 1, TILE)

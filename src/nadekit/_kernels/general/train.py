@@ -61,7 +61,7 @@ def train_general(
     n_threads: int,
     log_p: Float64,
 ) -> None:
-    """Make passes, as `train_steps` lays them out. `rows` is the orders, codes, values and shares."""
+    """Make the passes of `train_steps`. `rows` is the orders, codes, values and shares."""
     counters = new_counters(5 * len(passes))
 
     def take_part() -> None:

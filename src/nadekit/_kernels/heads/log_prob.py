@@ -136,7 +136,7 @@ def _choice(
     store(scratch, CHOSEN, chosen)
     store(scratch, LIKELIHOOD, 1.0)
     store(scratch, POINT, 1.0)
-    if column["head"] >= REAL:
+    if column["is_numeric"]:
         _mixture(column, z, block, targets, scratch)
     factor = load(scratch, LIKELIHOOD) / load(scratch, SUM)
     log_p = load(scratch, CHOSEN) - load(scratch, PEAK) + log(factor)

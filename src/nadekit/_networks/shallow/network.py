@@ -242,6 +242,7 @@ def lay_out(columns: list[Column], architecture: Architecture) -> Layout:
         point_value += [np.nan, *(column.labels if column.is_numeric else [])]
         point_value += [np.nan] * (len(input_row) - len(point_value))
         if column.is_numeric:
+            record["is_numeric"] = True
             record["head"] = WHOLE if column.is_counted else REAL
             record["n_components"], record["n_knots"] = (
                 architecture.n_components,

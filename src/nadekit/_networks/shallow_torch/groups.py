@@ -20,10 +20,10 @@ from nadekit._kernels.core.layout import (
     MAX_LOG_SCALE,
     NO_INPUT,
     SOFTMAX,
-    UNOBSERVED,
     WHOLE,
     Layout,
 )
+from nadekit._rows import UNOBSERVED
 from nadekit._typing import Array
 
 _NO_CODE = UNOBSERVED - 1

@@ -12,9 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nadekit._kernels.core.layout import NO_INPUT, REAL, UNOBSERVED, Layout
+from nadekit._kernels.core.layout import NO_INPUT, Layout
 from nadekit._networks.shallow_torch import devices
 from nadekit._networks.shallow_torch.groups import Bits, Labels, Selection, group_of, groups_of
+from nadekit._rows import UNOBSERVED
 from nadekit._typing import Array
 
 Weights = Mapping[str, Tensor]
@@ -25,7 +26,7 @@ class Recurrence:
 
     def __init__(self, net: Layout, device: torch.device) -> None:
         self.net, self.device = net, device
-        self.n_columns, self.n_numeric = len(net.columns), int((net.columns["head"] >= REAL).sum())
+        self.n_columns, self.n_numeric = len(net.columns), int(net.columns["is_numeric"].sum())
         self.groups = groups = groups_of(net, device)
         is_binary = all(isinstance(group, Bits) for group in groups)
         self.is_fused = is_binary and net.n_hidden > 0 and devices.runs_triton(device)

@@ -81,7 +81,7 @@ class DeviceLikelihood(Likelihood):
         self.sent: dict[str, DeviceRows] = {}
         self.made_for: tuple[Any, ...] = (None,) * 3
 
-    @torch.inference_mode(False)  # type: ignore[untyped-decorator]
+    @torch.inference_mode(False)
     def train_steps(self, rows: Indices, batch_size: int, optimizer: Optimizer) -> float:
         assert isinstance(optimizer, DeviceOptimizer)
         size = min(batch_size, max(self.n_rows, len(rows)))

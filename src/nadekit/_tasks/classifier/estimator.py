@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from nadekit._checks import check_choice, check_number, generator
+from nadekit._checks import check_choice, check_number, checked_weights, generator
 from nadekit._errors import InputError, naming
 from nadekit._estimators.saving import from_dict, to_dict
 from nadekit._frames.table import Table
-from nadekit._rows import Rows, checked_weights
+from nadekit._rows import Rows
 from nadekit._schema.kinds import Kinds
 from nadekit._schema.schema import Schema
 from nadekit._tasks.base import Task

@@ -9,10 +9,10 @@ from scipy import sparse
 
 from nadekit._errors import DataWarning
 from nadekit._frames.table import Table
-from nadekit._kernels.core.layout import UNOBSERVED, Layout
+from nadekit._kernels.core.layout import Layout
 from nadekit._kernels.sparse_layer import input_matrix
 from nadekit._networks.shallow.network import Architecture, lay_out
-from nadekit._rows import Rows
+from nadekit._rows import UNOBSERVED, Rows
 from nadekit._schema.kinds import listing
 from nadekit._schema.schema import Schema
 from nadekit._typing import Array, TableLike
