@@ -1,4 +1,4 @@
-"""A file's table with new values in its blanks, and every other cell as it was."""
+"""Put new values in a table's blanks, and leave every other cell as it was."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -11,6 +11,7 @@ from nadekit._files.types.spelling import decimal_mark, spelled
 
 
 def blank_rows(column: pl.Series) -> pl.Series:
+    """The indices of the nulls and NaNs."""
     column = nameless(column)
     return (column.fill_nan(None) if column.dtype.is_float() else column).is_null().arg_true()
 
@@ -30,17 +31,16 @@ def filled(table: FileTable, fills: Mapping[str, pl.Series], decimal: str | None
         frame.replace_column(position, values.alias(name))
         if cells is not None:
             text = spelled(new, *examples[name], marks[name] or decimal)
-            cells.replace_column(
-                position, _scattered(nameless(cells[name]), rows, text).alias(name)
-            )
+            text = _scattered(nameless(cells[name]), rows, text)
+            cells.replace_column(position, text.alias(name))
     return replace(table, values=frame, cells=cells)
 
 
 def _common_dtype(old: pl.Series, new: pl.Series) -> pl.DataType:
     """A model of an array gives whole numbers and booleans as floats."""
     if new.dtype.is_numeric() and (old.dtype.is_numeric() or old.dtype == pl.Boolean):
-        is_held = new.cast(old.dtype, strict=False).cast(new.dtype).equals(new)
-        return old.dtype if is_held else pl.Float64()
+        is_exact = new.cast(old.dtype, strict=False).cast(new.dtype).equals(new)
+        return old.dtype if is_exact else pl.Float64()
     return new.dtype
 
 

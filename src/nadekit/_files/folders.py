@@ -12,7 +12,7 @@ import polars as pl
 
 from nadekit._files.common.cells import nameless
 from nadekit._files.common.chunks import Body, Passes
-from nadekit._files.common.origin import LINES_OF_A_MEMBER, EmptyFileError, Origin, listed, shown
+from nadekit._files.common.origin import LINES_PER_FILE, EmptyFileError, Origin, listed, shown
 from nadekit._files.common.request import Request
 from nadekit._files.common.source import Source, binary_format, open_source
 from nadekit._files.formats.parquet import ParquetFile
@@ -25,7 +25,7 @@ _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 class Folder:
-    """Its files in the order of their names, with a column for each `name=value` in their paths."""
+    """Reads the files in order of name, and adds a column for each `name=value` in their paths."""
 
     def __init__(
         self, path: Path, request: Request, open_text: Callable[[Source, Request], Passes]
@@ -34,7 +34,7 @@ class Folder:
         self.paths = members_of(path, any_name=request.options.format is not None)
         self.origin = Origin(str(path), members=tuple(map(str, self.paths)))
         self.keys = _keys([member.relative_to(path) for member in self.paths])
-        # By the file's number. Those with no rows drop out.
+        # Keyed by the file's index. Files with no rows are removed.
         self.sources: dict[int, Source] = {}
         self.passes: dict[int, Passes] = {}
         self.first: tuple[Path, Body] | None = None
@@ -56,7 +56,7 @@ class Folder:
                 with self._skipping_if_empty(number):
                     self.passes[number] = self.open_text(source, self.request)
             if number in self.passes:
-                yield from (self._fitted(body, number) for body in self.passes[number]())
+                yield from (self._conformed(body, number) for body in self.passes[number]())
         if not self.passes:
             raise self.origin.error("none of its files has any rows.")
 
@@ -69,7 +69,7 @@ class Folder:
             self.sources.pop(number, None)
 
     def _open_parquet(self, formats: dict[int, str | None]) -> None:
-        """Open every file, and find the dtypes that hold them all."""
+        """Open every file, and find their common dtypes."""
         for number, source in list(self.sources.items()):
             origin = Origin(source.name, "row")
             if formats[number] != "parquet":
@@ -78,19 +78,19 @@ class Folder:
                 file = ParquetFile(source, origin)
                 self.passes[number] = file.bodies
                 empty = Body(pl.DataFrame(schema=file.schema), np.empty(0), has_header=True)
-                found = self._like_the_first(empty, number).schema
+                found = self._aligned(empty, number).schema
                 self.dtypes = found if self.dtypes is None else _widened(self.dtypes, found, origin)
 
-    def _fitted(self, body: Body, number: int) -> Body:
-        cells = self._like_the_first(body, number)
-        lines = body.lines.astype(np.int64) + number * LINES_OF_A_MEMBER
+    def _conformed(self, body: Body, number: int) -> Body:
+        cells = self._aligned(body, number)
+        lines = body.lines.astype(np.int64) + number * LINES_PER_FILE
         if (dtypes := self.dtypes) is not None and cells.schema != dtypes:
             cells = pl.DataFrame([_cast(it, dtypes[it.name], lines, self.origin) for it in cells])
         names = tuple(name for name in self.keys if name not in cells.columns)
         keys = [self.keys[name].new_from_index(number, cells.height).alias(name) for name in names]
         return replace(body, cells=cells.hstack(keys), lines=lines, also_text=names)
 
-    def _like_the_first(self, body: Body, number: int) -> pl.DataFrame:
+    def _aligned(self, body: Body, number: int) -> pl.DataFrame:
         """The cells, with their columns in the first file's order."""
         if self.first is None:
             self.first = (self.paths[number], replace(body, cells=body.cells.clear()))
@@ -117,24 +117,23 @@ def _keys(paths: list[Path]) -> dict[str, pl.Series]:
     found = [dict(it.split("=", 1) for it in path.parts[:-1] if "=" in it) for path in paths]
     keys = {}
     for name in dict.fromkeys(name for pairs in found for name in pairs):
-        values = (pairs.get(name, _NO_VALUE) for pairs in found)
-        text = [None if value == _NO_VALUE else unquote(value) for value in values]
-        keys[unquote(name)] = pl.Series(text, dtype=pl.String)
+        values = pl.Series([unquote(pairs.get(name, _NO_VALUE)) for pairs in found])
+        keys[unquote(name)] = values.replace(_NO_VALUE, None)
     return keys
 
 
 def _widened(dtypes: pl.Schema, other: pl.Schema, origin: Origin) -> pl.Schema:
     widened = pl.Schema()
     for name, one in dtypes.items():
-        if (both := _holding(one, other[name])) is None:
+        if (both := _common_dtype(one, other[name])) is None:
             problem = f"it is {other[name]} here, and {one} in earlier files. Give it one dtype."
             raise origin.error(problem, None, name)
         widened[name] = both
     return widened
 
 
-def _holding(one: pl.DataType, two: pl.DataType) -> pl.DataType | None:
-    """Left to itself, Polars would turn numbers beside text into text, and round times."""
+def _common_dtype(one: pl.DataType, two: pl.DataType) -> pl.DataType | None:
+    """Polars' supertype, but never text for numbers, nor a coarser time unit. None if none."""
     if one == two or pl.Null in (one, two):
         return two if one == pl.Null else one
     families = {family_of(one), family_of(two)}
@@ -145,13 +144,11 @@ def _holding(one: pl.DataType, two: pl.DataType) -> pl.DataType | None:
         both = pl.concat(empties, how="vertical_relaxed").dtypes[0]
     except pl.exceptions.PolarsError:
         return None
-    if isinstance(both, pl.Datetime | pl.Duration):
-        units = {getattr(it, "time_unit", None) for it in (one, two)}
-        finest = next(unit for unit in _TIME_UNITS if unit in units)
-        if isinstance(both, pl.Datetime):
-            return pl.Datetime(finest, both.time_zone)
-        return pl.Duration(finest)
-    return both
+    units = {getattr(it, "time_unit", None) for it in (one, two)}
+    finest = next((unit for unit in _TIME_UNITS if unit in units), _TIME_UNITS[1])
+    if isinstance(both, pl.Datetime):
+        return pl.Datetime(finest, both.time_zone)
+    return pl.Duration(finest) if both == pl.Duration else both
 
 
 def _cast(cells: pl.Series, dtype: pl.DataType, lines: Array, origin: Origin) -> pl.Series:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from nadekit._errors import InputError
+from nadekit._errors import InputError, Setting
 from nadekit._files.common.origin import Origin, counted, listed
 
 _SUFFIXES = (".csv", ".tsv", ".tab", ".parquet", ".parq", ".pq")
@@ -24,21 +24,20 @@ def is_table_name(path: Path) -> bool:
 
 
 def members_of(folder: Path, *, any_name: bool) -> list[Path]:
+    """The table files at any depth, sorted by name. With `any_name`, every file is one."""
     files = sorted(_files_below(folder, ()), key=_natural_order)
     tables = [path for path in files if any_name or is_table_name(path)]
     if not tables:
-        raise InputError(
-            f"{folder} is a folder with no .csv, .tsv or .parquet file. Name a file, or give "
-            "format='csv' to read files of any name."
-        )
+        problem = f"{folder} is a folder with no .csv, .tsv or .parquet file. Name a file, or give "
+        raise InputError(problem, Setting("format", "csv"), " to read files of any name.")
     if others := [path.name for path in files if not (any_name or is_table_name(path))]:
-        news = f"skipped {counted(len(others), 'file')} of other formats: {listed(others)}."
-        Origin(str(folder)).tell(news)
-    return _once_each(tables, folder)
+        note = f"skipped {counted(len(others), 'file')} of other formats: {listed(others)}."
+        Origin(str(folder)).tell(note)
+    return _without_duplicates(tables, folder)
 
 
 def _files_below(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
-    """`Path.rglob` would pass over linked and unreadable folders without a word."""
+    """Unlike `Path.rglob`, follow linked folders and raise for unreadable ones."""
     real = folder.resolve()
     if any(it.is_relative_to(real) for it in above):
         Origin(str(folder)).tell("skipped, as it is a link to a folder that holds it.")
@@ -47,9 +46,8 @@ def _files_below(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
         # Hidden files, and markers such as _SUCCESS, are not data.
         entries = {it: it.is_dir() for it in folder.iterdir() if it.name[0] not in "._"}
     except OSError as error:
-        raise InputError(
-            f"cannot read {folder}: {error.strerror}. Get access to it, or move it away."
-        ) from None
+        problem = f"cannot read {folder}: {error.strerror}. Get access to it, or move it away."
+        raise InputError(problem) from None
     for path, is_subfolder in entries.items():
         if is_subfolder:
             yield from _files_below(path, (*above, real))
@@ -57,8 +55,8 @@ def _files_below(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
             yield path
 
 
-def _once_each(tables: list[Path], folder: Path) -> list[Path]:
-    """A link such as latest.csv would double some rows. A file's own path is the one kept."""
+def _without_duplicates(tables: list[Path], folder: Path) -> list[Path]:
+    """Drop links, such as latest.csv, to files that are in the list already."""
     root, kept = folder.resolve(), dict[Path, Path]()
     for path in tables:
         real = Path(os.path.realpath(path))
@@ -66,8 +64,8 @@ def _once_each(tables: list[Path], folder: Path) -> list[Path]:
             kept[real] = path
     unique = set(kept.values())
     if links := [path.relative_to(folder) for path in tables if path not in unique]:
-        news = f"skipped {counted(len(links), 'link')} to files that are read anyway"
-        Origin(str(folder)).tell(f"{news}: {listed(links)}.")
+        note = f"skipped {counted(len(links), 'link')} to files that are read anyway"
+        Origin(str(folder)).tell(f"{note}: {listed(links)}.")
     return [path for path in tables if path in unique]
 
 

@@ -1,4 +1,4 @@
-"""The one path from a file to a typed table, whole or in chunks."""
+"""Read a file as a typed table, whole or in chunks."""
 
 import math
 import os
@@ -11,7 +11,7 @@ import polars as pl
 
 from nadekit._files.common import chunks
 from nadekit._files.common.chunks import Body, Passes
-from nadekit._files.common.names import kinds_by_name, match_columns
+from nadekit._files.common.names import column_name, kinds_by_name, match_columns
 from nadekit._files.common.origin import Origin
 from nadekit._files.common.request import KnownTable, ReadOptions, Request
 from nadekit._files.common.source import Source, binary_format, open_source, text_format
@@ -28,7 +28,7 @@ from nadekit._files.type_inference import TypeInferrer
 from nadekit._schema.kinds import Kinds
 from nadekit._typing import Array
 
-# Which array of an .npz archive is meant, by what the table is for.
+# The arrays to look for in an .npz archive, in order of preference.
 TRAINING_ARRAYS = ("train", "x_train", "train_x", "train_data", "x", "data")
 VALIDATION_ARRAYS = ("valid", "val", "x_valid", "x_val", "valid_x", "valid_data", "x", "data")
 TEST_ARRAYS = ("test", "x_test", "test_x", "test_data", *TRAINING_ARRAYS)
@@ -45,10 +45,10 @@ def read_table(
     encoding: str | None = None,
     date_order: str | None = None,
 ) -> pl.DataFrame:
-    """Read a data file as a Polars frame, settling each column's dtype from all of its rows.
+    """Read a data file as a Polars frame, inferring each column's dtype from all of its rows.
 
     Whatever is skipped or assumed is reported in a `DataWarning`. Where the file is ambiguous,
-    the message names the line, the value and the argument that settles it.
+    the message names the line, the value and the argument that resolves it.
 
     Parameters
     ----------
@@ -90,7 +90,7 @@ def read_table(
 
 @dataclass(frozen=True)
 class Scan:
-    """A file's table, to be gone through any number of times. A small one is `whole`."""
+    """A file's table. Each call of `tables` is a pass over its chunks. A small one is `whole`."""
 
     origin: Origin
     n_rows: int
@@ -110,7 +110,7 @@ def read_file(
     known: KnownTable | None = None,
     preferred_arrays: Sequence[str] = TRAINING_ARRAYS,
 ) -> FileTable:
-    """Read a file afresh, with any declared `kinds`, or else to match a model's columns."""
+    """Read a whole file, with any declared `kinds`, or to match a model's `known` columns."""
     request = Request(options or ReadOptions(), kinds, known)
     return next(scan_file(path, request, preferred_arrays, math.inf).tables())
 
@@ -119,9 +119,9 @@ def scan_file(
     path: str | os.PathLike[str],
     request: Request,
     preferred_arrays: Sequence[str] = TRAINING_ARRAYS,
-    most_bytes: float | None = None,
+    max_bytes: float | None = None,
 ) -> Scan:
-    """As `read_file`, but CSV or Parquet that would take over `most_bytes` comes in chunks.
+    """As `read_file`, but CSV or Parquet that would take over `max_bytes` comes in chunks.
 
     The chunks have the values that the whole table would, and all the notes come before them.
     """
@@ -136,14 +136,14 @@ def scan_file(
     held, size, rest = [], 0, found()
     for body in rest:
         held.append(body)
-        if (size := size + body.size) > (most_bytes or chunks.WHOLE_BYTES):
+        if (size := size + body.size) > (max_bytes or chunks.WHOLE_BYTES):
             break
     else:
         origin.check_size(sum(len(body.lines) for body in held), held[0].cells.width)
         return Scan.of(_typed(chunks.joined(held), request, origin))
-    typist = TypeInferrer(held[0], request, origin)
-    n_rows = typist.survey(chunks.evened(chunks.drained(held, rest)))
-    return Scan(origin, n_rows, lambda: map(typist.table, chunks.evened(found())))
+    inferrer = TypeInferrer(held[0], request, origin)
+    n_rows = inferrer.fit(chunks.rebatched(chunks.chained(held, rest)))
+    return Scan(origin, n_rows, lambda: map(inferrer.table, chunks.rebatched(found())))
 
 
 def _open(
@@ -161,7 +161,7 @@ def _open(
     if format == "parquet":
         return origin, ParquetFile(source, origin).bodies
     if format == "xlsx":
-        from nadekit._files.formats.workbook import read_sheet
+        from nadekit._files.formats.workbook import read_sheet  # fastexcel is slow to import.
 
         sheet = read_sheet(source, origin)
         return origin, Layout(lambda: iter([sheet]), options.header, known, origin).bodies
@@ -175,9 +175,7 @@ def _open_text(text: Text, format: str, request: Request) -> FileTable | Passes:
         body, file_kinds = read_arff(text.whole(), origin)
         return TypeInferrer(body, request, origin, file_kinds).table(body)
     if format == "libsvm":
-        return _from_libsvm(
-            *arrays.read_libsvm(text.whole(), request.known, origin), request, origin
-        )
+        return _from_libsvm(text.whole(), request, origin)
     separator, header = options.separator, options.header
     if format == "amat":
         if matrix := arrays.read_amat(text.whole()):
@@ -207,18 +205,16 @@ def _from_array(array: Array, lines: Array, request: Request, origin: Origin) ->
     if array.dtype.kind not in "biuf" or has_text:
         body = Body(arrays.frame_of(array), lines, bool(array.dtype.names), is_text=False)
         return _typed(body, request, origin)
-    table = FileTable(origin, array, lines)
-    table.kinds = kinds_by_name(request.kinds, table.names, origin)
-    pairs = match_columns(table.names, False, known, origin)
-    table.matched = {own: column.name for own, column in pairs.items()}
-    return table
+    names = list(map(column_name, range(array.shape[1])))
+    kinds = kinds_by_name(request.kinds, names, origin)
+    matched = {own: it.name for own, it in match_columns(names, False, known, origin).items()}
+    return FileTable(origin, array, lines, None, kinds, matched)
 
 
-def _from_libsvm(frame: pl.DataFrame, lines: Array, request: Request, origin: Origin) -> FileTable:
+def _from_libsvm(text: str, request: Request, origin: Origin) -> FileTable:
     label, known = arrays.LIBSVM_LABEL, request.known
+    frame, lines = arrays.read_libsvm(text, known, origin)
     if known and not {column.name for column in known.columns} & set(frame.columns):
         table = _typed(Body(frame.drop(label), lines, False, is_text=False), request, origin)
         return replace(table, values=table.frame.insert_column(0, frame[label]))
-    table = _typed(Body(frame, lines, True, is_text=False), request, origin)
-    table.target = label
-    return table
+    return replace(_typed(Body(frame, lines, True, is_text=False), request, origin), target=label)

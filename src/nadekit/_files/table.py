@@ -19,7 +19,7 @@ from nadekit._typing import Array
 
 @dataclass
 class FileTable:
-    """Typed values, beside what it takes to pass the user's cells on and to point at them.
+    """Typed values, with the original text and line of each row.
 
     Attributes
     ----------
@@ -36,7 +36,7 @@ class FileTable:
     target : str or None
         The column that the format sets apart as the class label.
     examples : dict
-        For a chunk of a file, values and their text from all over each column.
+        For a chunk of a file, each column's representative values and their text.
     """
 
     origin: Origin
@@ -58,9 +58,9 @@ class FileTable:
             return [column_name(position) for position in range(self.values.shape[1])]
         return self.values.columns
 
-    def slices(self, most_rows: int) -> Iterator["FileTable"]:
-        for start in range(0, len(self.lines), most_rows):
-            rows = slice(start, start + most_rows)
+    def slices(self, max_rows: int) -> Iterator["FileTable"]:
+        for start in range(0, len(self.lines), max_rows):
+            rows = slice(start, start + max_rows)
             cells = None if self.cells is None else self.cells[rows]
             yield replace(self, values=self.values[rows], lines=self.lines[rows], cells=cells)
 
@@ -78,13 +78,12 @@ class FileTable:
             (self.frame[in_file[c.name]] if c.name in in_file else filler).alias(str(c.name))
             for c in known.columns
         ]
-        is_numeric = all(c.dtype.is_numeric() or c.dtype == pl.Boolean for c in columns)
-        if is_numeric:
+        if all(c.dtype.is_numeric() or c.dtype == pl.Boolean for c in columns):
             return pl.DataFrame(columns).to_numpy()
         return np.array([column.to_list() for column in columns], dtype=object).T
 
     def as_known(self, kinds: Mapping[str, Any], labels: Mapping[str, Iterable[str]]) -> KnownTable:
-        """This table's columns, for reading a second file in just the same way."""
+        """This table's columns, for reading a second file to match."""
         columns, is_array = [], isinstance(self.values, np.ndarray)
         for position, (name, dtype) in enumerate(self.frame.schema.items()):
             kind, own = kinds.get(name), tuple(labels.get(name, ()))
@@ -92,7 +91,7 @@ class FileTable:
         return KnownTable(columns)
 
     def locate(self, error: CellError) -> InputError:
-        """A model's complaint about a cell, restated with the file's line and column."""
+        """A model's error about a cell, restated with the file's line and column."""
         own_names = {name: own for own, name in self.matched.items()}
         column = own_names.get(error.column, column_name(error.column))
-        return self.origin.error(error.problem, self.lines[error.row], column)
+        return self.origin.error(error.details, self.lines[error.row], column)

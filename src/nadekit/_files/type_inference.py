@@ -1,4 +1,4 @@
-"""Name and type the rows that a format's own reader found."""
+"""Match a table's columns to a model's, and convert each chunk to its dtypes."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -19,10 +19,9 @@ from nadekit._schema.kinds import NUMERIC_KINDS
 
 
 class TypeInferrer:
-    """For a table that begins with `first`. If more follows, it must `survey` all of it.
+    """Types a table whose first chunk is `first`. If there are more, call `fit` on all of them.
 
-    Text is typed. A file with dtypes of its own keeps them, unless a kind or a model calls for
-    others.
+    A format with its own dtypes keeps them, unless a declared kind or a model needs others.
     """
 
     def __init__(
@@ -31,7 +30,7 @@ class TypeInferrer:
         self.origin, self.known, self.names = origin, request.known, first.cells.columns
         pairs = match_columns(self.names, first.has_header, self.known, origin)
         if pairs and first.is_text and not first.has_header:
-            # The model lends its names to a file that has none.
+            # A file with no header takes the model's column names.
             self.names = [column_name(pairs[it].name) if it in pairs else it for it in self.names]
             pairs = {column_name(column.name): column for column in pairs.values()}
         self.pairs = pairs
@@ -45,11 +44,11 @@ class TypeInferrer:
                 self.wanted[name] = self.kinds.get(name)
         head = self._named(first).cells if first.is_text else None
         self.reader = ColumnReader(request.options, head, first.separator)
-        self.witnesses: dict[str, TextColumn] = {}
+        self.samples: dict[str, TextColumn] = {}
         self.examples: dict[str, tuple[pl.Series, pl.Series]] = {}
 
-    def survey(self, bodies: Iterable[Body]) -> int:
-        """Settle each column from the whole table, with its notes and errors. Count the rows."""
+    def fit(self, bodies: Iterable[Body]) -> int:
+        """Infer each dtype from the whole table, issue its notes, and return the row count."""
         labelled = [name for name, kind in self.wanted.items() if kind == "categorical"]
         found = RepresentativeCells(list(self.wanted), labelled, self.reader.options.date_order)
         heads, n_rows, n_wanted = [], 0, n_head_rows(len(self.names))
@@ -60,8 +59,8 @@ class TypeInferrer:
                 heads.append(body.cells.head(n_wanted))
                 n_wanted -= heads[-1].height
         self.reader = replace(self.reader, head=pl.concat(heads) if heads else None)
-        self.witnesses = found.columns(self.origin)
-        self.examples = {name: (self._read(it), it.text) for name, it in self.witnesses.items()}
+        self.samples = found.columns(self.origin)
+        self.examples = {name: (self._read(it), it.text) for name, it in self.samples.items()}
         return n_rows
 
     def table(self, body: Body) -> FileTable:
@@ -73,21 +72,18 @@ class TypeInferrer:
         matched = {own: column.name for own, column in self.pairs.items()}
         text = cells if body.is_text else None
         table = FileTable(self.origin, pl.DataFrame(columns), body.lines, text, self.kinds, matched)
-        table.examples = self.examples
-        return table
+        return replace(table, examples=self.examples)
 
     def _named(self, body: Body) -> Body:
         if body.cells.columns == self.names:
             return body
-        cells = body.cells.clone()
-        cells.columns = self.names
-        return replace(body, cells=cells)
+        return replace(body, cells=pl.DataFrame(dict(zip(self.names, body.cells, strict=True))))
 
     def _typed(self, cells: pl.Series, body: Body) -> pl.Series:
         name, text = cells.name, nameless(cells).cast(pl.String)
-        if name not in self.witnesses:
+        if name not in self.samples:
             return self._read(TextColumn(name, text, body.lines, self.origin))
-        others = self.witnesses[name]
+        others = self.samples[name]
         text, lines = pl.concat([text, others.text]), np.concatenate([body.lines, others.lines])
         column = TextColumn(name, text, lines, replace(self.origin, muted=True))
         return self._read(column).head(len(cells))

@@ -1,9 +1,8 @@
-"""Write a table as CSV or Parquet, whole or not at all."""
+"""Write a table atomically, as CSV or Parquet."""
 
 import gzip
 import io
 import os
-import re
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -16,13 +15,9 @@ from polars.io.plugins import register_io_source
 
 from nadekit._atomic import check_writable, replacing
 from nadekit._errors import InputError
-from nadekit._files.common.cells import nameless
+from nadekit._files.common.cells import FORMULA, nameless
 from nadekit._files.common.chunks import with_last
 
-# A spreadsheet runs text that starts like this. Text that already has guards in front gets one
-# more, so that taking one off on reading always gives the text back.
-_FORMULA = r"^'*(?:[\t\r]|\s*[=+\-@]\s*\S)"
-_GUARDED = "^'" + _FORMULA[1:]
 _SIGNED_NUMBER = (
     r"^ *[-+][$\u20ac\u00a3]?"
     r"(?:[0-9.,][0-9., ]*(?:[eE][-+]?[0-9]+)?[%\u20ac]?|(?i:inf|infinity)) *$"
@@ -32,7 +27,7 @@ _UNWRITTEN_SUFFIXES = (
     *(".xlsx", ".xls", ".ods", ".npy", ".npz", ".arff", ".amat", ".libsvm", ".svm"),
     *(".json", ".jsonl", ".feather", ".arrow", ".pkl", ".zip", ".bz2", ".xz", ".zst"),
 )
-_CELLS_A_CHUNK = 2_000_000
+_CELLS_PER_CHUNK = 2_000_000
 
 
 def is_parquet(path: str | os.PathLike[str] | None) -> bool:
@@ -76,24 +71,9 @@ def write_table(
             _write_csv(as_csv, file, separator)
 
 
-def unguard(cells: pl.DataFrame) -> pl.DataFrame:
-    """Take off the apostrophes that kept text from running as formulas."""
-    # One look at every cell, since a wide table pays for each call.
-    if not pl.concat(list(map(nameless, cells.iter_columns()))).str.starts_with("'").any():
-        return cells
-    marked = [column for column in cells.iter_columns() if column.str.starts_with("'").any()]
-    return cells.with_columns(
-        column.str.slice(1).zip_with(column.str.contains(_GUARDED).fill_null(False), column)
-        for column in marked
-    )
-
-
-def unguard_cell(cell: str) -> str:
-    return cell[1:] if re.match(_GUARDED, cell) else cell
-
-
 def _guard(text: pl.Series) -> pl.Series:
-    risky = text.str.contains(_FORMULA)
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    risky = text.str.contains(FORMULA)
     if not risky.any():
         return text
     risky = (risky & ~text.str.contains(_SIGNED_NUMBER)).fill_null(False)
@@ -130,7 +110,7 @@ def _write_csv(
 ) -> None:
     # Python does the writing, so that a full disk or a closed pipe raises the usual OSError.
     for number, frame in enumerate(frames):
-        step = max(1, _CELLS_A_CHUNK // max(1, frame.width))
+        step = max(1, _CELLS_PER_CHUNK // max(1, frame.width))
         for start in range(0, max(1, frame.height), step):
             is_first = number == start == 0
             chunk = frame.slice(start, step).write_csv(separator=separator, include_header=is_first)
@@ -138,7 +118,7 @@ def _write_csv(
 
 
 def _write_parquet(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
-    """Chunks wait in a temporary file until the last has had its say in the dtypes."""
+    """Spool the chunks to a temporary file, since a later one may widen a dtype."""
     sizes, empties = list[int](), list[pl.DataFrame]()
     with ExitStack() as stack:
         for frame, is_last in with_last(frames):
@@ -146,17 +126,17 @@ def _write_parquet(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
                 file.write(_as_parquet(frame))
                 return
             if not sizes:
-                waiting = stack.enter_context(tempfile.TemporaryFile())
-            sizes.append(waiting.write(_as_parquet(frame, "lz4")))
+                spool = stack.enter_context(tempfile.TemporaryFile())
+            sizes.append(spool.write(_as_parquet(frame, "lz4")))
             empties = [pl.concat([*empties, frame.clear()], how="vertical_relaxed")]
 
         def read_back(*query: object) -> Iterator[pl.DataFrame]:
-            waiting.seek(0)
+            spool.seek(0)
             for size in sizes:
-                frame = pl.read_parquet(waiting.read(size))
+                frame = pl.read_parquet(spool.read(size))
                 yield pl.concat([*empties, frame], how="vertical_relaxed")
 
-        rows = max(_CELLS_A_CHUNK // empties[0].width, 1)
+        rows = max(_CELLS_PER_CHUNK // empties[0].width, 1)
         try:
             whole = register_io_source(read_back, schema=empties[0].schema)
             whole.sink_parquet(file, row_group_size=rows)

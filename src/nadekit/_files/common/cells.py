@@ -1,4 +1,4 @@
-"""What single cells mean: blanks, booleans, and text that only differs in how it was typed."""
+"""Single cells of text: blanks, booleans, padding, and the guard against formulas."""
 
 import re
 import unicodedata
@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from nadekit._errors import InputError
+from nadekit._errors import InputError, Part, Setting
 from nadekit._files.common.origin import Origin, shown
-from nadekit._frames.cells import declaration
 from nadekit._typing import Array
 
 BLANKS = ("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "NaT", "\\N")
@@ -19,14 +18,18 @@ PLACEHOLDERS = (
 )
 PLACEHOLDER_FORMS = [form for word in PLACEHOLDERS for form in (word, word.upper(), word.title())]
 LETTER_CODE = "^[A-Z]{2}$"
-# Among more labels than this, none are compared for their spelling.
-MOST_COMPARED_LABELS = 1000
+# Columns with more labels than this are not checked for near-duplicate labels.
+MAX_COMPARED_LABELS = 1000
 BOOLEANS = {"true": True, "false": False, "yes": True, "no": False}
-# Only a column known to be binary is read this freely.
+# Accepted only in a column that is known to be binary.
 LAX_BOOLEANS = BOOLEANS | {
     **dict.fromkeys(("y", "t", "1", "1.0", "1,0"), True),
     **dict.fromkeys(("n", "f", "0", "0.0", "0,0"), False),
 }
+# A spreadsheet runs text that starts like this. Text that already starts with apostrophes gets one
+# more when written, so removing one when reading always restores the text.
+FORMULA = r"^'*(?:[\t\r]|\s*[=+\-@]\s*\S)"
+GUARDED = "^'" + FORMULA[1:]
 _PADDING = " \t\r\n\0\u00a0\u202f\u3000\u200b\ufeff"
 _VALUE = re.compile(
     r"[-+\u2212]?[$\u20ac\u00a3]?[.,]?\d[\d.,' ]*([eE][-+]?\d+)?\s?[%\u20ac]?|[-+]?inf(inity)?"
@@ -39,10 +42,7 @@ _VALUE = re.compile(
 
 @dataclass(frozen=True)
 class TextColumn:
-    """A column's cells, and the means to point at one of them.
-
-    With `counts`, each cell stands for that many: see `witnesses`.
-    """
+    """A column's cells and their lines. With `counts`, each cell represents that many cells."""
 
     name: str
     text: pl.Series
@@ -60,35 +60,34 @@ class TextColumn:
         return int(self.counts[where.fill_null(False).to_numpy()].sum())
 
     def majority(self, votes: dict[str, pl.Series]) -> str | None:
-        """The choice that most cells vote for, if any do."""
+        """The key whose mask covers the most cells, or None if all masks are empty."""
         counts = {choice: self.count(where) for choice, where in votes.items()}
         return max(counts, key=counts.__getitem__) if any(counts.values()) else None
 
     def with_text(self, text: pl.Series) -> "TextColumn":
         return replace(self, text=text)
 
-    def remedy(self, kind: str) -> str:
-        return declaration(self.name, kind)
+    def remedy(self, kind: str) -> Setting:
+        return Setting("kinds", kind, self.name)
 
-    def error(self, where: pl.Series, problem: str) -> InputError:
+    def error(self, where: pl.Series, *problem: Part) -> InputError:
         """An error that starts with the first value for which `where` holds."""
         row = where.arg_true()[0]
-        return self.origin.error(f"{shown(self.text[row])} {problem}", self.lines[row], self.name)
+        return self.origin.error((shown(self.text[row]), " ", *problem), self.lines[row], self.name)
 
-    def tell(self, where: pl.Series, news: str) -> None:
-        rows = where.arg_true()
-        if len(rows):
-            value = shown(self.text[rows[0]])
-            self.origin.tell(f"{value} {news}", self.lines[rows[0]], self.name)
+    def warn(self, where: pl.Series, *note: Part) -> None:
+        """As `error`, but issue a warning, and only if `where` holds for some cell."""
+        for row in where.arg_true().head(1):
+            self.origin.tell((shown(self.text[row]), " ", *note), self.lines[row], self.name)
 
 
 def nameless(cells: pl.Series) -> pl.Series:
-    """Polars would take a name such as ^a$ for a pattern, even in a method of the series."""
+    """Drop the name: Polars treats one such as ^a$ as a regex, even in methods of a series."""
     return cells.alias("")
 
 
 def tidy(cells: pl.Series) -> pl.Series:
-    """Strip padding, and give accents and spaces one spelling."""
+    """Strip padding, and normalise accents and non-breaking spaces."""
     text = cells.str.strip_chars(_PADDING)
     if is_ascii(text):
         return text
@@ -96,7 +95,7 @@ def tidy(cells: pl.Series) -> pl.Series:
 
 
 def tidy_cell(cell: str | None) -> str:
-    """`tidy` for the few cells that decide a file's layout."""
+    """`tidy` for a single string."""
     text = unicodedata.normalize("NFC", (cell or "").strip(_PADDING))
     return text.replace("\u00a0", " ").replace("\u202f", " ")
 

@@ -1,4 +1,4 @@
-"""A table's rows as they leave a file, a chunk at a time, and how large the chunks are."""
+"""Chunks of a table's rows, and the limits on their size."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,19 +13,18 @@ T = TypeVar("T")
 
 # Bytes of a file that are read at a time.
 BLOCK_BYTES = 1 << 22
-# By `Body.size`: a chunk is about this large, and a table up to that size is one chunk.
+# In units of `Body.size`: the target size of a chunk, and the largest table that is held whole.
 CHUNK_BYTES, WHOLE_BYTES = 20 << 20, 128 << 20
 # Each column of a chunk has a fixed cost, so a wide table gets larger chunks.
 FEWEST_ROWS = 4000
-BYTES_OF_A_CELL = 16
+BYTES_PER_CELL = 16
 
 
 @dataclass(frozen=True)
 class Body:
-    """A table's cells, under their final names, and the line on which each row starts.
+    """Data rows under their final column names, and the line on which each row starts.
 
-    The cells are text, unless the format has dtypes of its own. Even then, the columns
-    `also_text` are.
+    If `is_text` is false, the format has its own dtypes, and only the columns `also_text` are text.
     """
 
     cells: pl.DataFrame
@@ -37,10 +36,9 @@ class Body:
 
     @property
     def size(self) -> int:
-        """About the memory that it takes."""
-        return (
-            int(self.cells.estimated_size()) + BYTES_OF_A_CELL * len(self.lines) * self.cells.width
-        )
+        """The approximate memory in bytes."""
+        n_cells = len(self.lines) * self.cells.width
+        return int(self.cells.estimated_size()) + BYTES_PER_CELL * n_cells
 
 
 # Each call is a new pass over the file.
@@ -54,7 +52,7 @@ def joined(bodies: Sequence[Body]) -> Body:
     return replace(bodies[0], cells=cells, lines=np.concatenate([body.lines for body in bodies]))
 
 
-def evened(bodies: Iterable[Body]) -> Iterator[Body]:
+def rebatched(bodies: Iterable[Body]) -> Iterator[Body]:
     """The same rows, with small chunks joined."""
     held: list[Body] = []
     size = n_rows = 0
@@ -79,8 +77,8 @@ def with_last(items: Iterable[T]) -> Iterator[tuple[T, bool]]:
         yield held.pop(), True
 
 
-def drained(held: list[T], rest: Iterable[T]) -> Iterator[T]:
-    """The items that were looked ahead at, each let go in turn, and then the rest."""
+def chained(held: list[T], rest: Iterable[T]) -> Iterator[T]:
+    """Like `itertools.chain`, but it empties `held` as it goes, to free the memory."""
     while held:
         yield held.pop(0)
     yield from rest

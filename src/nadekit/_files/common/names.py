@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from nadekit._errors import Setting
 from nadekit._files.common.origin import Origin, counted, listed
 from nadekit._files.common.request import KnownColumn, KnownTable
 from nadekit._schema.kinds import Kinds, declared_kinds
@@ -17,11 +18,12 @@ def column_name(name: str | int) -> str:
 
 
 def loose(name: str) -> str:
-    """A name without the case, spacing and character widths that retyping changes."""
+    """A key for comparing names that ignores case, spaces, underscores and character widths."""
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def distinct_names(header: Sequence[str], origin: Origin, line: int | None = None) -> list[str]:
+    """The header with empty names filled in and repeated names numbered."""
     names = [name or column_name(position) for position, name in enumerate(header)]
     taken, seen = set(names), set()
     for position, name in enumerate(names):
@@ -73,14 +75,13 @@ def match_columns(
         return pairs
     unnamed = all(re.fullmatch(r"column_\d+", column_name(c.name)) for c in known.columns)
     if has_header and (pairs or not unnamed):
-        raise origin.error(
+        problem = (
             f"the model needs {counted(len(missing), 'column')} that the file lacks: "
-            f"{listed(missing)}. The file has {listed(names, 20)}. Add or rename columns, "
-            "or give header=False if the first row is data."
+            f"{listed(missing)}. The file has {listed(names, 20)}. Add or rename columns, or give "
         )
+        raise origin.error((problem, Setting("header", False), " if the first row is data."))
     if not has_header and not missing and not known.whole and not known.by_position:
-        if len(names) > len(pairs):
-            extra = [name for name in names if name not in pairs]
+        if extra := [name for name in names if name not in pairs]:
             origin.tell(f"the model does not use {listed(extra)}.")
         return pairs
     if lined_up is None:

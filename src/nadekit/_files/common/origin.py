@@ -1,24 +1,24 @@
 """Messages that name the file, the line and the value."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from nadekit._errors import DataWarning, InputError
+from nadekit._errors import DataWarning, InputError, Part, warn
 
 MAX_FILE_COLUMNS = 100_000
 MAX_FILE_CELLS = 2_000_000_000
-# In a folder, a row's line also says which file it is in: see `Origin.place`.
-LINES_OF_A_MEMBER = 1 << 40
+# A line in a folder is numbered as its file's index times this, plus its line in that file.
+LINES_PER_FILE = 1 << 40
+Parts = str | Sequence[Part]
 
 
 class EmptyFileError(InputError):
-    """A file has no rows, which is no fault in one file of a folder."""
+    """A file has no rows. In a folder, such a file is skipped."""
 
 
 @dataclass(frozen=True)
 class Origin:
-    """A file's name, and its word for a row's place: "line" in text, else "row"."""
+    """Builds a file's errors and warnings. `unit` is "line" for text formats, else "row"."""
 
     name: str
     unit: str = "line"
@@ -28,7 +28,7 @@ class Origin:
     def place(self, line: int | None = None, column: str | int | None = None) -> str:
         parts = [self.name]
         if line is not None and self.members:
-            member, line = divmod(line, LINES_OF_A_MEMBER)
+            member, line = divmod(line, LINES_PER_FILE)
             parts = [self.members[member]]
         if line is not None:
             parts.append(f"{self.unit} {line}")
@@ -36,18 +36,22 @@ class Origin:
             parts.append(f"column {column!r}")
         return ", ".join(parts)
 
-    def error(self, problem: str, line: int | None = None, column: str | None = None) -> InputError:
-        return InputError(f"{self.place(line, column)}: {problem}")
+    def error(
+        self, problem: Parts, line: int | None = None, column: str | None = None
+    ) -> InputError:
+        parts = [problem] if isinstance(problem, str) else problem
+        return InputError(f"{self.place(line, column)}: ", *parts)
 
-    def empty(self, problem: str, line: int | None = None) -> EmptyFileError:
-        return EmptyFileError(f"{self.place(line)}: {problem}")
+    def empty(self, problem: Parts, line: int | None = None) -> EmptyFileError:
+        return EmptyFileError(*self.error(problem, line).parts)
 
-    def tell(self, news: str, line: int | None = None, column: str | None = None) -> None:
+    def tell(self, note: Parts, line: int | None = None, column: str | None = None) -> None:
+        """Issue a `DataWarning`, unless muted."""
         if not self.muted:
-            warnings.warn(f"{self.place(line, column)}: {news}", DataWarning, stacklevel=2)
+            warn(DataWarning(*self.error(note, line, column).parts))
 
     def check_size(self, n_rows: int, n_columns: int) -> None:
-        """Refuse a table before it is laid out in memory."""
+        """Raise for a table over the size limits, before its memory is allocated."""
         if n_columns > MAX_FILE_COLUMNS or n_rows * n_columns > MAX_FILE_CELLS:
             raise self.error(
                 f"{n_rows:,} rows by {n_columns:,} columns is over the limit for a file "

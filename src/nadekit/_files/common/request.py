@@ -1,11 +1,11 @@
-"""What a caller may say about a file before it is read."""
+"""The options for reading a file, and the columns that a model expects in it."""
 
 import codecs
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from nadekit._errors import InputError
+from nadekit._errors import InputError, Setting
 from nadekit._schema.kinds import Kinds
 
 FORMATS = ("csv", "tsv", "parquet", "xlsx", "npy", "npz", "libsvm", "amat", "arff")
@@ -15,7 +15,7 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semic
 
 @dataclass
 class ReadOptions:
-    """Answers to what a file may leave open. None means "work it out from the file"."""
+    """The arguments of `read_table` that describe a file. None means infer it."""
 
     format: str | None = None
     separator: str | None = None
@@ -32,18 +32,14 @@ class ReadOptions:
         if self.separator is not None:
             self.separator = _SEPARATOR_NAMES.get(self.separator, self.separator)
             if len(self.separator.encode()) != 1 or self.separator in '"\r\n':
-                raise InputError(
-                    f"separator={self.separator!r} cannot be used. "
-                    "Give one ASCII character, 'tab' or 'space'."
-                )
+                problem = " cannot be used. Give one ASCII character, 'tab' or 'space'."
+                raise InputError(Setting("separator", self.separator), problem)
         if self.encoding is not None:
             try:
                 "".encode(codecs.lookup(self.encoding).name)
             except LookupError:
-                raise InputError(
-                    f"encoding={self.encoding!r} is not known. "
-                    "Give a name such as utf-8, utf-16, cp1252 or shift_jis."
-                ) from None
+                problem = " is not known. Give a name such as utf-8, utf-16, cp1252 or shift_jis."
+                raise InputError(Setting("encoding", self.encoding), problem) from None
 
 
 @dataclass(frozen=True)
@@ -78,7 +74,7 @@ class KnownTable:
 
 @dataclass(frozen=True)
 class Request:
-    """Read a file afresh, with any declared `kinds`, or else to match a model's columns."""
+    """How to read a file: with any declared `kinds`, or to match a model's `known` columns."""
 
     options: ReadOptions
     kinds: Kinds
@@ -88,4 +84,4 @@ class Request:
 def _check_choice(option: str, value: object, choices: Sequence[object]) -> None:
     if value is not None and value not in choices:
         listed = ", ".join(map(repr, choices))
-        raise InputError(f"{option}={value!r} is not known. Choose from {listed}.")
+        raise InputError(Setting(option, value), f" is not known. Choose from {listed}.")

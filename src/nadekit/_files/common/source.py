@@ -16,7 +16,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
-from nadekit._errors import InputError
+from nadekit._errors import InputError, Setting
 from nadekit._files.common import chunks
 from nadekit._files.common.origin import Origin, shown
 from nadekit._files.common.request import FORMATS
@@ -30,7 +30,7 @@ LIBSVM_LINE = re.compile(r"\s*[-+.\deE]+(\s+qid:\d+)?(\s+\d+:[-+.\deE]+)*\s*(#.*
 class Source:
     """A file's bytes, unpacked if gzipped, and the sheet or array asked for as `FILE:PART`.
 
-    It can be read any number of times. So a pipe is first copied to a temporary file.
+    A pipe is copied to a temporary file, so that every source can be read more than once.
     """
 
     def __init__(self, file: Path, part: str | None) -> None:
@@ -43,7 +43,7 @@ class Source:
             elif not self._path.is_file():
                 with self._path.open("rb") as pipe:
                     self._copy = self._copied(pipe)
-            self._stamp = self._stamped()
+            self._stamp = self._current_stamp()
         except OSError as error:
             raise self._unreadable(error) from None
         self._is_gzipped = next(self.blocks(2), b"") == b"\x1f\x8b"
@@ -51,7 +51,7 @@ class Source:
 
     @property
     def plain_path(self) -> Path | None:
-        """The file, if it holds these very bytes."""
+        """The path, unless the source is a pipe or is gzipped."""
         return None if self._copy or self._is_gzipped else self._path
 
     @cached_property
@@ -81,10 +81,10 @@ class Source:
             return file.read() == mark
 
     def check_unchanged(self) -> None:
-        if self._stamped() != self._stamp:
+        if self._current_stamp() != self._stamp:
             raise Origin(self.name).error("the file changed while it was read. Use a copy of it.")
 
-    def _stamped(self) -> tuple[int, int] | None:
+    def _current_stamp(self) -> tuple[int, int] | None:
         status = None if self._copy else self._path.stat()
         return status and (status.st_size, status.st_mtime_ns)
 
@@ -105,15 +105,15 @@ class Source:
 
 
 class _Cursor:
-    """A place of its own in a file that others read too."""
+    """An independent read position in a shared file."""
 
     def __init__(self, file: IO[bytes]) -> None:
-        self.file, self.place = file, 0
+        self.file, self.position = file, 0
 
     def read(self, size: int) -> bytes:
-        self.file.seek(self.place)
+        self.file.seek(self.position)
         content = self.file.read(size)
-        self.place += len(content)
+        self.position += len(content)
         return content
 
 
@@ -141,7 +141,7 @@ def damaged(origin: Origin, format: str, error: BaseException) -> InputError:
 
 
 def binary_format(source: Source) -> str | None:
-    """The format of a file that is not text. Its first bytes count for more than its suffix."""
+    """The format of a file that is not text. Its first bytes override its suffix."""
     content = source.head
     if content.startswith(b"\x93NUMPY"):
         return "npy"
@@ -164,6 +164,7 @@ def binary_format(source: Source) -> str | None:
 
 
 def text_format(source: Source, text: str) -> str:
+    """The format of a text file, from its suffix and the start of its text."""
     by_suffix = _SUFFIXES.get(source.suffix)
     if by_suffix in ("libsvm", "amat", "arff"):
         return by_suffix
@@ -173,10 +174,9 @@ def text_format(source: Source, text: str) -> str:
     if first.lower().startswith("@relation"):
         return "arff"
     if re.match(r'\{\s*("|$)|\[\s*([\[{]|$)|<(\?xml|!doctype|html|table)', first, re.IGNORECASE):
-        raise Origin(source.name).error(
-            f"this looks like JSON, XML or a web page ({shown(first)}). "
-            "Save the table as CSV, or give format='csv' if it is one."
-        )
+        problem = f"this looks like JSON, XML or a web page ({shown(first)}). "
+        remedy = ("Save the table as CSV, or give ", Setting("format", "csv"), " if it is one.")
+        raise Origin(source.name).error((problem, *remedy))
     pairs = [line for line in lines if ":" in line and LIBSVM_LINE.fullmatch(line)]
     if pairs and LIBSVM_LINE.fullmatch(first) and by_suffix is None:
         return "libsvm"

@@ -4,6 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator
 
+from nadekit._errors import Setting
 from nadekit._files.common import chunks
 from nadekit._files.common.origin import Origin, shown
 from nadekit._files.common.request import FORMATS
@@ -27,12 +28,12 @@ class _UndecodableError(Exception):
 class Text:
     """A file's text, with no byte-order mark and with "\\n" ending every line.
 
-    Its encoding is settled from all of its bytes. `head` is enough of it to judge its form by.
+    The encoding is chosen from all of its bytes. `head` is its start, for detecting the format.
     """
 
     def __init__(self, source: Source, encoding: str | None) -> None:
         self.source, self.origin = source, Origin(source.name)
-        self.encoding = encoding or _evident_encoding(source.head) or self._fitting_encoding()
+        self.encoding = encoding or _marked_encoding(source.head) or self._fitting_encoding()
         self.head = next(self.blocks(_HEAD_BYTES))
         _refuse_binary(self.head, self.origin)
 
@@ -50,11 +51,9 @@ class Text:
                 yield _with_newlines(ready, in_quotes)
                 in_quotes ^= ready.count('"') % 2 == 1
         except _UndecodableError as error:
-            raise self.origin.error(
-                f"these bytes are not {self.encoding} text. Name the right encoding, "
-                "as in encoding='cp1252'.",
-                error.line,
-            ) from None
+            problem = f"these bytes are not {self.encoding} text. Name the right encoding, as in "
+            remedy = Setting("encoding", "cp1252")
+            raise self.origin.error((problem, remedy, "."), error.line) from None
 
     def _decoded(self, encoding: str, size: int | None = None) -> Iterator[tuple[str, bool]]:
         name = codecs.lookup(encoding).name
@@ -85,11 +84,8 @@ class Text:
         encoding = "latin-1" if self._fault("cp1252") else "cp1252"
         _refuse_binary(self.source.head.decode(encoding), self.origin)
         word = re.sub(r"\r?\n", " ", fault.nearby.decode(encoding))
-        self.origin.tell(
-            f"not UTF-8, so read as Windows-1252: {shown(word)}. If that looks wrong, name the "
-            "encoding, as in encoding='cp1251'.",
-            fault.line,
-        )
+        note = f"not UTF-8, so read as Windows-1252: {shown(word)}. If that looks wrong, name the "
+        self.origin.tell((note, "encoding, as in ", Setting("encoding", "cp1251"), "."), fault.line)
         return encoding
 
 
@@ -105,7 +101,7 @@ def _with_newlines(text: str, in_quotes: bool) -> str:
     return '"'.join(parts)
 
 
-def _evident_encoding(content: bytes) -> str | None:
+def _marked_encoding(content: bytes) -> str | None:
     for mark, encoding in _BYTE_ORDER_MARKS.items():
         if content.startswith(mark):
             return encoding

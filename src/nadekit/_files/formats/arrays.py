@@ -5,7 +5,7 @@ import re
 import warnings
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -101,7 +101,7 @@ def read_libsvm(text: str, known: KnownTable | None, origin: Origin) -> tuple[pl
 
 
 def _known_indices(known: KnownTable, used: range, origin: Origin) -> range:
-    """A LIBSVM file does not state its width, so the model's counts."""
+    """A LIBSVM file does not state its width, so use the model's."""
     names = [str(column.name) for column in known.columns]
     named = [int(name[8:]) for name in names if re.fullmatch(r"feature_\d+", name)]
     wanted = range(used.start, used.start + len(names))
@@ -135,7 +135,7 @@ def _series(name: str, values: Array) -> pl.Series:
 
 
 def _compact(matrix: Any) -> Any:
-    """A dense or sparse matrix as bytes if it is binary, and as integers if it is whole."""
+    """A dense or sparse matrix as bytes if it is binary, and as integers if it has no fractions."""
     values = matrix if isinstance(matrix, np.ndarray) else matrix.data
     if ((values == 0) | (values == 1)).all():
         return matrix.astype(np.uint8)
@@ -143,7 +143,7 @@ def _compact(matrix: Any) -> Any:
     return matrix.astype(np.int64) if is_whole.all() else matrix
 
 
-def _loaded(load: Any, origin: Origin) -> Any:
+def _loaded(load: Callable[[], Any], origin: Origin) -> Any:
     try:
         return load()
     except _LOAD_ERRORS as error:

@@ -11,6 +11,7 @@ from itertools import islice, zip_longest
 import numpy as np
 import polars as pl
 
+from nadekit._errors import Setting
 from nadekit._files.common.cells import tidy_cell
 from nadekit._files.common.chunks import with_last
 from nadekit._files.common.origin import Origin, shown
@@ -25,7 +26,7 @@ _SNIFFED_ROWS = 200
 
 @dataclass(frozen=True)
 class Grid:
-    """Rows of text as the file has them: titles, header, blank rows and all."""
+    """A file's rows of text, including titles, the header and blank rows."""
 
     cells: pl.DataFrame
     lines: Array
@@ -34,6 +35,9 @@ class Grid:
 
     def take(self, rows: Array | slice) -> "Grid":
         return Grid(self.cells[rows], self.lines[rows], self.widths[rows], self.separator)
+
+    def without(self, where: Array) -> "Grid":
+        return self.take(np.flatnonzero(~where)) if where.any() else self
 
     def rows(self, rows: slice) -> list[list[str]]:
         return [[tidy_cell(cell) for cell in row] for row in self.cells[rows].iter_rows()]
@@ -49,12 +53,13 @@ class Grid:
             return grids[0]
         cells = pl.concat([grid.cells for grid in grids], how="diagonal")
         lines = np.concatenate([grid.lines for grid in grids])
-        return cls(
-            cells, lines, np.concatenate([grid.widths for grid in grids]), grids[0].separator
-        )
+        widths = np.concatenate([grid.widths for grid in grids])
+        return cls(cells, lines, widths, grids[0].separator)
 
 
 class DelimitedText:
+    """Splits text by `separator`, else by a first line such as sep=;, else by a detected one."""
+
     def __init__(self, text: Text, separator: str | None, decimal: str | None) -> None:
         hint = re.match(r'"?sep=([ -~\t])"?[,;]*\n', text.head)
         self.text, self.has_hint = text, hint is not None
@@ -63,26 +68,23 @@ class DelimitedText:
         )
 
     def grids(self) -> Iterator[Grid]:
-        """The rows of each block. One that runs past the block's end waits for the next."""
-        waiting, first_line = "", 1
+        """The rows of each block. A row that crosses the block's end is carried into the next."""
+        pending, first_line = "", 1
         for block, is_last in with_last(self.text.blocks()):
-            lines = (waiting + block).split("\n")
+            lines = (pending + block).split("\n")
             unended = [lines.pop()] if not (is_last and lines[-1]) else []
             if self.has_hint and first_line == 1 and lines:
                 lines, first_line = lines[1:], 2
             grid, n_used = self._split(lines, first_line, is_last) if lines else (None, 0)
-            waiting, first_line = "\n".join(lines[n_used:] + unended), first_line + n_used
+            pending, first_line = "\n".join(lines[n_used:] + unended), first_line + n_used
             del block, lines
             if grid and n_used:
                 yield grid
 
     def _split(self, texts: list[str], first_line: int, is_last: bool) -> tuple[Grid, int]:
         """The whole rows in these lines, and how many of the lines they take."""
-        lines, separator, origin = (
-            pl.Series(texts, dtype=pl.String),
-            self.separator,
-            self.text.origin,
-        )
+        lines, separator = pl.Series(texts, dtype=pl.String), self.separator
+        origin = self.text.origin
         if separator == " ":
             lines = lines.str.strip_chars().str.replace_all(rf"({_QUOTED})|([ \t])[ \t]*", "$1$2")
             lines = lines.str.replace_all("\t", " ", literal=True)
@@ -90,13 +92,6 @@ class DelimitedText:
             "\n".join(lines), separator, first_line, is_last, origin
         )
         return Grid(grid.cells, grid.lines + first_line, grid.widths, separator), n_used
-
-
-def _grid_of_rows(rows: Sequence[Sequence[str]], lines: Sequence[int], origin: Origin) -> Grid:
-    widths = np.array([len(row) for row in rows], dtype=np.int64)
-    origin.check_size(len(rows), int(widths.max(initial=0)))
-    columns = [pl.Series(str(i), cells, pl.String) for i, cells in enumerate(zip_longest(*rows))]
-    return Grid(pl.DataFrame(columns), np.array(lines, dtype=np.int64), widths)
 
 
 def _split_regular(
@@ -155,7 +150,10 @@ def _split_lax(
                 'Close the quote, and write a quote inside a quoted cell as "".',
                 starts[-1] + first_line,
             ) from None
-    return _grid_of_rows(rows, starts[:-1], origin), starts[-1]
+    widths = np.array([len(row) for row in rows], dtype=np.int64)
+    origin.check_size(len(rows), int(widths.max(initial=0)))
+    columns = [pl.Series(str(i), cells, pl.String) for i, cells in enumerate(zip_longest(*rows))]
+    return Grid(pl.DataFrame(columns), np.array(starts[:-1], dtype=np.int64), widths), starts[-1]
 
 
 def _sniff_separator(head: str, decimal: str | None, origin: Origin) -> str:
@@ -165,16 +163,16 @@ def _sniff_separator(head: str, decimal: str | None, origin: Origin) -> str:
     agreement = {mark: _agreement(lines, mark) for mark in _SEPARATORS if mark in head}
     best = max(agreement, key=agreement.__getitem__, default=",")
     if not agreement.get(best):
-        return " " if _is_spaced_numbers(lines) else _one_column_separator(lines)
+        # One column, whose commas are text, unless the first row has one and so is a header.
+        return " " if _is_spaced_numbers(lines) else "," if not lines or "," in lines[0] else "\x1f"
     if best == "," and all(re.fullmatch(r"\s*-?[\d.]+(,\d+)?\s*", line) for line in lines[1:]):
         if decimal == ",":
             return ";"
         if "," not in lines[0]:
             example = next(line for line in lines if "," in line).strip()
-            raise origin.error(
-                f"{shown(example)} may be one number or two cells. "
-                "Give decimal=',' for one, or separator=',' for two."
-            )
+            problem = f"{shown(example)} may be one number or two cells. Give "
+            one, two = Setting("decimal", ","), Setting("separator", ",")
+            raise origin.error((problem, one, " for one, or ", two, " for two."))
     return best
 
 
@@ -188,13 +186,10 @@ def _agreement(lines: list[str], separator: str) -> float:
     if not widths or (unsplit > widths.total() and (unsplit > 5 or widths.total() == 1)):
         return 0
     # A separator that leaves quotes in the middle of cells is cutting in the wrong places.
-    misfits = sum('"' in re.sub(_whole_quoted(separator), "", line) for line in lines)
-    return max(widths.values()) / total * (1 - misfits / len(lines) / 2)
-
-
-def _whole_quoted(separator: str) -> str:
     mark = re.escape(separator)
-    return rf"(?:^|(?<={mark})) *{_QUOTED} *(?={mark}|$)"
+    quoted_cell = re.compile(rf"(?:^|(?<={mark})) *{_QUOTED} *(?={mark}|$)")
+    misfits = sum('"' in quoted_cell.sub("", line) for line in lines)
+    return max(widths.values()) / total * (1 - misfits / len(lines) / 2)
 
 
 def _is_spaced_numbers(lines: list[str]) -> bool:
@@ -204,10 +199,3 @@ def _is_spaced_numbers(lines: list[str]) -> bool:
     cells = [cell for row in rows for cell in row]
     numbers = sum(bool(re.fullmatch(r"[-+]?[\d.]+([eE][-+]?\d+)?", cell)) for cell in cells)
     return len(lines[0].split()) == len(rows[0]) and numbers >= len(cells) / 2
-
-
-def _one_column_separator(lines: list[str]) -> str:
-    """A first row with a comma is a header of several columns; else commas are text."""
-    if not lines or "," in lines[0]:
-        return ","
-    return "\x1f"

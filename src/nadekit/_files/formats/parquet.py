@@ -12,7 +12,7 @@ from nadekit._files.common.chunks import Body
 from nadekit._files.common.origin import Origin
 from nadekit._files.common.source import Source, damaged
 
-# Long text may lie behind a few cells, so the first chunk is short, and measures the rows.
+# Cells may hold long text, so a short first chunk measures the size of a row.
 _FIRST_ROWS = 1000
 
 

@@ -25,7 +25,7 @@ def read_sheet(source: Source, origin: Origin) -> Grid:
 
 
 def _in_full(text: pl.Series, numbers: pl.Series) -> pl.Series:
-    """fastexcel rounds numbers when it writes them as text, so put their digits back."""
+    """Restore the digits that fastexcel rounds off when it converts numbers to text."""
     rounded = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
     return numbers.cast(pl.String).zip_with(rounded, text).alias(text.name)
 

@@ -1,4 +1,4 @@
-"""Cut a table's rows out of the grids of a file, and tell the user of each one left out."""
+"""Extract a table's data rows from a file's grids, with a note on the rows that are skipped."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -8,25 +8,25 @@ from itertools import chain, repeat
 import numpy as np
 import polars as pl
 
-from nadekit._files.common.cells import is_value, tidy
-from nadekit._files.common.chunks import Body, drained, with_last
+from nadekit._errors import Setting
+from nadekit._files.common.cells import GUARDED, is_value, nameless, tidy
+from nadekit._files.common.chunks import Body, chained, with_last
 from nadekit._files.common.names import distinct_names
 from nadekit._files.common.origin import Origin, counted
 from nadekit._files.common.request import KnownTable
 from nadekit._files.formats.delimited import Grid
 from nadekit._files.header.start import find_heading, n_sampled_rows, quoted
-from nadekit._files.writing import unguard, unguard_cell
 from nadekit._typing import Array
 
-_MOST_FOOTER_ROWS = 5
+_MAX_FOOTER_ROWS = 5
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt):?", re.IGNORECASE)
 
 
 @dataclass
 class _Skipped:
-    """Rows of one sort, counted over a whole pass."""
+    """Counts the rows that are skipped for one reason during a pass."""
 
-    news: str
+    note: str
     noun: str
     count: int = 0
     line: int | None = None
@@ -35,13 +35,13 @@ class _Skipped:
         if len(lines):
             self.count, self.line = self.count + len(lines), self.line or int(lines[0])
 
-    def tell(self, origin: Origin) -> None:
+    def warn(self, origin: Origin) -> None:
         if self.count:
-            origin.tell(self.news.format(counted(self.count, self.noun)), self.line)
+            origin.tell(self.note.format(counted(self.count, self.noun)), self.line)
 
 
 class Layout:
-    """Where the table is. Each call of `grids` must be a new pass over the same rows."""
+    """Locates the table in a file's grids. Each call of `grids` must start a new pass."""
 
     def __init__(
         self,
@@ -54,16 +54,16 @@ class Layout:
         held, filled, rest = [], [], grids()
         for grid in rest:
             held.append(grid)
-            blank = _blank_rows(grid.cells)
-            filled.append(grid.take(np.flatnonzero(~blank)) if blank.any() else grid)
+            filled.append(grid.without(_blank_rows(grid.cells)))
             if sum(len(it.lines) for it in filled) >= n_sampled_rows(grid.cells.width):
                 break
         if not any(len(it.lines) for it in filled):
             raise origin.empty("every cell is empty. Save or export the table again.")
         self.heading = heading = find_heading(Grid.stacked(filled), header, known, origin)
-        self._unread: Iterator[Grid] | None = drained(held, rest)
+        self._unread: Iterator[Grid] | None = chained(held, rest)
         self._uses: dict[tuple[int, str], int] = {}
-        names = [unguard_cell(it) if heading.is_header else "" for it in heading.first]
+        names = [it[1:] if re.match(GUARDED, it) else it for it in heading.first]
+        names = names if heading.is_header else [""] * len(names)
         names = [names[0].removeprefix("# "), *names[1 : heading.width]]
         self.kept = self._used_columns(names, known)
         self.names = distinct_names([names[it] for it in self.kept], origin, heading.line)
@@ -73,7 +73,7 @@ class Layout:
         grids, self._unread = self._unread, None
         origin = replace(self.origin, muted=grids is None)
         for rows in self._rows(grids or self.grids(), origin, self.kept[-1] + 1):
-            cells = unguard(rows.cells[:, self.kept])
+            cells = _unguarded(rows.cells[:, self.kept])
             cells.columns = self.names
             yield Body(cells, rows.lines, self.heading.is_header, rows.separator)
 
@@ -83,16 +83,15 @@ class Layout:
         blank_rows = _Skipped("skipped {}.", "blank row")
         width, is_first = self.heading.width, True
         grids = (self._without_repeats(self._below_heading(grid), repeats) for grid in grids)
-        for grid, blank, is_last in _with_the_foot_last(grids):
-            rows = grid.take(np.flatnonzero(~blank)) if blank.any() else grid
-            inside = blank
+        for grid, blank, is_last in _with_footer_in_last(grids):
+            rows, inside = grid.without(blank), blank
             if is_last:
                 rows = self._without_footer(rows, grid.lines[blank], origin)
                 inside = blank & (grid.lines < rows.lines.max(initial=0))
             _check_widths(rows, width, n_needed, is_first and is_last, origin)
             if width == 1 and inside.any():  # In a table of one column, they are blank cells.
                 empty_lines.add(grid.lines[inside])
-                rows = grid.take(np.flatnonzero(inside | np.isin(grid.lines, rows.lines)))
+                rows = grid.without(~inside & ~np.isin(grid.lines, rows.lines))
                 blank = blank & ~inside
             # Empty lines at the very end of a wider table were never rows.
             blank_rows.add(grid.lines[blank & (inside | (grid.widths >= width))])
@@ -100,15 +99,12 @@ class Layout:
                 is_first = False
                 yield rows
         for skipped in (repeats, empty_lines, blank_rows):
-            skipped.tell(origin)
+            skipped.warn(origin)
 
     def _below_heading(self, grid: Grid) -> Grid:
         heading = self.heading
-        first = int(np.searchsorted(grid.lines, heading.line + heading.is_header))
-        grid = grid.take(slice(first, None))
-        if heading.units_line and heading.units_line in grid.lines:
-            grid = grid.take(np.flatnonzero(grid.lines != heading.units_line))
-        return grid.widened(heading.width)
+        grid = grid.take(slice(np.searchsorted(grid.lines, heading.line + heading.is_header), None))
+        return grid.without(grid.lines == heading.units_line).widened(heading.width)
 
     def _without_repeats(self, grid: Grid, skipped: _Skipped) -> Grid:
         repeats = np.arange(len(grid.lines) * self.heading.may_repeat)
@@ -121,9 +117,9 @@ class Layout:
         return grid.take(np.delete(np.arange(len(grid.lines)), repeats)) if len(repeats) else grid
 
     def _without_footer(self, rows: Grid, blank_lines: Array, origin: Origin) -> Grid:
-        """Drop notes and a row of totals from the foot of the table."""
+        """Drop notes and a row of totals from the end of the table."""
         width = self.heading.width
-        for _ in range(min(len(rows.lines) // 2, _MOST_FOOTER_ROWS)):
+        for _ in range(min(len(rows.lines) // 2, _MAX_FOOTER_ROWS)):
             last, line = rows.rows(slice(-1, None))[0], rows.lines[-1]
             filled = [cell for cell in last if cell]
             is_apart = rows.widths[-1] == 1 or (width > 2 and line - 1 in blank_lines)
@@ -143,7 +139,7 @@ class Layout:
         return rows
 
     def _count(self, position: int, word: str) -> int:
-        """How often a column has this cell. It takes a pass of its own."""
+        """How often a column has this cell. Counting takes another pass over the file."""
         if (position, word) not in self._uses:
             grids = (self._below_heading(grid).widened(position + 1) for grid in self.grids())
             found = ((tidy(grid.cells[:, position]) == word).sum() for grid in grids)
@@ -168,16 +164,25 @@ class Layout:
         return list(range(width))
 
 
-def _with_the_foot_last(grids: Iterator[Grid]) -> Iterator[tuple[Grid, Array, bool]]:
-    """Each grid, its blank rows, and whether it is the last, which has all that may be a footer."""
-    waiting: list[Grid] = []
+def _with_footer_in_last(grids: Iterator[Grid]) -> Iterator[tuple[Grid, Array, bool]]:
+    """Each grid, its blank rows, and whether it is the last. Any footer is moved into the last."""
+    pending: list[Grid] = []
     for grid, is_last in with_last(grids):
-        grid = Grid.stacked([*waiting, grid])
+        grid = Grid.stacked([*pending, grid])
         blank = _blank_rows(grid.cells)
-        foot = np.flatnonzero(~blank)[-2 * _MOST_FOOTER_ROWS :]
+        foot = np.flatnonzero(~blank)[-2 * _MAX_FOOTER_ROWS :]
         n_ready = len(blank) if is_last else int(foot.min(initial=len(blank)))
-        waiting = [grid.take(slice(n_ready, None))]
+        pending = [grid.take(slice(n_ready, None))]
         yield grid.take(slice(n_ready)), blank[:n_ready], is_last
+
+
+def _unguarded(cells: pl.DataFrame) -> pl.DataFrame:
+    """Remove the apostrophes that `write_table` puts before formulas."""
+    # One check of all cells first, since a call for each column of a wide table is slow.
+    if not pl.concat(list(map(nameless, cells.iter_columns()))).str.starts_with("'").any():
+        return cells
+    unguarded = (it.str.slice(1).zip_with(it.str.contains(GUARDED), it) for it in cells)
+    return cells.with_columns(unguarded)
 
 
 def _is_empty(cells: pl.Series) -> pl.Series:
@@ -190,9 +195,7 @@ def _blank_rows(cells: pl.DataFrame) -> Array:
         suspects = suspects[_is_empty(column.gather(suspects)).to_numpy()]
         if not len(suspects):
             break
-    blank = np.zeros(cells.height, dtype=bool)
-    blank[suspects] = True
-    return blank
+    return np.bincount(suspects, minlength=cells.height) > 0
 
 
 def _check_widths(rows: Grid, width: int, needed: int, is_whole: bool, origin: Origin) -> None:
@@ -202,15 +205,13 @@ def _check_widths(rows: Grid, width: int, needed: int, is_whole: bool, origin: O
     if not ragged.any():
         return
     row = int(ragged.argmax())
-    advice = "Add the missing ones" if rows.widths[row] < needed else "Quote cells that hold it"
-    if rows.separator is None:
-        advice = "Make the rows match"
-    split = f"The separator was taken to be {rows.separator!r}. " if rows.separator else ""
-    hint = ", or name another, as in separator=';'" if rows.separator else ""
-    raise origin.error(
+    problem = (
         f"{counted(rows.widths[row], 'cell')} where the table has {width:,}, in "
         f"{quoted(rows.rows(slice(row, row + 1))[0])} "
         f"({'' if is_whole else 'at least '}{counted(int(ragged.sum()), 'such row')}). "
-        f"{split}{advice}{hint}.",
-        rows.lines[row],
     )
+    if rows.separator is None:
+        raise origin.error(f"{problem}Make the rows match.", rows.lines[row])
+    advice = "Add the missing ones" if rows.widths[row] < needed else "Quote cells that hold it"
+    problem += f"The separator was taken to be {rows.separator!r}. {advice}, or name another, "
+    raise origin.error((problem, "as in ", Setting("separator", ";"), "."), rows.lines[row])

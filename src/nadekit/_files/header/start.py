@@ -6,14 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nadekit._errors import Setting
 from nadekit._files.common.cells import BLANKS, is_value
 from nadekit._files.common.origin import Origin, counted, shown
 from nadekit._files.common.request import KnownTable
 from nadekit._files.formats.delimited import Grid
-from nadekit._files.header.detection import Row, Verdict, holds_values, judge_header
+from nadekit._files.header.detection import HeaderGuess, Row, guess_header, holds_values
 from nadekit._typing import Array
 
-_MOST_TITLE_ROWS = 40
+_MAX_TITLE_ROWS = 40
 _SAMPLED_CELLS = 40_000
 _UNIT_OF_TEXT = re.compile(r"|-+|[(\[].*[)\]]")
 
@@ -27,7 +28,7 @@ class Heading:
     is_header: bool
     width: int
     units_line: int | None
-    may_repeat: bool  # Whether a later row like the header would be no data.
+    may_repeat: bool  # Whether a later copy of the header can be told from a row of data.
     first_data: Row
 
 
@@ -38,30 +39,31 @@ def n_sampled_rows(width: int) -> int:
 def find_heading(
     filled: Grid, header: bool | None, known: KnownTable | None, origin: Origin
 ) -> Heading:
-    """`filled` has the first rows that are not blank. The user is told of all that is skipped."""
+    """`filled` has the first rows that are not blank. Every skipped row gets a note."""
     sample = filled.rows(slice(n_sampled_rows(filled.cells.width)))
     width = _usual_width(filled.widths)
-    start, verdict = _find_start(sample, filled.widths, width, header, known)
+    start, guess = _find_start(sample, filled.widths, width, header, known)
     if start:
-        origin.tell(
-            f"skipped {counted(start, origin.unit)} above the table: {quoted(sample[0])}.",
-            filled.lines[0],
-        )
+        note = f"skipped {counted(start, origin.unit)} above the table: {quoted(sample[0])}."
+        origin.tell(note, filled.lines[0])
     first, line = sample[start], int(filled.lines[start])
-    _tell_verdict(verdict, first, line, header is None, known, origin)
-    if not verdict.is_header:
+    if guess.is_header and not guess.is_sure:
+        note = f"{quoted(first)} is taken as the header. If it is a row of data, give "
+        origin.tell((note, Setting("header", False), "."), line)
+    if not guess.is_header:
+        if header is None and (known is None or not guess.is_sure):
+            naming = "" if known else ", so the columns are named column_0, column_1 and so on"
+            note = f"{quoted(first)} is taken as data{naming}. If it is the header, give "
+            origin.tell((note, Setting("header", True), "."), line)
         return Heading(first, line, False, width, None, False, first)
     below, units_line = sample[start + 1 :], None
     if _starts_with_units(below):
         units_line = int(filled.lines[start + 1])
         origin.tell(f"skipped a row of units: {quoted(below.pop(0))}.", units_line)
     if not below:
-        raise origin.empty(
-            f"there are no rows below the header, {quoted(first)}. "
-            "If that is a row of data, give header=False.",
-            line,
-        )
-    # Files joined end to end repeat their header.
+        problem = f"there are no rows below the header, {quoted(first)}. If that is a row of data, "
+        raise origin.empty((problem, "give ", Setting("header", False), "."), line)
+    # Concatenated files repeat their header.
     may_repeat = sum(bool(name) and not is_value(name) for name in first) >= 2 and any(
         holds_values(column) for column in zip(*below[:50], strict=True)
     )
@@ -81,13 +83,13 @@ def _usual_width(widths: Array) -> int:
 
 def _find_start(
     sample: Sequence[Row], widths: Array, width: int, header: bool | None, known: KnownTable | None
-) -> tuple[int, Verdict]:
+) -> tuple[int, HeaderGuess]:
     """How many rows are titles, and whether the next one is a header."""
     n_filled = [sum(map(bool, row)) for row in sample]
-    last = min(len(sample) - 1, _MOST_TITLE_ROWS)
+    last = min(len(sample) - 1, _MAX_TITLE_ROWS)
 
-    def judge(row: int) -> Verdict:
-        return judge_header(sample[row][: widths[row]], sample[row + 1 :], known)
+    def guess_at(row: int) -> HeaderGuess:
+        return guess_header(sample[row][: widths[row]], sample[row + 1 :], known)
 
     def is_note(row: int) -> bool:
         alone = n_filled[row] == 1 and not is_value(sample[row][0])
@@ -99,26 +101,13 @@ def _find_start(
 
     start = next((row for row in range(last) if not is_note(row)), last)
     below = next((row for row in range(start, last) if not may_be_title(row)), start)
-    # A row that could be data is skipped only if a header plainly follows it.
+    # A row that could be data is skipped only if a header clearly follows it.
     if below > start and header is not False:
-        verdict = judge(below)
+        guess = guess_at(below)
         lone_titles = max(n_filled[start:below]) == 1 and all(r[0] for r in sample[start:below])
-        if verdict.is_header and (verdict.is_sure or lone_titles):
-            return below, verdict
-    return start, judge(start) if header is None else Verdict(header, True)
-
-
-def _tell_verdict(
-    verdict: Verdict, first: Row, line: int, guessed: bool, known: KnownTable | None, origin: Origin
-) -> None:
-    if verdict.is_header and not verdict.is_sure:
-        news = "is taken as the header. If it is a row of data, give header=False."
-    elif not verdict.is_header and guessed and (known is None or not verdict.is_sure):
-        naming = "" if known else ", so the columns are named column_0, column_1 and so on"
-        news = f"is taken as data{naming}. If it is the header, give header=True."
-    else:
-        return
-    origin.tell(f"{quoted(first)} {news}", line)
+        if guess.is_header and (guess.is_sure or lone_titles):
+            return below, guess
+    return start, guess_at(start) if header is None else HeaderGuess(header, True)
 
 
 def _starts_with_units(sample: Sequence[Row]) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from nadekit._errors import Setting
 from nadekit._files.common.cells import TextColumn, without
 
 _MONTH_NAMES = (
@@ -54,19 +55,18 @@ def order_votes(text: pl.Series) -> dict[str, pl.Series]:
 def choose_order(column: TextColumn, elsewhere: str | None) -> str:
     """Whether day or month comes first: by the column's own cells, else by the other columns."""
     text = column.text
-    doubtful = text.str.contains(_DAY_OR_MONTH_FIRST)
-    if not doubtful.any():
+    ambiguous = text.str.contains(_DAY_OR_MONTH_FIRST)
+    if not ambiguous.any():
         return "dmy"
     if order := column.majority(order_votes(text)):
         return order
     # No country writes the month first with dots.
-    if text.filter(doubtful).str.contains(_DOTTED).all():
+    if text.filter(ambiguous).str.contains(_DOTTED).all():
         return "dmy"
     if elsewhere is None:
-        raise column.error(
-            doubtful,
-            "may have the day or the month first. Give date_order='dmy' or date_order='mdy'.",
-        )
+        dmy, mdy = Setting("date_order", "dmy"), Setting("date_order", "mdy")
+        problem = "may have the day or the month first. Give "
+        raise column.error(ambiguous, problem, dmy, " or ", mdy, ".")
     return elsewhere
 
 
@@ -76,11 +76,9 @@ def read_dates(column: TextColumn, order: str) -> pl.Series:
     if text.str.contains(r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$").all():
         return text.str.to_date("%Y-%m-%d", strict=False)
     parts = _parts(text).with_columns(**_calendar_fields(order))
-    column.tell(
-        parts["year"].str.len_bytes() == 2,
-        f"has a two-digit year, read as 1969 to 2068 in the order {order}. "
-        "If that is wrong, write the years in full or give date_order='ymd'.",
-    )
+    note = f"has a two-digit year, read as 1969 to 2068 in the order {order}. "
+    remedy = ("If that is wrong, write the years in full or give ", Setting("date_order", "ymd"))
+    column.warn(parts["year"].str.len_bytes() == 2, note, *remedy, ".")
     moments = parts.select(_moment()).to_series()
     zoned = parts["zone"].is_not_null()
     if not zoned.any():
@@ -101,15 +99,15 @@ def read_numbered_dates(column: TextColumn) -> pl.Series | None:
     seconds = _seconds(days).cast(pl.Int64)
     moments = _date_if_midnight((seconds * 1_000_000).cast(pl.Datetime("us")))
     first = moments.drop_nulls()[0]
-    column.tell(days.is_not_null(), f"is read as a spreadsheet's day count: {first}.")
+    column.warn(days.is_not_null(), f"is read as a spreadsheet's day count: {first}.")
     return moments
 
 
 def traits(text: pl.Series, orders: Sequence[str]) -> list[pl.Series]:
-    """All that this module asks of cells that look like dates: see `witnesses`."""
-    parts, doubtful = _parts(text), text.str.contains(_DAY_OR_MONTH_FIRST)
-    found = [doubtful, text.str.contains(_DOTTED), parts["zone"].is_null()]
-    for order in orders if doubtful.any() else orders[:1]:
+    """Every property of a date's text that affects how its column is read."""
+    parts, ambiguous = _parts(text), text.str.contains(_DAY_OR_MONTH_FIRST)
+    found = [ambiguous, text.str.contains(_DOTTED), parts["zone"].is_null()]
+    for order in orders if ambiguous.any() else orders[:1]:
         fields = parts.with_columns(**_calendar_fields(order))
         moments = fields.select(_moment()).to_series()
         found += [fields["year"].str.len_bytes() == 2, moments == moments.dt.truncate("1d")]

@@ -1,4 +1,4 @@
-"""Settle each text column's dtype: from all of its cells, or from what a model knows."""
+"""Convert a text column to a dtype, inferred from all of its cells or given by a model."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -15,7 +15,7 @@ from nadekit._files.common.cells import (
     BOOLEANS,
     LAX_BOOLEANS,
     LETTER_CODE,
-    MOST_COMPARED_LABELS,
+    MAX_COMPARED_LABELS,
     PLACEHOLDER_FORMS,
     TextColumn,
     nameless,
@@ -23,10 +23,9 @@ from nadekit._files.common.cells import (
     tidy_cell,
     without,
 )
-from nadekit._files.common.origin import Origin, counted, shown
+from nadekit._files.common.origin import counted, shown
 from nadekit._files.common.request import KnownColumn, ReadOptions
 from nadekit._files.types import dates, numbers
-from nadekit._frames.cells import declaration
 
 _NUMERIC_KINDS = ("real", "spiked", "whole")
 # A column with this few distinct numbers, such as 1, 2, 3 and "4+", is plausibly labels.
@@ -34,15 +33,15 @@ _FEW_LABELS = 10
 
 
 def n_head_rows(width: int) -> int:
-    """The first rows of a file, which say how its columns tend to write numbers and dates."""
+    """How many of a file's first rows are used to find its decimal mark and date order."""
     return max(10, 50_000 // width)
 
 
 @dataclass
 class ColumnReader:
-    """Types the columns of one file, which share their ways of writing numbers and dates.
+    """Converts the columns of one file. `head` has its first rows, to resolve ambiguous columns.
 
-    `head` has at least the file's first rows. `witnesses` must know all that this asks of a cell.
+    Each test that it applies to a cell must be among the traits in `representative.py`.
     """
 
     options: ReadOptions = field(default_factory=ReadOptions)
@@ -50,7 +49,7 @@ class ColumnReader:
     separator: str | None = None
 
     def read(self, raw: TextColumn, kind: Any, known: KnownColumn | None) -> pl.Series:
-        """One column as the file has it, typed to match the model's if there is one."""
+        """The column's values, in the dtype of the model's column `known` if there is one."""
         return (self._match(raw, known) if known else self._declared(raw, kind)).alias(raw.name)
 
     def _declared(self, raw: TextColumn, kind: Any) -> pl.Series:
@@ -67,7 +66,7 @@ class ColumnReader:
         plain = None if kind == "date" else self._plain(raw)
         if plain is not None and (kind != "categorical" or plain.dtype.is_integer()):
             if kind is None:
-                _point_out_day_counts(raw.name, plain, raw.origin)
+                _warn_if_serial_dates(raw, plain)
             return plain.cast(pl.Float64) if kind == "real" else plain
         column = _tidied(raw)
         if kind in _NUMERIC_KINDS:
@@ -115,28 +114,24 @@ class ColumnReader:
         return numbers.plain_numbers(cells, self.options.decimal or self._usual_decimal)
 
     def _infer(self, column: TextColumn, raw: TextColumn) -> pl.Series:
-        filled = column.with_text(without(column.text, _is_placeholder(column.text)))
+        filled = column.with_text(without(column.text, column.text.is_in(PLACEHOLDER_FORMS)))
         distinct = filled.text.drop_nulls().unique()
         if distinct.is_empty():
             return column.text
         if _is_boolean(distinct.head(20)).all() and _is_boolean(distinct).all():
             return self._require(column, "boolean")
-        for family, looks_right in (
-            ("float", numbers.looks_numeric),
-            ("date", dates.looks_like_date),
-        ):
+        for noun, looks_right in ("number", numbers.looks_numeric), ("date", dates.looks_like_date):
             if not (fits := looks_right(distinct)).any():
                 continue
-            if family == "float" and numbers.are_codes(distinct):
+            if noun == "number" and numbers.are_codes(distinct):
                 return column.text
             if fits.all():
-                return self._require(column, family, inferred=True)
-            # Shares are judged where they are told: of the whole file, and of no ignored column.
+                return self._require(column, "float" if noun == "number" else "date", inferred=True)
+            # A chunk is muted and its shares mean nothing, and an ignored column needs no check.
             if not column.origin.muted:
-                noun = "number" if family == "float" else "date"
-                _judge_strays(filled, looks_right(filled.text), noun)
+                _check_mixed(filled, looks_right(filled.text), noun)
         if not column.origin.muted:
-            _point_out_doubtful_labels(column, raw.text)
+            _warn_if_ambiguous_labels(column, raw.text)
         return column.text
 
     def _labels(self, column: TextColumn, raw: TextColumn) -> pl.Series:
@@ -152,9 +147,9 @@ class ColumnReader:
 
     def _require(self, column: TextColumn, family: str, inferred: bool = False) -> pl.Series:
         """The column as booleans, numbers or dates. Any other cell is an error."""
-        placeholders = _is_placeholder(column.text)
+        placeholders = column.text.is_in(PLACEHOLDER_FORMS)
         if count := column.count(placeholders):
-            column.tell(placeholders, f"is read as a blank ({counted(count, 'such cell')}).")
+            column.warn(placeholders, f"is read as a blank ({counted(count, 'such cell')}).")
             column = column.with_text(without(column.text, placeholders))
         if family == "boolean":
             lower = column.text.str.to_lowercase()
@@ -170,10 +165,9 @@ class ColumnReader:
             values, wanted = self._dates(column)
         unread = values.is_null() & column.text.is_not_null()
         if unread.any():
-            way_out = f", or give {column.remedy('categorical')}" if inferred else ""
-            raise column.error(
-                unread, f"is not {wanted}, as this column needs. Correct or empty it{way_out}."
-            )
+            remedy = (", or give ", column.remedy("categorical")) if inferred else ()
+            problem = f"is not {wanted}, as this column needs. Correct or empty it"
+            raise column.error(unread, problem, *remedy, ".")
         if values.dtype.is_numeric():
             numbers.check_units(column)
         return values
@@ -203,7 +197,7 @@ class ColumnReader:
         looks_right: Callable[[pl.Series], pl.Series],
         votes: Callable[[pl.Series], dict[str, pl.Series]],
     ) -> str | None:
-        """The one convention that the file's first rows bear out, if there is just one."""
+        """The one convention that the file's first rows support, if there is just one."""
         if self.head is None:
             return None
         head = self.head.head(n_head_rows(self.head.width))
@@ -234,10 +228,6 @@ def _is_boolean(text: pl.Series) -> pl.Series:
     return text.str.to_lowercase().is_in(list(BOOLEANS))
 
 
-def _is_placeholder(text: pl.Series) -> pl.Series:
-    return text.is_in(PLACEHOLDER_FORMS)
-
-
 def _are_letter_codes(text: pl.Series) -> bool:
     return text.null_count() < len(text) and bool(text.str.contains(LETTER_CODE).all())
 
@@ -253,54 +243,41 @@ def _known_labels(cells: pl.Series, labels: Sequence[Any]) -> pl.Series:
     return cells.zip_with(cells.is_in(list(labels)).fill_null(False), text.replace(changed))
 
 
-def _judge_strays(column: TextColumn, fits: pl.Series, noun: str) -> None:
-    """Stop at a few words among many numbers or dates; say so if they could be labels."""
+def _check_mixed(column: TextColumn, fits: pl.Series, noun: str) -> None:
+    """Raise for a few words among many numbers or dates, or warn if all could be labels."""
     n_fits = column.count(fits)
     share = n_fits / column.n_filled
     if share < 0.5:
         return
-    n_strays = column.n_filled - n_fits
+    n_words = column.n_filled - n_fits
     count = f"is not a {noun}, but {n_fits:,} of {column.n_filled:,} cells here are"
-    if (share >= 0.9 or n_strays == 1) and column.text.filter(fits).n_unique() > _FEW_LABELS:
-        raise column.error(
-            ~fits,
-            f"{count}. Correct or empty it, or give {column.remedy('categorical')} to read "
-            f"the column as labels, or {column.remedy('ignore')} to leave it out.",
-        )
+    as_labels = column.remedy("categorical")
+    if (share >= 0.9 or n_words == 1) and column.text.filter(fits).n_unique() > _FEW_LABELS:
+        other = (" to read the column as labels, or ", column.remedy("ignore"), " to leave it out.")
+        raise column.error(~fits, f"{count}. Correct or empty it, or give ", as_labels, *other)
     if column.text.filter(~fits).n_unique() <= _FEW_LABELS:
-        column.tell(
-            ~fits,
-            f"{count}. The column is read as labels. Correct the cell if it is a slip; "
-            f"{column.remedy('categorical')} says that it is not.",
-        )
+        note = f"{count}. The column is read as labels. Correct the cell if it is a slip; "
+        column.warn(~fits, note, as_labels, " says that it is not.")
 
 
-def _point_out_doubtful_labels(column: TextColumn, cells: pl.Series) -> None:
+def _warn_if_ambiguous_labels(column: TextColumn, cells: pl.Series) -> None:
     labels = column.text.drop_nulls().unique(maintain_order=True)
     if _are_letter_codes(labels):
-        column.with_text(cells).tell(
-            cells == "NA",
-            f"is read as a blank. If it is a code, give {column.remedy('categorical')}.",
-        )
-    if len(labels) > min(MOST_COMPARED_LABELS, column.n_filled / 2):
+        note = "is read as a blank. If it is a code, give "
+        column.with_text(cells).warn(cells == "NA", note, column.remedy("categorical"), ".")
+    if len(labels) > min(MAX_COMPARED_LABELS, column.n_filled / 2):
         return
     first_spelling: dict[str, str] = {}
     folded = labels.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
     for label, key in zip(labels, folded, strict=True):
-        twin = first_spelling.setdefault(key, label)
-        if twin != label and len(key) > 1:
-            column.tell(
-                column.text == label,
-                f"and {shown(twin)} are read as different labels. If they are one, respell it.",
-            )
+        if (other := first_spelling.setdefault(key, label)) != label and len(key) > 1:
+            note = f"and {shown(other)} are read as different labels. If they are one, respell it."
+            column.warn(column.text == label, note)
             return
 
 
-def _point_out_day_counts(name: str, values: pl.Series, origin: Origin) -> None:
-    is_named_date = re.search(r"(?<![a-z])date|Date|DATE", name)
+def _warn_if_serial_dates(column: TextColumn, values: pl.Series) -> None:
+    is_named_date = re.search(r"(?<![a-z])date|Date|DATE", column.name)
     if is_named_date and values.is_between(*dates.SERIAL_RANGE).all():
-        origin.tell(
-            "read as numbers. If they are a spreadsheet's serial dates, give "
-            f"{declaration(name, 'date')}.",
-            column=name,
-        )
+        note = "read as numbers. If they are a spreadsheet's serial dates, give "
+        column.origin.tell((note, column.remedy("date"), "."), column=column.name)

@@ -2,12 +2,13 @@
 
 import polars as pl
 
+from nadekit._errors import Setting
 from nadekit._files.common.cells import TextColumn, is_ascii, without
 
 _MARK_NAMES = {".": "point", ",": "comma"}
 UNIT = "[$\u20ac\u00a3\u00a5%]"
 # 1.234 and 1,234 are numbers in both conventions, a thousand times apart.
-_EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+_AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _FRACTION = r"^[-+]?[0-9]*[.,][0-9]+$"
 _LARGEST_EXACT = 2**53
 
@@ -23,7 +24,7 @@ _PATTERNS = {decimal: _pattern(decimal) for decimal in _MARK_NAMES}
 
 
 def plain_numbers(cells: pl.Series, decimal: str | None) -> pl.Series | None:
-    """The quick path: a column that holds nothing but unambiguous, plainly written numbers."""
+    """The fast path: the values if all cells are numbers that Polars can cast, else None."""
     if cells.head(20).cast(pl.Float64, strict=False).null_count() > cells.head(20).null_count():
         return None
     whole = cells.cast(pl.Int64, strict=False)
@@ -64,14 +65,14 @@ def read_numbers(column: TextColumn, decimal: str) -> pl.Series:
 
 
 def are_codes(text: pl.Series) -> bool:
-    """Digits that no number would keep: leading zeros, or more than an integer holds."""
+    """Whether numbers would lose digits: leading zeros, or more digits than Int64 holds."""
     return _is_code(text).any() and not text.str.contains(_FRACTION).any()
 
 
 def traits(text: pl.Series) -> list[pl.Series]:
-    """All that this module asks of cells that look numeric: see `witnesses`."""
+    """Every property of a numeric cell that affects how its column is read."""
     bare = _bare(text)
-    found = [_is_code(text), text.str.extract(f"({UNIT})"), bare.str.contains(_EITHER_WAY)]
+    found = [_is_code(text), text.str.extract(f"({UNIT})"), bare.str.contains(_AMBIGUOUS)]
     found += [text.str.contains(_FRACTION), text.str.contains(",", literal=True)]
     for digits in (text, *(_digits(bare, decimal) for decimal in _MARK_NAMES)):
         real = digits.cast(pl.Float64, strict=False)
@@ -84,7 +85,7 @@ def plain_traits(text: pl.Series) -> list[pl.Series]:
     """As `traits`, for numbers such as -12 and 3.5."""
     return [
         text.str.contains(".", literal=True),
-        text.str.contains(_EITHER_WAY),
+        text.str.contains(_AMBIGUOUS),
         _is_whole(text.cast(pl.Float64)),
     ]
 
@@ -93,36 +94,30 @@ def choose_decimal(column: TextColumn, elsewhere: str | None, separator: str | N
     """The column's decimal mark: by its own cells, else by the file's other columns."""
     if mark := column.majority(decimal_votes(column.text)):
         if mark == "," == separator:
-            commas = column.text.str.contains(",", literal=True)
-            column.tell(
-                commas,
-                f"is read with a decimal comma. If it is a label, give "
-                f"{column.remedy('categorical')}.",
-            )
+            note = "is read with a decimal comma. If it is a label, give "
+            column.warn(column.text.str.contains(","), note, column.remedy("categorical"), ".")
         return mark
-    doubtful = _bare(column.text).str.contains(_EITHER_WAY)
-    if not doubtful.any():
+    ambiguous = _bare(column.text).str.contains(_AMBIGUOUS)
+    if not ambiguous.any():
         return "."
-    has_comma = (doubtful & column.text.str.contains(",", literal=True)).any()
+    has_comma = (ambiguous & column.text.str.contains(",", literal=True)).any()
     if has_comma and elsewhere is None:
+        problem = "may have a decimal comma or a thousands separator. Give "
+        comma, point = Setting("decimal", ","), Setting("decimal", ".")
         raise column.error(
-            doubtful,
-            "may have a decimal comma or a thousands separator. "
-            "Give decimal=',' for the first, or decimal='.' for the second.",
+            ambiguous, problem, comma, " for the first, or ", point, " for the second."
         )
     mark = elsewhere or "."
     if has_comma != (mark == ",") or (elsewhere is None and separator in (";", "\t")):
-        other = "," if mark == "." else "."
-        column.tell(
-            doubtful,
-            f"is read as {read_numbers(column, mark).filter(doubtful)[0]}, taking the "
-            f"{_MARK_NAMES[mark]} as the decimal mark. If that is wrong, give decimal={other!r}.",
-        )
+        value = read_numbers(column, mark).filter(ambiguous)[0]
+        note = f"is read as {value}, taking the {_MARK_NAMES[mark]} as the decimal mark. "
+        other = Setting("decimal", "," if mark == "." else ".")
+        column.warn(ambiguous, note, "If that is wrong, give ", other, ".")
     return mark
 
 
 def check_units(column: TextColumn) -> None:
-    """Say that a currency or per cent sign is dropped, and refuse a mixture of them."""
+    """Warn that a currency or per cent sign is dropped, and raise if the signs differ."""
     units = column.text.str.extract(f"({UNIT})")
     if units.null_count() == len(units):
         return
@@ -131,7 +126,7 @@ def check_units(column: TextColumn) -> None:
     odd = units.ne_missing(first) & column.text.is_not_null() if first == "%" else units != first
     if odd.any():
         raise column.error(odd, f"is not in {first}, as other cells are. Write them in one unit.")
-    column.tell(units.is_not_null(), f"and the like are read as numbers, without the {first}.")
+    column.warn(units.is_not_null(), f"and the like are read as numbers, without the {first}.")
 
 
 def _digits(bare: pl.Series, decimal: str) -> pl.Series:

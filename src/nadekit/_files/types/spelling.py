@@ -1,4 +1,4 @@
-"""Write new values as their column writes its own, so that the file still reads one way."""
+"""Format new values like the other cells of their column."""
 
 import numpy as np
 import polars as pl
