@@ -124,7 +124,7 @@ def _columns_to_leave_out(table: FileTable, overview: Overview) -> list[str]:
         else:
             continue
         remedy = declaration(name, kind)
-        table.origin.tell(f"left out, as {reason}. To keep it, give {remedy}.", None, name)
+        table.origin.warn(f"left out, as {reason}. To keep it, give {remedy}.", None, name)
         left_out.append(name)
     return left_out
 
@@ -133,7 +133,7 @@ def _sample(scan: Scan, width: int) -> FileTable:
     """The same random rows every time."""
     n_kept = min(_VALIDATION_ROWS, _VALIDATION_CELLS // width, scan.n_rows)
     if n_kept < scan.n_rows:
-        scan.origin.tell(f"validating on a sample of {n_kept:,} of its {scan.n_rows:,} rows.")
+        scan.origin.warn(f"validating on a sample of {n_kept:,} of its {scan.n_rows:,} rows.")
     kept = np.sort(np.random.default_rng(0).choice(scan.n_rows, n_kept, replace=False))
     parts, start = [], 0
     for table in scan.tables():

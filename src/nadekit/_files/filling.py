@@ -37,7 +37,7 @@ def filled(table: FileTable, fills: Mapping[str, pl.Series], decimal: str | None
 
 
 def _common_dtype(old: pl.Series, new: pl.Series) -> pl.DataType:
-    """A model of an array gives whole numbers and booleans as floats."""
+    """The dtype for both. A model fitted on an array returns integers and booleans as floats."""
     if new.dtype.is_numeric() and (old.dtype.is_numeric() or old.dtype == pl.Boolean):
         is_exact = new.cast(old.dtype, strict=False).cast(new.dtype).equals(new)
         return old.dtype if is_exact else pl.Float64()
@@ -45,6 +45,6 @@ def _common_dtype(old: pl.Series, new: pl.Series) -> pl.DataType:
 
 
 def _scattered(old: pl.Series, rows: pl.Series, new: pl.Series) -> pl.Series:
-    """Polars' own `scatter` does not take every dtype."""
+    """`old` with `new` at `rows`. Polars' own `scatter` does not take every dtype."""
     sources = pl.int_range(len(old), eager=True).scatter(rows, range(len(old), len(old) + len(new)))
     return pl.concat([old, new]).gather(sources)

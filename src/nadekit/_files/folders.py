@@ -10,9 +10,9 @@ from urllib.parse import unquote
 import numpy as np
 import polars as pl
 
-from nadekit._files.common.cells import nameless
-from nadekit._files.common.chunks import Body, Passes
-from nadekit._files.common.origin import LINES_PER_FILE, EmptyFileError, Origin, listed, shown
+from nadekit._files.common.cells import TextColumn, nameless
+from nadekit._files.common.chunks import Chunk, Passes
+from nadekit._files.common.origin import LINES_PER_FILE, EmptyFileError, Origin, listed
 from nadekit._files.common.request import Request
 from nadekit._files.common.source import Source, binary_format, open_source
 from nadekit._files.formats.parquet import ParquetFile
@@ -33,30 +33,29 @@ class Folder:
         self.request, self.open_text = request, open_text
         self.paths = members_of(path, any_name=request.options.format is not None)
         self.origin = Origin(str(path), members=tuple(map(str, self.paths)))
-        self.keys = _keys([member.relative_to(path) for member in self.paths])
+        self.partitions = _partition_values([member.relative_to(path) for member in self.paths])
         # Keyed by the file's index. Files with no rows are removed.
         self.sources: dict[int, Source] = {}
         self.passes: dict[int, Passes] = {}
-        self.first: tuple[Path, Body] | None = None
+        self.first: tuple[Path, Chunk] | None = None
         self.dtypes: pl.Schema | None = None
         for number, member in enumerate(self.paths):
             with self._skipping_if_empty(number):
                 self.sources[number] = open_source(member)
-        formats = {
-            number: request.options.format or binary_format(source)
-            for number, source in self.sources.items()
-        }
+        formats = {n: request.options.format or binary_format(it) for n, it in self.sources.items()}
         if "parquet" in formats.values():
             self.origin = replace(self.origin, unit="row")
             self._open_parquet(formats)
 
-    def bodies(self) -> Iterator[Body]:
+    def read_chunks(self) -> Iterator[Chunk]:
         for number, source in list(self.sources.items()):
             if number not in self.passes:
                 with self._skipping_if_empty(number):
                     self.passes[number] = self.open_text(source, self.request)
             if number in self.passes:
-                yield from (self._conformed(body, number) for body in self.passes[number]())
+                yield from (
+                    self._with_common_columns(chunk, number) for chunk in self.passes[number]()
+                )
         if not self.passes:
             raise self.origin.error("none of its files has any rows.")
 
@@ -65,7 +64,7 @@ class Folder:
         try:
             yield
         except EmptyFileError:
-            Origin(str(self.paths[number])).tell("skipped, as it has no rows.")
+            Origin(str(self.paths[number])).warn("skipped, as it has no rows.")
             self.sources.pop(number, None)
 
     def _open_parquet(self, formats: dict[int, str | None]) -> None:
@@ -76,43 +75,45 @@ class Folder:
                 raise origin.error("the folder's other files are Parquet. Keep one format in it.")
             with self._skipping_if_empty(number):
                 file = ParquetFile(source, origin)
-                self.passes[number] = file.bodies
-                empty = Body(pl.DataFrame(schema=file.schema), np.empty(0), has_header=True)
+                self.passes[number] = file.read_chunks
+                empty = Chunk(pl.DataFrame(schema=file.schema), np.empty(0), has_header=True)
                 found = self._aligned(empty, number).schema
                 self.dtypes = found if self.dtypes is None else _widened(self.dtypes, found, origin)
 
-    def _conformed(self, body: Body, number: int) -> Body:
-        cells = self._aligned(body, number)
-        lines = body.lines.astype(np.int64) + number * LINES_PER_FILE
+    def _with_common_columns(self, chunk: Chunk, number: int) -> Chunk:
+        cells = self._aligned(chunk, number)
+        lines = chunk.lines.astype(np.int64) + number * LINES_PER_FILE
         if (dtypes := self.dtypes) is not None and cells.schema != dtypes:
             cells = pl.DataFrame([_cast(it, dtypes[it.name], lines, self.origin) for it in cells])
-        names = tuple(name for name in self.keys if name not in cells.columns)
-        keys = [self.keys[name].new_from_index(number, cells.height).alias(name) for name in names]
-        return replace(body, cells=cells.hstack(keys), lines=lines, also_text=names)
+        names = tuple(name for name in self.partitions if name not in cells.columns)
+        keys = [
+            self.partitions[name].new_from_index(number, cells.height).alias(name) for name in names
+        ]
+        return replace(chunk, cells=cells.hstack(keys), lines=lines, also_text=names)
 
-    def _aligned(self, body: Body, number: int) -> pl.DataFrame:
+    def _aligned(self, chunk: Chunk, number: int) -> pl.DataFrame:
         """The cells, with their columns in the first file's order."""
         if self.first is None:
-            self.first = (self.paths[number], replace(body, cells=body.cells.clear()))
-            options = replace(self.request.options, header=body.has_header)
+            self.first = (self.paths[number], replace(chunk, cells=chunk.cells.clear()))
+            options = replace(self.request.options, header=chunk.has_header)
             self.request = replace(self.request, options=options)
         (path, first), origin = self.first, Origin(str(self.paths[number]))
         names = first.cells.columns
-        if odd := sorted(set(names) ^ set(body.cells.columns)):
+        if odd := sorted(set(names) ^ set(chunk.cells.columns)):
             raise origin.error(
                 f"its columns differ from those of {path}, in {listed(odd)}. Give every file of "
                 "the folder the same header."
             )
-        if body.separator != first.separator and len(names) > 1:
+        if chunk.separator != first.separator and len(names) > 1:
             raise origin.error(
-                f"it is separated by {body.separator!r}, and {path} by {first.separator!r}. They "
+                f"it is separated by {chunk.separator!r}, and {path} by {first.separator!r}. They "
                 "may differ in their decimal marks and dates too, so save them alike."
             )
-        cells = body.cells
+        cells = chunk.cells
         return cells if cells.columns == names else pl.DataFrame([cells[name] for name in names])
 
 
-def _keys(paths: list[Path]) -> dict[str, pl.Series]:
+def _partition_values(paths: list[Path]) -> dict[str, pl.Series]:
     """For each name in folders such as year=2024, every file's value."""
     found = [dict(it.split("=", 1) for it in path.parts[:-1] if "=" in it) for path in paths]
     keys = {}
@@ -156,12 +157,9 @@ def _cast(cells: pl.Series, dtype: pl.DataType, lines: Array, origin: Origin) ->
         return cells
     cast = nameless(cells).cast(dtype, strict=False)
     if cells.dtype.is_numeric() or cells.dtype.is_temporal():
-        changed = cast.cast(cells.dtype, strict=False).ne_missing(nameless(cells)).arg_true()
-        if len(changed):
-            raise origin.error(
-                f"{shown(cells[changed[0]])} would change as {dtype}, which other files need. "
-                "Give the column one dtype in every file.",
-                int(lines[changed[0]]),
-                cells.name,
-            )
+        changed = cast.cast(cells.dtype, strict=False).ne_missing(nameless(cells))
+        if changed.any():
+            problem = f"would change as {dtype}, which other files need. "
+            remedy = "Give the column one dtype in every file."
+            raise TextColumn(cells.name, cells, lines, origin).error(changed, problem, remedy)
     return cast.alias(cells.name)

@@ -12,13 +12,13 @@ _SUFFIXES = (".csv", ".tsv", ".tab", ".parquet", ".parq", ".pq")
 
 
 def is_folder(path: object) -> bool:
-    """An empty name, as from a variable that is not set, does not mean the current folder."""
+    """Whether `path` names a folder. An empty string is not taken as the current folder."""
     is_name = isinstance(path, str | os.PathLike) and path not in ("", "-")
     return is_name and Path(path).expanduser().is_dir()  # type: ignore[arg-type]
 
 
 def is_table_name(path: Path) -> bool:
-    """Dask names its files 0.part and so on, but a.csv.part is an unfinished download."""
+    """Whether a table has such a name. Dask's 0.part counts, and a.csv.part does not."""
     name = path.name.lower().removesuffix(".gz")
     return name.endswith(_SUFFIXES) or re.fullmatch(r"[0-9]+\.part", name) is not None
 
@@ -32,7 +32,7 @@ def members_of(folder: Path, *, any_name: bool) -> list[Path]:
         raise InputError(problem, Setting("format", "csv"), " to read files of any name.")
     if others := [path.name for path in files if not (any_name or is_table_name(path))]:
         note = f"skipped {counted(len(others), 'file')} of other formats: {listed(others)}."
-        Origin(str(folder)).tell(note)
+        Origin(str(folder)).warn(note)
     return _without_duplicates(tables, folder)
 
 
@@ -40,7 +40,7 @@ def _files_below(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     """Unlike `Path.rglob`, follow linked folders and raise for unreadable ones."""
     real = folder.resolve()
     if any(it.is_relative_to(real) for it in above):
-        Origin(str(folder)).tell("skipped, as it is a link to a folder that holds it.")
+        Origin(str(folder)).warn("skipped, as it is a link to a folder that holds it.")
         return
     try:
         # Hidden files, and markers such as _SUCCESS, are not data.
@@ -65,7 +65,7 @@ def _without_duplicates(tables: list[Path], folder: Path) -> list[Path]:
     unique = set(kept.values())
     if links := [path.relative_to(folder) for path in tables if path not in unique]:
         note = f"skipped {counted(len(links), 'link')} to files that are read anyway"
-        Origin(str(folder)).tell(f"{note}: {listed(links)}.")
+        Origin(str(folder)).warn(f"{note}: {listed(links)}.")
     return [path for path in tables if path in unique]
 
 

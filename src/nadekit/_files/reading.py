@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from nadekit._files.common import chunks
-from nadekit._files.common.chunks import Body, Passes
+from nadekit._files.common.chunks import Chunk, Passes
 from nadekit._files.common.names import column_name, kinds_by_name, match_columns
 from nadekit._files.common.origin import Origin
 from nadekit._files.common.request import KnownTable, ReadOptions, Request
@@ -21,7 +21,7 @@ from nadekit._files.formats import arrays
 from nadekit._files.formats.arff import read_arff
 from nadekit._files.formats.delimited import DelimitedText
 from nadekit._files.formats.parquet import ParquetFile
-from nadekit._files.header.rows import Layout
+from nadekit._files.header.rows import TableLocator
 from nadekit._files.members import is_folder
 from nadekit._files.table import FileTable
 from nadekit._files.type_inference import TypeInferrer
@@ -128,18 +128,18 @@ def scan_file(
     found: FileTable | Passes
     if is_folder(path):
         folder = Folder(Path(path).expanduser(), request, _open_member)
-        origin, found = folder.origin, folder.bodies
+        origin, found = folder.origin, folder.read_chunks
     else:
         origin, found = _open(open_source(path), request, preferred_arrays)
     if isinstance(found, FileTable):
         return Scan.of(found)
     held, size, rest = [], 0, found()
-    for body in rest:
-        held.append(body)
-        if (size := size + body.size) > (max_bytes or chunks.WHOLE_BYTES):
+    for chunk in rest:
+        held.append(chunk)
+        if (size := size + chunk.size) > (max_bytes or chunks.WHOLE_BYTES):
             break
     else:
-        origin.check_size(sum(len(body.lines) for body in held), held[0].cells.width)
+        origin.check_size(sum(len(chunk.lines) for chunk in held), held[0].cells.width)
         return Scan.of(_typed(chunks.joined(held), request, origin))
     inferrer = TypeInferrer(held[0], request, origin)
     n_rows = inferrer.fit(chunks.rebatched(chunks.chained(held, rest)))
@@ -149,7 +149,7 @@ def scan_file(
 def _open(
     source: Source, request: Request, preferred_arrays: Sequence[str]
 ) -> tuple[Origin, FileTable | Passes]:
-    """The table, if its format can only be read whole; else the passes over its rows."""
+    """The table, if its format can only be read whole; else a function that yields its chunks."""
     options, known = request.options, request.known
     format = options.format or binary_format(source)
     origin = Origin(source.name, "row" if format in ("parquet", "xlsx", "npy", "npz") else "line")
@@ -159,12 +159,14 @@ def _open(
         array = arrays.read_numpy(source, preferred_arrays, origin)
         return origin, _from_array(array, np.arange(1, len(array) + 1), request, origin)
     if format == "parquet":
-        return origin, ParquetFile(source, origin).bodies
+        return origin, ParquetFile(source, origin).read_chunks
     if format == "xlsx":
         from nadekit._files.formats.workbook import read_sheet  # fastexcel is slow to import.
 
         sheet = read_sheet(source, origin)
-        return origin, Layout(lambda: iter([sheet]), options.header, known, origin).bodies
+        return origin, TableLocator(
+            lambda: iter([sheet]), options.header, known, origin
+        ).read_chunks
     text = Text(source, options.encoding)
     return origin, _open_text(text, format or text_format(source, text.head), request)
 
@@ -172,8 +174,8 @@ def _open(
 def _open_text(text: Text, format: str, request: Request) -> FileTable | Passes:
     origin, options = text.origin, request.options
     if format == "arff":
-        body, file_kinds = read_arff(text.whole(), origin)
-        return TypeInferrer(body, request, origin, file_kinds).table(body)
+        chunk, file_kinds = read_arff(text.whole(), origin)
+        return TypeInferrer(chunk, request, origin, file_kinds).table(chunk)
     if format == "libsvm":
         return _from_libsvm(text.whole(), request, origin)
     separator, header = options.separator, options.header
@@ -185,7 +187,7 @@ def _open_text(text: Text, format: str, request: Request) -> FileTable | Passes:
         separator = separator or "\t"
     grids = DelimitedText(text, separator, options.decimal).grids
     text.head = ""  # A folder keeps this for each of its files.
-    return Layout(grids, header, request.known, origin).bodies
+    return TableLocator(grids, header, request.known, origin).read_chunks
 
 
 def _open_member(source: Source, request: Request) -> Passes:
@@ -195,16 +197,16 @@ def _open_member(source: Source, request: Request) -> Passes:
     return found
 
 
-def _typed(body: Body, request: Request, origin: Origin) -> FileTable:
-    return TypeInferrer(body, request, origin).table(body)
+def _typed(chunk: Chunk, request: Request, origin: Origin) -> FileTable:
+    return TypeInferrer(chunk, request, origin).table(chunk)
 
 
 def _from_array(array: Array, lines: Array, request: Request, origin: Origin) -> FileTable:
     known = request.known
     has_text = known and any(column.family == "string" for column in known.needed)
     if array.dtype.kind not in "biuf" or has_text:
-        body = Body(arrays.frame_of(array), lines, bool(array.dtype.names), is_text=False)
-        return _typed(body, request, origin)
+        chunk = Chunk(arrays.frame_of(array), lines, bool(array.dtype.names), is_text=False)
+        return _typed(chunk, request, origin)
     names = list(map(column_name, range(array.shape[1])))
     kinds = kinds_by_name(request.kinds, names, origin)
     matched = {own: it.name for own, it in match_columns(names, False, known, origin).items()}
@@ -215,6 +217,6 @@ def _from_libsvm(text: str, request: Request, origin: Origin) -> FileTable:
     label, known = arrays.LIBSVM_LABEL, request.known
     frame, lines = arrays.read_libsvm(text, known, origin)
     if known and not {column.name for column in known.columns} & set(frame.columns):
-        table = _typed(Body(frame.drop(label), lines, False, is_text=False), request, origin)
+        table = _typed(Chunk(frame.drop(label), lines, False, is_text=False), request, origin)
         return replace(table, values=table.frame.insert_column(0, frame[label]))
-    return replace(_typed(Body(frame, lines, True, is_text=False), request, origin), target=label)
+    return replace(_typed(Chunk(frame, lines, True, is_text=False), request, origin), target=label)

@@ -124,6 +124,6 @@ def _report_error(table: "FileTable", name: str, predicted: "Array", classes: "A
     known = set(classes.tolist())
     if strangers := {shown for shown, it in zip(text, truth, strict=True) if it not in known}:
         news = f"training had no class {listed(sorted(strangers))}. Such rows count as errors."
-        table.origin.tell(news, None, name)
+        table.origin.warn(news, None, name)
     n_wrong = int((truth.to_numpy() != predicted[is_filled.to_numpy()]).sum())
     say(f"Error rate: {n_wrong / len(truth):.2%} ({n_wrong:,} of {counted(len(truth), 'row')}).")

@@ -1,8 +1,8 @@
-"""Single cells of text: blanks, booleans, padding, and the guard against formulas."""
+"""Cells of text: blanks, booleans, padding, and the escaping of spreadsheet formulas."""
 
 import re
 import unicodedata
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -64,9 +64,6 @@ class TextColumn:
         counts = {choice: self.count(where) for choice, where in votes.items()}
         return max(counts, key=counts.__getitem__) if any(counts.values()) else None
 
-    def with_text(self, text: pl.Series) -> "TextColumn":
-        return replace(self, text=text)
-
     def remedy(self, kind: str) -> Setting:
         return Setting("kinds", kind, self.name)
 
@@ -78,7 +75,7 @@ class TextColumn:
     def warn(self, where: pl.Series, *note: Part) -> None:
         """As `error`, but issue a warning, and only if `where` holds for some cell."""
         for row in where.arg_true().head(1):
-            self.origin.tell((shown(self.text[row]), " ", *note), self.lines[row], self.name)
+            self.origin.warn((shown(self.text[row]), " ", *note), self.lines[row], self.name)
 
 
 def nameless(cells: pl.Series) -> pl.Series:

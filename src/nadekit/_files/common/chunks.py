@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 # Bytes of a file that are read at a time.
 BLOCK_BYTES = 1 << 22
-# In units of `Body.size`: the target size of a chunk, and the largest table that is held whole.
+# In units of `Chunk.size`: the target size of a chunk, and the largest table that is held whole.
 CHUNK_BYTES, WHOLE_BYTES = 20 << 20, 128 << 20
 # Each column of a chunk has a fixed cost, so a wide table gets larger chunks.
 FEWEST_ROWS = 4000
@@ -21,7 +21,7 @@ BYTES_PER_CELL = 16
 
 
 @dataclass(frozen=True)
-class Body:
+class Chunk:
     """Data rows under their final column names, and the line on which each row starts.
 
     If `is_text` is false, the format has its own dtypes, and only the columns `also_text` are text.
@@ -42,26 +42,25 @@ class Body:
 
 
 # Each call is a new pass over the file.
-Passes = Callable[[], Iterator[Body]]
+Passes = Callable[[], Iterator[Chunk]]
 
 
-def joined(bodies: Sequence[Body]) -> Body:
-    if len(bodies) == 1:
-        return bodies[0]
-    cells = pl.concat([body.cells for body in bodies], rechunk=True)
-    return replace(bodies[0], cells=cells, lines=np.concatenate([body.lines for body in bodies]))
+def joined(chunks: Sequence[Chunk]) -> Chunk:
+    if len(chunks) == 1:
+        return chunks[0]
+    cells = pl.concat([chunk.cells for chunk in chunks], rechunk=True)
+    return replace(chunks[0], cells=cells, lines=np.concatenate([chunk.lines for chunk in chunks]))
 
 
-def rebatched(bodies: Iterable[Body]) -> Iterator[Body]:
+def rebatched(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
     """The same rows, with small chunks joined."""
-    held: list[Body] = []
-    size = n_rows = 0
-    for body in bodies:
-        held.append(body)
-        size, n_rows = size + body.size, n_rows + len(body.lines)
+    held, size, n_rows = list[Chunk](), 0, 0
+    for chunk in chunks:
+        held.append(chunk)
+        size, n_rows = size + chunk.size, n_rows + len(chunk.lines)
         if size >= (CHUNK_BYTES if n_rows >= FEWEST_ROWS else WHOLE_BYTES / 2):
-            body, held, size, n_rows = joined(held), [], 0, 0
-            yield body
+            chunk, held, size, n_rows = joined(held), [], 0, 0
+            yield chunk
     if held:
         yield joined(held)
 
@@ -73,8 +72,7 @@ def with_last(items: Iterable[T]) -> Iterator[tuple[T, bool]]:
         if held:
             yield held.pop(), False
         held.append(item)
-    if held:
-        yield held.pop(), True
+    yield from ((item, True) for item in held)
 
 
 def chained(held: list[T], rest: Iterable[T]) -> Iterator[T]:

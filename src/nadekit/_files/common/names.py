@@ -30,7 +30,7 @@ def distinct_names(header: Sequence[str], origin: Origin, line: int | None = Non
         if name in seen:
             names[position] = free_name(name, taken)
             taken.add(names[position])
-            origin.tell(f"a second column named {name!r} is read as {names[position]!r}.", line)
+            origin.warn(f"a second column named {name!r} is read as {names[position]!r}.", line)
         seen.add(name)
     return names
 
@@ -80,9 +80,9 @@ def match_columns(
             f"{listed(missing)}. The file has {listed(names, 20)}. Add or rename columns, or give "
         )
         raise origin.error((problem, Setting("header", False), " if the first row is data."))
-    if not has_header and not missing and not known.whole and not known.by_position:
+    if not (has_header or missing or known.whole or known.by_position):
         if extra := [name for name in names if name not in pairs]:
-            origin.tell(f"the model does not use {listed(extra)}.")
+            origin.warn(f"the model does not use {listed(extra)}.")
         return pairs
     if lined_up is None:
         raise origin.error(
@@ -90,7 +90,7 @@ def match_columns(
             f"{len(known.columns):,}. With no names to go by, they must match in number and order."
         )
     if not unnamed:
-        origin.tell("no header, so the columns are taken to be the model's, in its order.")
+        origin.warn("no header, so the columns are taken to be the model's, in its order.")
     return dict(zip(names, lined_up, strict=True))
 
 

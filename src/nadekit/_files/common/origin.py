@@ -26,15 +26,11 @@ class Origin:
     members: tuple[str, ...] = ()  # A folder's files.
 
     def place(self, line: int | None = None, column: str | int | None = None) -> str:
-        parts = [self.name]
-        if line is not None and self.members:
-            member, line = divmod(line, LINES_PER_FILE)
-            parts = [self.members[member]]
+        place = self.name
         if line is not None:
-            parts.append(f"{self.unit} {line}")
-        if column is not None:
-            parts.append(f"column {column!r}")
-        return ", ".join(parts)
+            member, line = divmod(line, LINES_PER_FILE)
+            place = f"{self.members[member] if self.members else place}, {self.unit} {line}"
+        return place if column is None else f"{place}, column {column!r}"
 
     def error(
         self, problem: Parts, line: int | None = None, column: str | None = None
@@ -45,7 +41,7 @@ class Origin:
     def empty(self, problem: Parts, line: int | None = None) -> EmptyFileError:
         return EmptyFileError(*self.error(problem, line).parts)
 
-    def tell(self, note: Parts, line: int | None = None, column: str | None = None) -> None:
+    def warn(self, note: Parts, line: int | None = None, column: str | None = None) -> None:
         """Issue a `DataWarning`, unless muted."""
         if not self.muted:
             warn(DataWarning(*self.error(note, line, column).parts))

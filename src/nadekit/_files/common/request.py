@@ -9,7 +9,8 @@ from nadekit._errors import InputError, Setting
 from nadekit._schema.kinds import Kinds
 
 FORMATS = ("csv", "tsv", "parquet", "xlsx", "npy", "npz", "libsvm", "amat", "arff")
-DATE_ORDERS = ("dmy", "mdy", "ymd")
+_CHOICES: dict[str, tuple[object, ...]] = {"format": FORMATS, "decimal": (".", ",")}
+_CHOICES |= {"header": (True, False), "date_order": ("dmy", "mdy", "ymd")}
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
@@ -25,10 +26,10 @@ class ReadOptions:
     date_order: str | None = None
 
     def __post_init__(self) -> None:
-        _check_choice("format", self.format, FORMATS)
-        _check_choice("decimal", self.decimal, (".", ","))
-        _check_choice("header", self.header, (True, False))
-        _check_choice("date_order", self.date_order, DATE_ORDERS)
+        for option, choices in _CHOICES.items():
+            if (value := getattr(self, option)) is not None and value not in choices:
+                listed = ", ".join(map(repr, choices))
+                raise InputError(Setting(option, value), f" is not known. Choose from {listed}.")
         if self.separator is not None:
             self.separator = _SEPARATOR_NAMES.get(self.separator, self.separator)
             if len(self.separator.encode()) != 1 or self.separator in '"\r\n':
@@ -68,7 +69,7 @@ class KnownTable:
         return all(isinstance(column.name, int) for column in self.columns)
 
     def lined_up(self, width: int) -> Sequence[KnownColumn] | None:
-        """The columns that a file with no names and `width` columns must hold, if any fit."""
+        """All columns, or all but the ignored ones: whichever are `width` in number, else None."""
         return next((fit for fit in (self.columns, self.needed) if len(fit) == width), None)
 
 
@@ -79,9 +80,3 @@ class Request:
     options: ReadOptions
     kinds: Kinds
     known: KnownTable | None
-
-
-def _check_choice(option: str, value: object, choices: Sequence[object]) -> None:
-    if value is not None and value not in choices:
-        listed = ", ".join(map(repr, choices))
-        raise InputError(Setting(option, value), f" is not known. Choose from {listed}.")

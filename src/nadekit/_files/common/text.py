@@ -11,18 +11,13 @@ from nadekit._files.common.request import FORMATS
 from nadekit._files.common.source import Source
 
 # UTF-32 comes first, because its little-endian mark starts with UTF-16's.
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_BYTE_ORDER_MARKS = dict.fromkeys((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32")
+_BYTE_ORDER_MARKS |= dict.fromkeys((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16")
 _HEAD_BYTES = 2_000_000
 
 
 class _UndecodableError(Exception):
-    def __init__(self, line: int, nearby: bytes) -> None:
-        self.line, self.nearby = line, nearby
+    """Its arguments are the line of the first bad byte, and the bytes around it."""
 
 
 class Text:
@@ -33,7 +28,7 @@ class Text:
 
     def __init__(self, source: Source, encoding: str | None) -> None:
         self.source, self.origin = source, Origin(source.name)
-        self.encoding = encoding or _marked_encoding(source.head) or self._fitting_encoding()
+        self.encoding = encoding or _marked_encoding(source.head) or self._detect_encoding()
         self.head = next(self.blocks(_HEAD_BYTES))
         _refuse_binary(self.head, self.origin)
 
@@ -53,7 +48,7 @@ class Text:
         except _UndecodableError as error:
             problem = f"these bytes are not {self.encoding} text. Name the right encoding, as in "
             remedy = Setting("encoding", "cp1252")
-            raise self.origin.error((problem, remedy, "."), error.line) from None
+            raise self.origin.error((problem, remedy, "."), error.args[0]) from None
 
     def _decoded(self, encoding: str, size: int | None = None) -> Iterator[tuple[str, bool]]:
         name = codecs.lookup(encoding).name
@@ -70,7 +65,7 @@ class Text:
             line += text.count("\n")
             yield text, is_last
 
-    def _fault(self, encoding: str) -> _UndecodableError | None:
+    def _first_error(self, encoding: str) -> _UndecodableError | None:
         try:
             for _ in self._decoded(encoding):
                 pass
@@ -78,14 +73,15 @@ class Text:
             return error
         return None
 
-    def _fitting_encoding(self) -> str:
-        if (fault := self._fault("utf-8")) is None:
+    def _detect_encoding(self) -> str:
+        if (fault := self._first_error("utf-8")) is None:
             return "utf-8"
-        encoding = "latin-1" if self._fault("cp1252") else "cp1252"
+        line, nearby = fault.args
+        encoding = "latin-1" if self._first_error("cp1252") else "cp1252"
         _refuse_binary(self.source.head.decode(encoding), self.origin)
-        word = re.sub(r"\r?\n", " ", fault.nearby.decode(encoding))
+        word = re.sub(r"\r?\n", " ", nearby.decode(encoding))
         note = f"not UTF-8, so read as Windows-1252: {shown(word)}. If that looks wrong, name the "
-        self.origin.tell((note, "encoding, as in ", Setting("encoding", "cp1251"), "."), fault.line)
+        self.origin.warn((note, "encoding, as in ", Setting("encoding", "cp1251"), "."), line)
         return encoding
 
 

@@ -1,13 +1,13 @@
 """Read Weka's ARFF, dense or sparse. SciPy's reader takes neither text nor sparse rows."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from nadekit._files.common.cells import BOOLEANS
-from nadekit._files.common.chunks import Body
+from nadekit._files.common.chunks import Chunk
 from nadekit._files.common.names import distinct_names
 from nadekit._files.common.origin import Origin, counted, shown
 
@@ -17,15 +17,13 @@ _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNOR
 _SPARSE_CELL = re.compile(rf"(\d+)\s+({_QUOTED}|[^,}}]+)")
 
 
-@dataclass(frozen=True)
-class _Attribute:
+class _Attribute(NamedTuple):
     name: str
     kind: str | None
-    # What a sparse row means by leaving the cell out.
-    default: str = "0"
+    default: str = "0"  # The value of a cell that a sparse row leaves out.
 
 
-def read_arff(text: str, origin: Origin) -> tuple[Body, dict[str, str]]:
+def read_arff(text: str, origin: Origin) -> tuple[Chunk, dict[str, str]]:
     """The cells, and the kinds that the file declares."""
     stripped = enumerate((line.strip() for line in text.split("\n")), 1)
     lines = [(number, line) for number, line in stripped if line[:1] not in ("", "%")]
@@ -54,7 +52,7 @@ def read_arff(text: str, origin: Origin) -> tuple[Body, dict[str, str]]:
         [_unquote(split.list.get(i).str.head(-1)).alias(name) for i, name in enumerate(names)]
     )
     kinds = {name: a.kind for name, a in zip(names, attributes, strict=True) if a.kind}
-    return Body(cells, np.array(numbers), True, ","), kinds
+    return Chunk(cells, np.array(numbers), True, ","), kinds
 
 
 def _unquote(cells: pl.Series) -> pl.Series:

@@ -45,7 +45,7 @@ def read_numpy(source: Source, preferred: Sequence[str], origin: Origin) -> Arra
     if array.dtype.names:
         return array.ravel()
     if array.ndim > 2:
-        origin.tell(f"each item of shape {array.shape[1:]} is flattened into one row.")
+        origin.warn(f"each item of shape {array.shape[1:]} is flattened into one row.")
     array = array.reshape(len(array), -1)
     origin.check_size(*array.shape)
     return array.astype(np.float64) if array.dtype in (np.float16, np.longdouble) else array
@@ -80,11 +80,8 @@ def read_libsvm(text: str, known: KnownTable | None, origin: Origin) -> tuple[pl
         line = next((n for n, line in numbered.items() if not _is_libsvm(line)), None)
         if line is None:
             raise damaged(origin, "LIBSVM", error) from None
-        raise origin.error(
-            f"{shown(numbered[line])} is not a LIBSVM row. Write a label, then INDEX:VALUE "
-            "pairs with rising indices.",
-            line,
-        ) from None
+        remedy = "Write a label, then INDEX:VALUE pairs with rising indices."
+        raise origin.error(f"{shown(numbered[line])} is not a LIBSVM row. {remedy}", line) from None
     if not len(labels):
         raise origin.error("the file has no rows.")
     first = 0 if (matrix.indices == 0).any() else 1
@@ -112,7 +109,7 @@ def _known_indices(known: KnownTable, used: range, origin: Origin) -> range:
     problem = f"features go up to {used.stop - 1:,}, but the model's stop at {wanted.stop - 1:,}"
     if not named:
         raise origin.error(f"{problem}. Use a model that was fitted on these features.")
-    origin.tell(f"{problem}. The later ones play no part.")
+    origin.warn(f"{problem}. The later ones play no part.")
     return range(wanted.start, used.stop)
 
 
@@ -167,5 +164,5 @@ def _choose_array(keys: list[str], source: Source, preferred: Sequence[str], ori
         problem = "there are" if source.part is None else f"there is no {source.part!r} among"
         raise origin.error(f"{problem} {held}. Pick one, as in {source.name}:{keys[0]}")
     other = next(key for key in keys if key != choice)
-    origin.tell(f"reading {choice!r} of {held}. Pick another as in {source.name}:{other}")
+    origin.warn(f"reading {choice!r} of {held}. Pick another as in {source.name}:{other}")
     return choice

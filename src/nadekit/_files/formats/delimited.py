@@ -88,7 +88,7 @@ class DelimitedText:
         if separator == " ":
             lines = lines.str.strip_chars().str.replace_all(rf"({_QUOTED})|([ \t])[ \t]*", "$1$2")
             lines = lines.str.replace_all("\t", " ", literal=True)
-        grid, n_used = _split_regular(lines, separator, is_last, origin) or _split_lax(
+        grid, n_used = _split_regular(lines, separator, is_last, origin) or _split_irregular(
             "\n".join(lines), separator, first_line, is_last, origin
         )
         return Grid(grid.cells, grid.lines + first_line, grid.widths, separator), n_used
@@ -97,7 +97,7 @@ class DelimitedText:
 def _split_regular(
     lines: pl.Series, separator: str, is_last: bool, origin: Origin
 ) -> tuple[Grid, int] | None:
-    """Let Polars split text whose quotes all follow RFC 4180. Otherwise return None."""
+    """Split the lines with Polars if all their quotes follow RFC 4180, else return None."""
     starts, n_used = np.arange(len(lines)), len(lines)
     bare = lines
     if (quotes := lines.str.count_matches('"', literal=True).to_numpy()).any():
@@ -129,7 +129,7 @@ def _split_regular(
     return (Grid(cells, starts, widths), n_used) if cells.height == len(starts) else None
 
 
-def _split_lax(
+def _split_irregular(
     text: str, separator: str, first_line: int, is_last: bool, origin: Origin
 ) -> tuple[Grid, int]:
     """Split text with inch marks inside cells, or with spaces around quoted cells."""

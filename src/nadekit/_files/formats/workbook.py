@@ -20,11 +20,11 @@ def read_sheet(source: Source, origin: Origin) -> Grid:
         )
     except fastexcel.FastExcelError as error:
         raise damaged(origin, "xlsx", error) from None
-    cells = pl.DataFrame([_in_full(*pair) for pair in zip(text, numbers, strict=True)])
+    cells = pl.DataFrame([_with_all_digits(*pair) for pair in zip(text, numbers, strict=True)])
     return Grid(cells, np.arange(1, cells.height + 1), np.full(cells.height, cells.width))
 
 
-def _in_full(text: pl.Series, numbers: pl.Series) -> pl.Series:
+def _with_all_digits(text: pl.Series, numbers: pl.Series) -> pl.Series:
     """Restore the digits that fastexcel rounds off when it converts numbers to text."""
     rounded = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
     return numbers.cast(pl.String).zip_with(rounded, text).alias(text.name)
@@ -41,7 +41,7 @@ def _choose_sheet(book: fastexcel.ExcelReader, source: Source, origin: Origin) -
     sheets = (book.load_sheet(name, header_row=None, n_rows=1) for name in names)
     used = [sheet.name for sheet in sheets if sheet.width and sheet.visible == "visible"] or names
     if len(used) > 1:
-        origin.tell(
+        origin.warn(
             f"reading {used[0]!r} of {counted(len(used), 'sheet')} ({listed(used)}). "
             f"Pick another as in {source.name}:{used[1]}"
         )

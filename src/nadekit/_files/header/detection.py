@@ -10,8 +10,8 @@ from nadekit._files.common.request import KnownTable
 
 Row = Sequence[str]
 
-# A row of data hardly ever counts 0, 1, 2 and so on for this many cells.
-_SURE_COUNT = 6
+# A first row of 0, 1, 2 and so on is certainly a header if it has this many cells.
+_MIN_CERTAIN_SEQUENCE = 6
 
 
 class HeaderGuess(NamedTuple):
@@ -51,7 +51,7 @@ def _guess_from_model(first: Row, body: Sequence[Row], known: KnownTable) -> Hea
         return HeaderGuess(True, True) if matches > 2 else HeaderGuess(guess.is_header, is_sure)
     counts_up = _numbered_cells(first) == set(range(len(first))) and first[0] == "0"
     if counts_up and len(first) > 2 and body:
-        return HeaderGuess(True, len(first) >= _SURE_COUNT)
+        return HeaderGuess(True, len(first) >= _MIN_CERTAIN_SEQUENCE)
     fits = misfits = 0
     for cell, column in zip(first, columns, strict=True):
         if _is_blank(cell) or column.kind == "ignore":
@@ -118,6 +118,6 @@ def _guess_numbered(
     only_years = len(names[0]) == 4 and names[0][:2] not in centuries
     unlike = are_bits or only_years or (len(names) > 1 and n_fractions > len(below) / 2)
     if unlike or (names[0] == "0" and len(names) > 2):
-        return HeaderGuess(True, unlike or len(names) >= _SURE_COUNT)
+        return HeaderGuess(True, unlike or len(names) >= _MIN_CERTAIN_SEQUENCE)
     # pandas leaves the name of its index empty.
     return HeaderGuess(has_names or (first[0] == "" and names[0] == "0" and len(names) > 1), False)

@@ -1,8 +1,9 @@
 """Extract a table's data rows from a file's grids, with a note on the rows that are skipped."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain, repeat
 
 import numpy as np
@@ -10,37 +11,24 @@ import polars as pl
 
 from nadekit._errors import Setting
 from nadekit._files.common.cells import GUARDED, is_value, nameless, tidy
-from nadekit._files.common.chunks import Body, chained, with_last
+from nadekit._files.common.chunks import Chunk, chained, with_last
 from nadekit._files.common.names import distinct_names
 from nadekit._files.common.origin import Origin, counted
 from nadekit._files.common.request import KnownTable
 from nadekit._files.formats.delimited import Grid
-from nadekit._files.header.start import find_heading, n_sampled_rows, quoted
+from nadekit._files.header.start import find_start, n_sampled_rows, quoted
 from nadekit._typing import Array
 
 _MAX_FOOTER_ROWS = 5
+_NOTES = {
+    "repeat": "skipped {} of the header.",
+    "empty line": "read {} as blank cells.",
+    "blank row": "skipped {}.",
+}
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt):?", re.IGNORECASE)
 
 
-@dataclass
-class _Skipped:
-    """Counts the rows that are skipped for one reason during a pass."""
-
-    note: str
-    noun: str
-    count: int = 0
-    line: int | None = None
-
-    def add(self, lines: Array) -> None:
-        if len(lines):
-            self.count, self.line = self.count + len(lines), self.line or int(lines[0])
-
-    def warn(self, origin: Origin) -> None:
-        if self.count:
-            origin.tell(self.note.format(counted(self.count, self.noun)), self.line)
-
-
-class Layout:
+class TableLocator:
     """Locates the table in a file's grids. Each call of `grids` must start a new pass."""
 
     def __init__(
@@ -59,30 +47,33 @@ class Layout:
                 break
         if not any(len(it.lines) for it in filled):
             raise origin.empty("every cell is empty. Save or export the table again.")
-        self.heading = heading = find_heading(Grid.stacked(filled), header, known, origin)
+        self.start = start = find_start(Grid.stacked(filled), header, known, origin)
         self._unread: Iterator[Grid] | None = chained(held, rest)
         self._uses: dict[tuple[int, str], int] = {}
-        names = [it[1:] if re.match(GUARDED, it) else it for it in heading.first]
-        names = names if heading.is_header else [""] * len(names)
-        names = [names[0].removeprefix("# "), *names[1 : heading.width]]
+        names = [it[1:] if re.match(GUARDED, it) else it for it in start.first]
+        names = names if start.is_header else [""] * len(names)
+        names = [names[0].removeprefix("# "), *names[1 : start.width]]
         self.kept = self._used_columns(names, known)
-        self.names = distinct_names([names[it] for it in self.kept], origin, heading.line)
+        self.names = distinct_names([names[it] for it in self.kept], origin, start.line)
 
-    def bodies(self) -> Iterator[Body]:
-        """A pass over the table. Only the first has notes."""
+    def read_chunks(self) -> Iterator[Chunk]:
+        """The table's data rows. Only the first call issues warnings."""
         grids, self._unread = self._unread, None
         origin = replace(self.origin, muted=grids is None)
         for rows in self._rows(grids or self.grids(), origin, self.kept[-1] + 1):
             cells = _unguarded(rows.cells[:, self.kept])
             cells.columns = self.names
-            yield Body(cells, rows.lines, self.heading.is_header, rows.separator)
+            yield Chunk(cells, rows.lines, self.start.is_header, rows.separator)
 
     def _rows(self, grids: Iterator[Grid], origin: Origin, n_needed: int) -> Iterator[Grid]:
-        repeats = _Skipped("skipped {} of the header.", "repeat")
-        empty_lines = _Skipped("read {} as blank cells.", "empty line")
-        blank_rows = _Skipped("skipped {}.", "blank row")
-        width, is_first = self.heading.width, True
-        grids = (self._without_repeats(self._below_heading(grid), repeats) for grid in grids)
+        counts, first_lines = Counter[str](), dict[str, int]()
+
+        def count(noun: str, lines: Array) -> None:
+            counts[noun] += len(lines)
+            first_lines[noun] = first_lines.get(noun) or int(next(iter(lines), 0))
+
+        width, is_first = self.start.width, True
+        grids = (self._without_repeats(self._below_header(grid), count) for grid in grids)
         for grid, blank, is_last in _with_footer_in_last(grids):
             rows, inside = grid.without(blank), blank
             if is_last:
@@ -90,35 +81,36 @@ class Layout:
                 inside = blank & (grid.lines < rows.lines.max(initial=0))
             _check_widths(rows, width, n_needed, is_first and is_last, origin)
             if width == 1 and inside.any():  # In a table of one column, they are blank cells.
-                empty_lines.add(grid.lines[inside])
+                count("empty line", grid.lines[inside])
                 rows = grid.without(~inside & ~np.isin(grid.lines, rows.lines))
                 blank = blank & ~inside
             # Empty lines at the very end of a wider table were never rows.
-            blank_rows.add(grid.lines[blank & (inside | (grid.widths >= width))])
+            count("blank row", grid.lines[blank & (inside | (grid.widths >= width))])
             if len(rows.lines):
                 is_first = False
                 yield rows
-        for skipped in (repeats, empty_lines, blank_rows):
-            skipped.warn(origin)
+        for noun, note in _NOTES.items():
+            if counts[noun]:
+                origin.warn(note.format(counted(counts[noun], noun)), first_lines[noun])
 
-    def _below_heading(self, grid: Grid) -> Grid:
-        heading = self.heading
-        grid = grid.take(slice(np.searchsorted(grid.lines, heading.line + heading.is_header), None))
-        return grid.without(grid.lines == heading.units_line).widened(heading.width)
+    def _below_header(self, grid: Grid) -> Grid:
+        start = self.start
+        grid = grid.take(slice(np.searchsorted(grid.lines, start.line + start.is_header), None))
+        return grid.without(grid.lines == start.units_line).widened(start.width)
 
-    def _without_repeats(self, grid: Grid, skipped: _Skipped) -> Grid:
-        repeats = np.arange(len(grid.lines) * self.heading.may_repeat)
-        names = chain(self.heading.first, repeat(""))
+    def _without_repeats(self, grid: Grid, count: Callable[[str, Array], None]) -> Grid:
+        repeats = np.arange(len(grid.lines) * self.start.may_repeat)
+        names = chain(self.start.first, repeat(""))
         for name, column in zip(names, grid.cells.iter_columns(), strict=False):
             if not len(repeats):
                 break
             repeats = repeats[(tidy(column.gather(repeats)).fill_null("") == name).to_numpy()]
-        skipped.add(grid.lines[repeats])
+        count("repeat", grid.lines[repeats])
         return grid.take(np.delete(np.arange(len(grid.lines)), repeats)) if len(repeats) else grid
 
     def _without_footer(self, rows: Grid, blank_lines: Array, origin: Origin) -> Grid:
         """Drop notes and a row of totals from the end of the table."""
-        width = self.heading.width
+        width = self.start.width
         for _ in range(min(len(rows.lines) // 2, _MAX_FOOTER_ROWS)):
             last, line = rows.rows(slice(-1, None))[0], rows.lines[-1]
             filled = [cell for cell in last if cell]
@@ -134,30 +126,30 @@ class Layout:
                 what = "a row of totals"
             else:
                 break
-            origin.tell(f"skipped {what}: {quoted(last)}.", line)
+            origin.warn(f"skipped {what}: {quoted(last)}.", line)
             rows = rows.take(slice(-1))
         return rows
 
     def _count(self, position: int, word: str) -> int:
         """How often a column has this cell. Counting takes another pass over the file."""
         if (position, word) not in self._uses:
-            grids = (self._below_heading(grid).widened(position + 1) for grid in self.grids())
+            grids = (self._below_header(grid).widened(position + 1) for grid in self.grids())
             found = ((tidy(grid.cells[:, position]) == word).sum() for grid in grids)
             self._uses[position, word] = int(sum(found))
         return self._uses[position, word]
 
     def _used_columns(self, names: list[str], known: KnownTable | None) -> list[int]:
         """Positions of the columns to keep: all but those with neither a name nor a value."""
-        heading, width = self.heading, len(names)
-        unused = {it for it in range(width) if not (names[it] or heading.first_data[it])}
-        if not heading.is_header:
+        start, width = self.start, len(names)
+        unused = {it for it in range(width) if not (names[it] or start.first_data[it])}
+        if not start.is_header:
             # Without names, position is all that a column has, so only the last ones can go.
             last = max(set(range(width)) - unused, default=0)
             unused = set(range(last + 1, width))
         for rows in self._rows(self.grids(), replace(self.origin, muted=True), 0) if unused else ():
             if not (unused := {it for it in unused if _is_empty(rows.cells[:, it]).all()}):
                 break
-        if heading.is_header:
+        if start.is_header:
             return [position for position in range(width) if position not in unused]
         while width - 1 in unused and not (known and known.lined_up(width)):
             width -= 1

@@ -20,7 +20,7 @@ _UNIT_OF_TEXT = re.compile(r"|-+|[(\[].*[)\]]")
 
 
 @dataclass(frozen=True)
-class Heading:
+class TableStart:
     """`first` is the table's first row, which is on `line`, and may be its header."""
 
     first: Row
@@ -36,30 +36,30 @@ def n_sampled_rows(width: int) -> int:
     return min(1000, max(50, _SAMPLED_CELLS // max(width, 1)))
 
 
-def find_heading(
+def find_start(
     filled: Grid, header: bool | None, known: KnownTable | None, origin: Origin
-) -> Heading:
+) -> TableStart:
     """`filled` has the first rows that are not blank. Every skipped row gets a note."""
     sample = filled.rows(slice(n_sampled_rows(filled.cells.width)))
     width = _usual_width(filled.widths)
-    start, guess = _find_start(sample, filled.widths, width, header, known)
+    start, guess = _count_titles(sample, filled.widths, width, header, known)
     if start:
         note = f"skipped {counted(start, origin.unit)} above the table: {quoted(sample[0])}."
-        origin.tell(note, filled.lines[0])
+        origin.warn(note, filled.lines[0])
     first, line = sample[start], int(filled.lines[start])
     if guess.is_header and not guess.is_sure:
         note = f"{quoted(first)} is taken as the header. If it is a row of data, give "
-        origin.tell((note, Setting("header", False), "."), line)
+        origin.warn((note, Setting("header", False), "."), line)
     if not guess.is_header:
         if header is None and (known is None or not guess.is_sure):
             naming = "" if known else ", so the columns are named column_0, column_1 and so on"
             note = f"{quoted(first)} is taken as data{naming}. If it is the header, give "
-            origin.tell((note, Setting("header", True), "."), line)
-        return Heading(first, line, False, width, None, False, first)
+            origin.warn((note, Setting("header", True), "."), line)
+        return TableStart(first, line, False, width, None, False, first)
     below, units_line = sample[start + 1 :], None
     if _starts_with_units(below):
         units_line = int(filled.lines[start + 1])
-        origin.tell(f"skipped a row of units: {quoted(below.pop(0))}.", units_line)
+        origin.warn(f"skipped a row of units: {quoted(below.pop(0))}.", units_line)
     if not below:
         problem = f"there are no rows below the header, {quoted(first)}. If that is a row of data, "
         raise origin.empty((problem, "give ", Setting("header", False), "."), line)
@@ -67,7 +67,8 @@ def find_heading(
     may_repeat = sum(bool(name) and not is_value(name) for name in first) >= 2 and any(
         holds_values(column) for column in zip(*below[:50], strict=True)
     )
-    return Heading(first, line, True, int(filled.widths[start]), units_line, may_repeat, below[0])
+    width = int(filled.widths[start])
+    return TableStart(first, line, True, width, units_line, may_repeat, below[0])
 
 
 def quoted(row: Row) -> str:
@@ -81,7 +82,7 @@ def _usual_width(widths: Array) -> int:
     return int(next(width for width in widths if counts[width] == counts.max()))
 
 
-def _find_start(
+def _count_titles(
     sample: Sequence[Row], widths: Array, width: int, header: bool | None, known: KnownTable | None
 ) -> tuple[int, HeaderGuess]:
     """How many rows are titles, and whether the next one is a header."""

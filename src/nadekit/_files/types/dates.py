@@ -31,7 +31,7 @@ _TIME = (
     r"(?<hour>\d{1,2}):(?<minute>\d{2})(?::(?<second>\d{2})(?:[.,](?<fraction>\d+))?)?"
     r" ?(?<half>[ap]m)? ?(?<zone>z|utc|gmt|[-+]\d{2}(?::?\d{2})?)?"
 )
-_MOMENT = rf"(?i)^(?<date>{_DATE})(?:(?:t|,? +){_TIME})?$".replace(r"\d", "[0-9]")
+_DATETIME = rf"(?i)^(?<date>{_DATE})(?:(?:t|,? +){_TIME})?$".replace(r"\d", "[0-9]")
 _FIELDS = r"^(?<a>[0-9]+|[a-z]+)(?:st|nd|rd|th)?\W*(?<b>[0-9]+|[a-z]+)(?:st|nd|rd|th)?\W*(?<c>\d+)$"
 _DAY_OR_MONTH_FIRST = r"^[0-9]{1,2}[-/.][0-9]{1,2}[-/.]"
 _DOTTED = r"^[0-9]+\."
@@ -42,7 +42,7 @@ SERIAL_OF_1970 = 25_569
 
 
 def looks_like_date(text: pl.Series) -> pl.Series:
-    return text.str.contains(_MOMENT)
+    return text.str.contains(_DATETIME)
 
 
 def order_votes(text: pl.Series) -> dict[str, pl.Series]:
@@ -79,13 +79,13 @@ def read_dates(column: TextColumn, order: str) -> pl.Series:
     note = f"has a two-digit year, read as 1969 to 2068 in the order {order}. "
     remedy = ("If that is wrong, write the years in full or give ", Setting("date_order", "ymd"))
     column.warn(parts["year"].str.len_bytes() == 2, note, *remedy, ".")
-    moments = parts.select(_moment()).to_series()
+    datetimes = parts.select(_datetime()).to_series()
     zoned = parts["zone"].is_not_null()
     if not zoned.any():
-        return _date_if_midnight(moments)
-    if (unzoned := moments.is_not_null() & ~zoned).any():
+        return _date_if_midnight(datetimes)
+    if (unzoned := datetimes.is_not_null() & ~zoned).any():
         raise column.error(unzoned, "has no time zone, but other cells do. Give it one.")
-    return moments.dt.replace_time_zone("UTC")
+    return datetimes.dt.replace_time_zone("UTC")
 
 
 def read_numbered_dates(column: TextColumn) -> pl.Series | None:
@@ -97,10 +97,10 @@ def read_numbered_dates(column: TextColumn) -> pl.Series | None:
     if days.null_count() > column.text.null_count():
         return None
     seconds = _seconds(days).cast(pl.Int64)
-    moments = _date_if_midnight((seconds * 1_000_000).cast(pl.Datetime("us")))
-    first = moments.drop_nulls()[0]
+    datetimes = _date_if_midnight((seconds * 1_000_000).cast(pl.Datetime("us")))
+    first = datetimes.drop_nulls()[0]
     column.warn(days.is_not_null(), f"is read as a spreadsheet's day count: {first}.")
-    return moments
+    return datetimes
 
 
 def traits(text: pl.Series, orders: Sequence[str]) -> list[pl.Series]:
@@ -109,8 +109,8 @@ def traits(text: pl.Series, orders: Sequence[str]) -> list[pl.Series]:
     found = [ambiguous, text.str.contains(_DOTTED), parts["zone"].is_null()]
     for order in orders if ambiguous.any() else orders[:1]:
         fields = parts.with_columns(**_calendar_fields(order))
-        moments = fields.select(_moment()).to_series()
-        found += [fields["year"].str.len_bytes() == 2, moments == moments.dt.truncate("1d")]
+        datetimes = fields.select(_datetime()).to_series()
+        found += [fields["year"].str.len_bytes() == 2, datetimes == datetimes.dt.truncate("1d")]
     return found + list(order_votes(text).values())
 
 
@@ -126,7 +126,7 @@ def _seconds(days: pl.Series) -> pl.Series:
 
 
 def _parts(text: pl.Series) -> pl.DataFrame:
-    parts = text.str.to_lowercase().str.extract_groups(_MOMENT).struct.unnest()
+    parts = text.str.to_lowercase().str.extract_groups(_DATETIME).struct.unnest()
     return parts.hstack(parts["date"].str.extract_groups(_FIELDS).struct.unnest())
 
 
@@ -145,7 +145,7 @@ def _calendar_fields(order: str) -> dict[str, pl.Expr]:
     }
 
 
-def _moment() -> pl.Expr:
+def _datetime() -> pl.Expr:
     def number(cells: pl.Expr) -> pl.Expr:
         return cells.cast(pl.Int64, strict=False).fill_null(0)
 
@@ -168,5 +168,5 @@ def _moment() -> pl.Expr:
     return pl.when((hour < 24) & (minute < 60) & (second < 61)).then(midnight + clock)
 
 
-def _date_if_midnight(moments: pl.Series) -> pl.Series:
-    return moments.dt.date() if (moments == moments.dt.truncate("1d")).all() else moments
+def _date_if_midnight(datetimes: pl.Series) -> pl.Series:
+    return datetimes.dt.date() if (datetimes == datetimes.dt.truncate("1d")).all() else datetimes

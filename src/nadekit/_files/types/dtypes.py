@@ -111,10 +111,11 @@ class ColumnReader:
         whole = numbers.plain_numbers(cells, None)
         if whole is not None or not cells.head(20).str.contains(".", literal=True).any():
             return whole
-        return numbers.plain_numbers(cells, self.options.decimal or self._usual_decimal)
+        usual = "." if self.separator == "," else None
+        return numbers.plain_numbers(cells, self.options.decimal or self._file_decimal or usual)
 
     def _infer(self, column: TextColumn, raw: TextColumn) -> pl.Series:
-        filled = column.with_text(without(column.text, column.text.is_in(PLACEHOLDER_FORMS)))
+        filled = replace(column, text=without(column.text, column.text.is_in(PLACEHOLDER_FORMS)))
         distinct = filled.text.drop_nulls().unique()
         if distinct.is_empty():
             return column.text
@@ -127,9 +128,9 @@ class ColumnReader:
                 return column.text
             if fits.all():
                 return self._require(column, "float" if noun == "number" else "date", inferred=True)
-            # A chunk is muted and its shares mean nothing, and an ignored column needs no check.
+            # Skipped for one chunk, whose proportions mean nothing, and for an ignored column.
             if not column.origin.muted:
-                _check_mixed(filled, looks_right(filled.text), noun)
+                _check_mixed_types(filled, looks_right(filled.text), noun)
         if not column.origin.muted:
             _warn_if_ambiguous_labels(column, raw.text)
         return column.text
@@ -150,7 +151,7 @@ class ColumnReader:
         placeholders = column.text.is_in(PLACEHOLDER_FORMS)
         if count := column.count(placeholders):
             column.warn(placeholders, f"is read as a blank ({counted(count, 'such cell')}).")
-            column = column.with_text(without(column.text, placeholders))
+            column = replace(column, text=without(column.text, placeholders))
         if family == "boolean":
             lower = column.text.str.to_lowercase()
             values = lower.replace_strict(LAX_BOOLEANS, default=None, return_dtype=pl.Boolean)
@@ -181,18 +182,14 @@ class ColumnReader:
         return dates.read_dates(column, order), f"a date{in_order}"
 
     @cached_property
-    def _usual_decimal(self) -> str | None:
-        return "." if self._file_decimal is None and self.separator == "," else self._file_decimal
-
-    @cached_property
     def _file_decimal(self) -> str | None:
-        return self._agreed(numbers.looks_numeric, numbers.decimal_votes)
+        return self._file_convention(numbers.looks_numeric, numbers.decimal_votes)
 
     @cached_property
     def _file_date_order(self) -> str | None:
-        return self._agreed(dates.looks_like_date, dates.order_votes)
+        return self._file_convention(dates.looks_like_date, dates.order_votes)
 
-    def _agreed(
+    def _file_convention(
         self,
         looks_right: Callable[[pl.Series], pl.Series],
         votes: Callable[[pl.Series], dict[str, pl.Series]],
@@ -211,7 +208,7 @@ class ColumnReader:
 
 
 def family_of(dtype: pl.DataType) -> str:
-    """The word that models use for a group of dtypes."""
+    """The dtype's family in a model: integer, float, boolean, date, datetime or string."""
     if dtype.is_numeric():
         return "integer" if dtype.is_integer() else "float"
     families = {pl.Boolean: "boolean", pl.Date: "date", pl.Datetime: "datetime"}
@@ -219,9 +216,9 @@ def family_of(dtype: pl.DataType) -> str:
 
 
 def _tidied(raw: TextColumn) -> TextColumn:
-    """With blanks as nulls."""
+    """The column with its padding stripped, and with blanks as nulls."""
     text = tidy(raw.text)
-    return raw.with_text(without(text, text.is_in(BLANKS)))
+    return replace(raw, text=without(text, text.is_in(BLANKS)))
 
 
 def _is_boolean(text: pl.Series) -> pl.Series:
@@ -243,7 +240,7 @@ def _known_labels(cells: pl.Series, labels: Sequence[Any]) -> pl.Series:
     return cells.zip_with(cells.is_in(list(labels)).fill_null(False), text.replace(changed))
 
 
-def _check_mixed(column: TextColumn, fits: pl.Series, noun: str) -> None:
+def _check_mixed_types(column: TextColumn, fits: pl.Series, noun: str) -> None:
     """Raise for a few words among many numbers or dates, or warn if all could be labels."""
     n_fits = column.count(fits)
     share = n_fits / column.n_filled
@@ -264,7 +261,7 @@ def _warn_if_ambiguous_labels(column: TextColumn, cells: pl.Series) -> None:
     labels = column.text.drop_nulls().unique(maintain_order=True)
     if _are_letter_codes(labels):
         note = "is read as a blank. If it is a code, give "
-        column.with_text(cells).warn(cells == "NA", note, column.remedy("categorical"), ".")
+        replace(column, text=cells).warn(cells == "NA", note, column.remedy("categorical"), ".")
     if len(labels) > min(MAX_COMPARED_LABELS, column.n_filled / 2):
         return
     first_spelling: dict[str, str] = {}
@@ -280,4 +277,4 @@ def _warn_if_serial_dates(column: TextColumn, values: pl.Series) -> None:
     is_named_date = re.search(r"(?<![a-z])date|Date|DATE", column.name)
     if is_named_date and values.is_between(*dates.SERIAL_RANGE).all():
         note = "read as numbers. If they are a spreadsheet's serial dates, give "
-        column.origin.tell((note, column.remedy("date"), "."), column=column.name)
+        column.origin.warn((note, column.remedy("date"), "."), column=column.name)

@@ -83,11 +83,8 @@ def traits(text: pl.Series) -> list[pl.Series]:
 
 def plain_traits(text: pl.Series) -> list[pl.Series]:
     """As `traits`, for numbers such as -12 and 3.5."""
-    return [
-        text.str.contains(".", literal=True),
-        text.str.contains(_AMBIGUOUS),
-        _is_whole(text.cast(pl.Float64)),
-    ]
+    has_point = text.str.contains(".", literal=True)
+    return [has_point, text.str.contains(_AMBIGUOUS), _is_whole(text.cast(pl.Float64))]
 
 
 def choose_decimal(column: TextColumn, elsewhere: str | None, separator: str | None) -> str:
@@ -104,9 +101,8 @@ def choose_decimal(column: TextColumn, elsewhere: str | None, separator: str | N
     if has_comma and elsewhere is None:
         problem = "may have a decimal comma or a thousands separator. Give "
         comma, point = Setting("decimal", ","), Setting("decimal", ".")
-        raise column.error(
-            ambiguous, problem, comma, " for the first, or ", point, " for the second."
-        )
+        remedy = (comma, " for the first, or ", point, " for the second.")
+        raise column.error(ambiguous, problem, *remedy)
     mark = elsewhere or "."
     if has_comma != (mark == ",") or (elsewhere is None and separator in (";", "\t")):
         value = read_numbers(column, mark).filter(ambiguous)[0]
@@ -147,6 +143,7 @@ def _is_code(text: pl.Series) -> pl.Series:
 
 
 def _bare(text: pl.Series) -> pl.Series:
+    """The text with ASCII digits and signs, and without its unit."""
     if not is_ascii(text):
         # NFKC would turn 10 with a superscript 2 into 102.
         wide = [chr(0xFEE0 + code) for code in b"0123456789+-.,"]

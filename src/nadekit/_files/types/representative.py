@@ -21,7 +21,7 @@ from nadekit._files.common.cells import (
     nameless,
     tidy,
 )
-from nadekit._files.common.chunks import Body
+from nadekit._files.common.chunks import Chunk
 from nadekit._files.common.origin import Origin
 from nadekit._files.types import dates, numbers
 from nadekit._schema.sketches import MAX_CATEGORIES
@@ -29,7 +29,7 @@ from nadekit._schema.sketches import MAX_CATEGORIES
 # The distinct cells that are kept of each group of numbers or dates.
 _VALUES_PER_GROUP = 32
 _CELLS_AT_A_TIME = 1 << 19
-# Most numbers are like this, and have few traits.
+# Most numbers match this, and need fewer tests.
 _PLAIN = r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?$"
 
 
@@ -41,11 +41,11 @@ class RepresentativeCells:
         self.labelled = [names.index(name) for name in labelled]
         self.found: list[pl.DataFrame] = []
 
-    def add(self, body: Body) -> None:
-        step = max(_CELLS_AT_A_TIME // len(body.lines), 1)
+    def add(self, chunk: Chunk) -> None:
+        step = max(_CELLS_AT_A_TIME // len(chunk.lines), 1)
         for start in range(0, len(self.names), step):
             positions = range(start, min(start + step, len(self.names)))
-            self.found.append(_first_of_each_group(self._distinct(body, positions)))
+            self.found.append(_first_of_each_group(self._distinct(chunk, positions)))
         if self.found:
             cells = pl.concat(self.found).group_by("column", "cell", maintain_order=True)
             merged = cells.agg(pl.first("line", "group", "limit"), pl.sum("count"))
@@ -54,6 +54,7 @@ class RepresentativeCells:
             self.found = [kept.with_columns(pl.Series("cell", kept["cell"].to_list(), pl.String))]
 
     def columns(self, origin: Origin) -> dict[str, TextColumn]:
+        """Each column's representative cells, with their counts."""
         columns = {}
         for found in self.found[0].partition_by("column") if self.found else ():
             name, lines = self.names[found["column"][0]], found["line"].to_numpy()
@@ -61,12 +62,12 @@ class RepresentativeCells:
             columns[name] = TextColumn(name, text, lines, origin, counts)
         return columns
 
-    def _distinct(self, body: Body, positions: range) -> pl.DataFrame:
-        cells = [nameless(body.cells[self.names[it]]).cast(pl.String) for it in positions]
+    def _distinct(self, chunk: Chunk, positions: range) -> pl.DataFrame:
+        cells = [nameless(chunk.cells[self.names[it]]).cast(pl.String) for it in positions]
         long = {
-            "column": np.array(positions, np.int32).repeat(len(body.lines)),
+            "column": np.array(positions, np.int32).repeat(len(chunk.lines)),
             "cell": pl.concat(cells),
-            "line": np.tile(body.lines.astype(np.int64), len(positions)),
+            "line": np.tile(chunk.lines.astype(np.int64), len(positions)),
         }
         groups = pl.DataFrame(long).group_by("column", "cell", maintain_order=True)
         found = groups.agg(pl.first("line"), count=pl.len().cast(pl.Int64))

@@ -23,7 +23,7 @@ def spelled(new: pl.Series, values: pl.Series, cells: pl.Series, decimal: str) -
     if new.dtype == pl.Boolean:
         return _booleans(new, cells)
     if new.dtype.is_temporal():
-        return _moments(new, values, cells)
+        return _datetimes(new, values, cells)
     if new.dtype.is_numeric():
         return _numbers(new, cells, decimal)
     return new.cast(pl.String)
@@ -62,7 +62,7 @@ def _numbers(new: pl.Series, cells: pl.Series, decimal: str) -> pl.Series:
     return text + after[0] if len(after) else text
 
 
-def _moments(new: pl.Series, values: pl.Series, cells: pl.Series) -> pl.Series:
+def _datetimes(new: pl.Series, values: pl.Series, cells: pl.Series) -> pl.Series:
     """In the column's own pattern, if that loses nothing; else in ISO 8601."""
     if len(cells) and values.dtype == new.dtype and not getattr(new.dtype, "time_zone", None):
         new, values = new.cast(pl.Datetime("us")), values.cast(pl.Datetime("us"))
