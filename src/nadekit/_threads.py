@@ -1,7 +1,7 @@
 """Run kernels on several cores.
 
-Numba's own threading layers will not do: OpenMP aborts after a fork, workqueue aborts under
-concurrent calls, and TBB is a further install. Kernels release the GIL, so plain threads serve.
+Numba's threading layers are not used: OpenMP aborts after a fork, workqueue aborts under
+concurrent calls, and TBB is a further install. Kernels release the GIL, so plain threads suffice.
 """
 
 import functools
@@ -37,18 +37,18 @@ def thread_count(n_jobs: int | None) -> int:
 
 
 def run_together(work: Callable[[], object], n_threads: int) -> None:
-    """Call `work` here and on up to `n_threads - 1` other threads.
+    """Call `work` on this thread and on up to `n_threads - 1` others.
 
-    `work` must draw on a shared supply of tasks and return once that is empty, since a busy
-    pool may lend no thread at all.
+    `work` must take tasks from a shared queue and return once that is empty, since the pool may
+    have no free thread.
     """
-    helpers = [_pool().submit(work) for _ in range(n_threads - 1)]
+    futures = [_pool().submit(work) for _ in range(n_threads - 1)]
     try:
         work()
     finally:
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+        for future in futures:
+            if not future.cancel():
+                future.result()
 
 
 def for_each_slice(work: Callable[[slice], object], total: int, size: int, n_threads: int) -> None:

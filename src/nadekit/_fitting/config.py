@@ -104,7 +104,7 @@ def resolve(settings: Any, schema: Schema, n_rows: int, *, member: bool = False)
         # A number that the other columns pin down needs ever smaller steps.
         again = 0.03 * len(schema.slots) or math.inf
         schedule = replace(
-            schedule, max_lr_reductions=1, least_gain=least_gain, gain_to_cool_again=again
+            schedule, max_lr_reductions=1, least_gain=least_gain, min_gain_per_reduction=again
         )
 
     # More labels offer more chance links, so they get a stronger penalty and slower direct weights.

@@ -1,1 +1,1 @@
-"""Stateless compiled functions over plain arrays, and their float64 twin."""
+"""Stateless compiled functions over plain arrays. docs/develop/kernels.md explains them."""

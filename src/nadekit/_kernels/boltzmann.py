@@ -18,7 +18,7 @@ from nadekit._typing import Array, Float32
 
 BINARY, SOFTMAX, TREE = range(3)
 
-_NEGLIGIBLE = 1e-15  # Smaller probabilities become 0, lest their products be slow denormals.
+_NEGLIGIBLE = 1e-15  # Smaller probabilities become 0, to avoid slow denormal products.
 
 
 @inlined
@@ -40,7 +40,7 @@ def _fill_uniform(stream: Array, out: Float32) -> None:
 
 
 @inlined
-def _gather(
+def _load_group(
     inputs: Float32, bias: Float32, scale: float, first: int, size: int, lane: int, a: Float32
 ) -> None:
     """Copy one group's inputs for 16 examples into `a`."""
@@ -55,7 +55,7 @@ def _log_add(x: Vector, y: Vector) -> Vector:
 
 
 @inlined
-def _climb(a: Float32, size: int, sums: Float32) -> Vector:
+def _tree_log_normaliser(a: Float32, size: int, sums: Float32) -> Vector:
     """Return a tree's log normaliser, and turn `a` into each unit's log odds once reached."""
     for k in range(size - 1, -1, -1):
         on, off = load(a, k * LANES), splat(0.0)
@@ -67,7 +67,7 @@ def _climb(a: Float32, size: int, sums: Float32) -> Vector:
 
 
 @inlined
-def _train_steps(
+def _activate_tree(
     odds: Float32, size: int, reach: Float32, drawing: bool, out: Float32, at: int
 ) -> None:
     store(reach, 0, 1.0)
@@ -85,24 +85,24 @@ def _train_steps(
 
 
 @inlined
-def _softmax(a: Float32, size: int, drawing: bool, out: Float32, at: int) -> None:
-    top, whole = load(a, 0), splat(0.0)
+def _activate_softmax(a: Float32, size: int, drawing: bool, out: Float32, at: int) -> None:
+    top, total = load(a, 0), splat(0.0)
     for k in range(1, size):
         top = maximum(top, load(a, k * LANES))
     for k in range(size):
         weight = exp(load(a, k * LANES) - top)
         weight = where_less(weight, _NEGLIGIBLE, 0.0, weight)
         store(a, k * LANES, weight)
-        whole = whole + weight
+        total = total + weight
     if drawing:
-        level, cumulative, passed = load(out, at) * whole, splat(0.0), splat(0.0)
+        level, cumulative, passed = load(out, at) * total, splat(0.0), splat(0.0)
         for k in range(size):
             cumulative = cumulative + load(a, k * LANES)
             passing = where_less(level, cumulative, 1.0, 0.0)
             store(out, at + k * out.shape[1], passing - passed)
             passed = passing
     else:
-        share = 1.0 / whole
+        share = 1.0 / total
         for k in range(size):
             store(out, at + k * out.shape[1], load(a, k * LANES) * share)
 
@@ -125,12 +125,12 @@ def activate(
     a, spare = np.empty(size * LANES, np.float32), np.empty(size * LANES, np.float32)
     for first in range(0, n_units, size):
         for lane in range(0, n, LANES):
-            _gather(inputs, bias, scale, first, size, lane, a)
+            _load_group(inputs, bias, scale, first, size, lane, a)
             if kind == SOFTMAX:
-                _softmax(a, size, drawing, out, first * n + lane)
+                _activate_softmax(a, size, drawing, out, first * n + lane)
             else:
-                _climb(a, size, spare)
-                _train_steps(a, size, spare, drawing, out, first * n + lane)
+                _tree_log_normaliser(a, size, spare)
+                _activate_tree(a, size, spare, drawing, out, first * n + lane)
 
 
 @kernel
@@ -141,17 +141,17 @@ def log_normaliser(
     n_units, n = inputs.shape
     a, spare = np.empty(size * LANES, np.float32), np.empty(size * LANES, np.float32)
     for lane in range(0, n, LANES):
-        whole, lost = splat(0.0), splat(0.0)
+        total, error = splat(0.0), splat(0.0)
         for first in range(0, n_units, size):
-            _gather(inputs, bias, scale, first, size, lane, a)
+            _load_group(inputs, bias, scale, first, size, lane, a)
             if kind == SOFTMAX:
                 term = load(a, 0)
                 for k in range(1, size):
                     term = _log_add(term, load(a, k * LANES))
             else:  # A binary unit is a tree of one.
-                term = _climb(a, size, spare)
+                term = _tree_log_normaliser(a, size, spare)
             # Kahan's summation, since AIS takes differences of these sums.
-            term = term - lost
-            larger = whole + term
-            whole, lost = larger, (larger - whole) - term
-        store(out, lane, whole)
+            term = term - error
+            larger = total + term
+            total, error = larger, (larger - total) - term
+        store(out, lane, total)

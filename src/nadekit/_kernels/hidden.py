@@ -3,7 +3,7 @@
 import numpy as np
 
 from nadekit._kernels.core.compiling import kernel
-from nadekit._kernels.core.inputs import block_at, block_storage, read_block
+from nadekit._kernels.core.inputs import Inputs, load_block, new_inputs
 from nadekit._kernels.core.layout import PLANE, TILE, Layout
 from nadekit._kernels.core.simd import LANES, aligned_zeros, load, pointer, store
 from nadekit._kernels.general.forward import (
@@ -22,30 +22,20 @@ def hidden_summary(
 ) -> Float32:
     """c + Wx as (1, n, H). With `mean` it is (2, n, H), and the second is the mean of h_1..h_D."""
     out = np.empty((1 + mean, len(codes), net.n_hidden_tiles * TILE), np.float32)
-    storage = block_storage(1, codes.shape[1], values.shape[1])
-    _summarise(
-        net, parameters, order, codes, values, storage, aligned_zeros(3 * PLANE + LANES), out
-    )
+    work = aligned_zeros(3 * PLANE + LANES)
+    _summarise(net, parameters, new_inputs(order, codes, values), work, out)
     return out[:, :, : net.n_hidden]
 
 
 @kernel
 def _summarise(
-    net: Layout,
-    parameters: Float32,
-    order: Array,
-    codes: Array,
-    values: Float64,
-    storage: tuple[Array, Float32],
-    work: Float32,
-    out: Float32,
+    net: Layout, parameters: Float32, inputs: Inputs, work: Float32, out: Float32
 ) -> None:
-    n_rows, n_columns = codes.shape
+    n_rows, n_columns = inputs.codes.shape
     a, h, summed = pointer(work, 0), pointer(work, PLANE), pointer(work, 2 * PLANE)
     counted = pointer(work, 3 * PLANE)  # For each lane, the positions already in `summed`.
     for row in range(0, n_rows, LANES):
-        block = block_at(storage, 0, values, row, n_rows)
-        read_block(net, pointer(order, 0), pointer(codes, row * n_columns), block)
+        block = load_block(net, inputs, row)
         for tile in range(net.n_hidden_tiles):
             weights = pointer(parameters, tile * net.tile_size)
             start_tile(net, weights, a, h)

@@ -1,4 +1,4 @@
-"""The model in plain float64 NumPy, as the papers write it. Every kernel is tested against it.
+"""The network in plain float64 NumPy, as the papers write it. Its kernels are tested against it.
 
     a_1 = c,   h_i = g(alpha_i a_i),   p(x_i | x_<i) = head(b_i + V_i h_i),   a_i+1 = a_i + W_i x_i
 
@@ -9,18 +9,10 @@ and perhaps U (I, K) and alpha (D,).
 from collections.abc import Iterator, Mapping
 
 import numpy as np
-from scipy.special import expit, log_expit, log_ndtr, log_softmax, logsumexp
+from scipy.special import expit
 
-from nadekit._kernels.core.layout import (
-    BERNOULLI,
-    INPUT_REACH,
-    KNOT_REACH,
-    MAX_LOG_SCALE,
-    NO_INPUT,
-    REAL,
-    SOFTMAX,
-    Layout,
-)
+from nadekit._kernels.core.layout import INPUT_REACH, KNOT_REACH, NO_INPUT, Layout
+from nadekit._kernels.heads.reference import log_prob, normalise
 from nadekit._rows import UNOBSERVED
 from nadekit._typing import Array, Float64
 
@@ -32,7 +24,7 @@ def log_conditionals(
     terms = np.zeros(codes.shape)
     for i, _, _, z in recurrence(net, weights, order, codes, values):
         observed = codes[:, i] != UNOBSERVED
-        terms[observed, i] = _head(
+        terms[observed, i] = log_prob(
             net.columns[i], z[observed], codes[observed, i], values[observed]
         )
     return terms
@@ -58,49 +50,14 @@ def recurrence(
         yield i, h, c + x @ W, z
 
 
-def _warp(column: np.void, x: Float64) -> Float64:
-    angle = np.arcsinh((x - column["shift"]) / column["width"])
-    return np.asarray((angle - column["centre"]) / column["spread"])
-
-
 def _inputs(net: Layout, column: np.void, codes: Array, values: Float64) -> Float64:
     x = np.zeros((len(codes), net.n_inputs))
     rows = net.input_row[column["first_code"] + codes]
     x[rows != NO_INPUT, rows[rows != NO_INPUT]] = 1
     if column["is_numeric"]:
-        u = _warp(column, values[:, column["slot"]]).clip(-INPUT_REACH, INPUT_REACH)
+        u = normalise(column, values[:, column["slot"]]).clip(-INPUT_REACH, INPUT_REACH)
         knots = np.linspace(-KNOT_REACH, KNOT_REACH, column["n_knots"])
         hats = [np.interp(u, knots, peak) for peak in np.eye(len(knots))]
         features = np.where(np.isnan(u), 0, [u, *hats]).T
         x[:, column["slope_row"] : column["slope_row"] + 1 + len(knots)] = features
     return x
-
-
-def _head(column: np.void, z: Float64, codes: Array, values: Float64) -> Float64:
-    if column["head"] == BERNOULLI:
-        return np.asarray(log_expit(np.where(codes == 1, z[:, 0], -z[:, 0])))
-    n_discrete, n_components = column["n_discrete"], column["n_components"]
-    log_pi = log_softmax(z[:, : n_discrete + n_components], axis=1)
-    point = np.where(codes < n_discrete, log_pi[np.arange(len(z)), codes], -np.inf)
-    if column["head"] == SOFTMAX:
-        return point
-
-    mu, log_sigma = np.split(z[:, n_discrete + n_components :], 2, axis=1)
-    sigma = column["floor"] + np.exp(np.minimum(log_sigma, MAX_LOG_SCALE))
-    number = values[:, column["slot"]]
-    x = np.nan_to_num(number)[:, None]
-    if column["head"] == REAL:
-        slope = 1 / (column["spread"] * np.hypot(column["width"], x - column["shift"]))
-        log_p = (
-            np.log(slope / (sigma * np.sqrt(2 * np.pi)))
-            - ((_warp(column, x) - mu) / sigma) ** 2 / 2
-        )
-        return np.where(
-            codes < n_discrete, point, logsumexp(log_pi[:, n_discrete:] + log_p, axis=1)
-        )
-
-    low, high = ((_warp(column, x + half) - mu) / sigma for half in (-0.5, 0.5))
-    low, high = np.where(low + high > 0, (-high, -low), (low, high))  # The tail that is precise.
-    log_p = log_ndtr(high) + np.log(-np.expm1(log_ndtr(low) - log_ndtr(high)))
-    rounded = logsumexp(log_pi[:, n_discrete:] + log_p, axis=1)
-    return np.where(np.isnan(number), point, np.logaddexp(point, rounded))

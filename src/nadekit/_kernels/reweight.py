@@ -1,4 +1,4 @@
-"""Wang and Wu's (2018) reweighted features. The numbers in comments are their equations'.
+"""Wang and Wu's (2018) reweighted features. Comments give their equation numbers.
 
 The `bit` functions are for a network of binary columns in which a 0 adds nothing, so that column
 i's input is row i of W. They keep a row's sums in registers, which the general recurrence cannot.
@@ -24,6 +24,7 @@ from nadekit._kernels.core.simd import (
     total,
     where_less,
 )
+from nadekit._kernels.core.vector4 import add_multiples, load_tile, store_tile
 from nadekit._kernels.general.forward import activate
 from nadekit._typing import Array, Float32, Float64
 
@@ -53,9 +54,8 @@ def reweight_bit_units(
     out: Float64,
 ) -> None:
     """As `reweight_units`, straight from the bits (n, D). The network must have no alpha."""
-    _bit_features(
-        net, parameters, order, codes, _NO_TERMS, np.array(settings, np.float32), *_room(net), out
-    )
+    limits = np.array(settings, np.float32)
+    _bit_features(net, parameters, order, codes, _NO_TERMS, limits, _buffers(net), out)
 
 
 def reweight_bit_inputs(
@@ -69,10 +69,10 @@ def reweight_bit_inputs(
 ) -> None:
     """Write the per-input scheme's features into `out`. `log_p` (n, D) has the conditionals."""
     log_p, settings = np.ascontiguousarray(log_p), np.array([tau], np.float32)
-    _bit_features(net, parameters, order, codes, log_p, settings, *_room(net), out)
+    _bit_features(net, parameters, order, codes, log_p, settings, _buffers(net), out)
 
 
-def _room(net: Layout) -> tuple[Array, Float32, Float32]:
+def _buffers(net: Layout) -> tuple[Array, Float32, Float32]:
     width = padded(len(net.columns) + 1)
     sums = aligned_zeros(2, _GROUP, net.n_hidden_tiles * TILE)
     return np.empty((_GROUP, width), np.int32), np.zeros((_GROUP + 1, width), np.float32), sums
@@ -92,11 +92,8 @@ def _weigh_units(a: Pointer, mean: Pointer, n_hidden: int, settings: Float32) ->
     eps_upper, eps_lower, tau_upper, tau_lower = settings[0], settings[1], settings[2], settings[3]
     for unit in range(0, n_hidden, LANES):
         h = load(mean, unit)
-        store(
-            mean,
-            unit,
-            where_less(tau_upper, h, eps_upper, where_less(h, tau_lower, eps_lower, 1.0)),
-        )  # 14
+        if_not_high = where_less(h, tau_lower, eps_lower, 1.0)
+        store(mean, unit, where_less(tau_upper, h, eps_upper, if_not_high))  # 14
     factor = n_hidden / _sum(mean, n_hidden)  # 15
     for unit in range(0, n_hidden, LANES):
         omega = load(mean, unit) * factor  # 16
@@ -106,7 +103,7 @@ def _weigh_units(a: Pointer, mean: Pointer, n_hidden: int, settings: Float32) ->
 
 @subroutine
 def _sum(values: Pointer, size: int) -> float:
-    """It clears the rest of the last vector."""
+    """The sum of `size` values. The padding of their last vector is set to zero."""
     for spare in range(size, -(-size // LANES) * LANES):
         values[spare] = 0
     summed = splat(0.0)
@@ -146,7 +143,7 @@ def _weigh_inputs(log_p: Pointer, n_columns: int, tau: float, omega: Pointer) ->
         store(omega, column, minimum(tau, gap))  # 9
     k = _sum(omega, n_columns)  # 10
     for column in range(0, n_columns, LANES):
-        # If every conditional is one half, no input stands out, and 11 would be 0 / 0.
+        # If every conditional is 1/2, equation 11 would be 0 / 0, so weigh them equally.
         store(omega, column, where_less(0.0, k, load(omega, column) / k * n_columns, 1.0))
 
 
@@ -155,17 +152,10 @@ def _add_weighted(
     c: Pointer, W: Pointer, rows: Pointer, omegas: Pointer, count: int, a: Pointer
 ) -> None:
     """One tile of the sum in equation 12."""
-    first, second = load(c, 0), load(c, LANES)
-    third, fourth = load(c, 2 * LANES), load(c, 3 * LANES)
+    summed = load_tile(c)
     for event in range(count):
-        row, omega = pointer(W, rows[event]), omegas[event]
-        first, second = fma(load(row, 0), omega, first), fma(load(row, LANES), omega, second)
-        third = fma(load(row, 2 * LANES), omega, third)
-        fourth = fma(load(row, 3 * LANES), omega, fourth)
-    store(a, 0, first)
-    store(a, LANES, second)
-    store(a, 2 * LANES, third)
-    store(a, 3 * LANES, fourth)
+        summed = add_multiples(summed, load_tile(pointer(W, rows[event])), omegas[event])
+    store_tile(a, summed)
 
 
 @inlined
@@ -197,12 +187,10 @@ def _bit_features(
     codes: Array,
     log_p: Float64,
     settings: Float32,
-    events: Array,
-    factors: Float32,
-    sums: Float32,
+    buffers: tuple[Array, Float32, Float32],
     out: Float64,
 ) -> None:
-    (n_rows, n_columns), by_input = codes.shape, len(log_p) > 0
+    (n_rows, n_columns), (events, factors, sums), by_input = codes.shape, buffers, len(log_p) > 0
     width, stride, n_hidden = events.shape[1], sums.shape[2], net.n_hidden
     counts, omega = np.empty(_GROUP, np.int64), pointer(factors, _GROUP * width)
     for first in range(0, n_rows, _GROUP):

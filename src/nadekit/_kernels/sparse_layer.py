@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from nadekit._kernels.core.compiling import compile_small, kernel
-from nadekit._kernels.core.inputs import MOST_EVENTS_OF_A_CELL, block_at, block_storage, read_block
+from nadekit._kernels.core.inputs import MAX_EVENTS_PER_CELL, Inputs, load_block, new_inputs
 from nadekit._kernels.core.layout import TILE, Layout
 from nadekit._kernels.core.simd import LANES, pointer
 from nadekit._typing import Array, Float32, Float64
@@ -17,11 +17,11 @@ from nadekit._typing import Array, Float32, Float64
 
 def input_matrix(net: Layout, codes: Array, values: Float64) -> Any:
     """The CSR matrix x, of shape (n, I), for which a whole row's hidden input is c + xW."""
-    (n_rows, n_columns), n_numeric = codes.shape, values.shape[1]
-    most = codes.size + (MOST_EVENTS_OF_A_CELL - 1) * values.size
+    n_rows, n_columns = codes.shape
+    most = codes.size + (MAX_EVENTS_PER_CELL - 1) * values.size
     places, scales = np.empty((2, most), np.int32), np.empty(most, np.float32)
-    order, storage = np.arange(n_columns, dtype=np.int32), block_storage(1, n_columns, n_numeric)
-    count = _list_events(net, order, codes, values, storage, places, scales)
+    inputs = new_inputs(np.arange(n_columns, dtype=np.int32), codes, values)
+    count = _list_events(net, inputs, places, scales)
     return sparse.csr_array((scales[:count], tuple(places[:, :count])), (n_rows, net.n_inputs))
 
 
@@ -36,21 +36,12 @@ def add_product(x: Any, weights: Float32, out: Float32, *, transposed: bool = Fa
 
 
 @kernel
-def _list_events(
-    net: Layout,
-    order: Array,
-    codes: Array,
-    values: Float64,
-    storage: tuple[Array, Float32],
-    places: Array,
-    scales: Float32,
-) -> int:
+def _list_events(net: Layout, inputs: Inputs, places: Array, scales: Float32) -> int:
     compile_small()
-    n_rows, n_columns = codes.shape
+    n_rows, n_columns = inputs.codes.shape
     count = 0
     for row in range(0, n_rows, LANES):
-        block = block_at(storage, 0, values, row, n_rows)
-        read_block(net, pointer(order, 0), pointer(codes, row * n_columns), block)
+        block = load_block(net, inputs, row)
         for event in range(block.starts[n_columns]):
             places[0, count] = row + block.lanes[event] // TILE
             places[1, count] = block.rows[event] // TILE

@@ -1,4 +1,4 @@
-"""Many training steps in one call, cut into passes for whichever kernel suits them."""
+"""Many training steps in one call, on the binary path where it applies and else the general one."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,14 +9,13 @@ from nadekit._kernels.binary.panels import Storage, panel_storage, supports_bina
 from nadekit._kernels.binary.table import empty_table
 from nadekit._kernels.binary.train import train_binary
 from nadekit._kernels.core.layout import Layout
-from nadekit._kernels.core.simd import (
-    LANES,
-)
-from nadekit._kernels.general.train import Shares, new_shares, train_general
+from nadekit._kernels.core.simd import LANES
+from nadekit._kernels.core.update import TrainingJob
+from nadekit._kernels.general.train import Buffers, new_buffers, train_general
 from nadekit._typing import Array, Float32, Float64
 
 # A larger batch is taken in several passes, to bound the memory.
-_MOST_ROWS_OF_A_PASS = 16 * LANES
+_MAX_ROWS_PER_PASS = 16 * LANES
 
 
 @dataclass
@@ -28,8 +27,8 @@ class Workspace:
     n_numeric: int
 
     @cached_property
-    def general(self) -> Shares:
-        return new_shares(self.net, self.n_rows, self.n_numeric)
+    def general(self) -> Buffers:
+        return new_buffers(self.net, self.n_rows, self.n_numeric)
 
     @cached_property
     def binary(self) -> tuple[Storage, Float32]:
@@ -37,7 +36,7 @@ class Workspace:
 
 
 def new_workspace(net: Layout, batch_size: int, n_numeric: int) -> Workspace:
-    return Workspace(net, min(batch_size, _MOST_ROWS_OF_A_PASS), n_numeric)
+    return Workspace(net, min(batch_size, _MAX_ROWS_PER_PASS), n_numeric)
 
 
 def train_steps(
@@ -59,27 +58,20 @@ def train_steps(
     n_rows = len(codes)
     starts = np.arange(0, n_rows, batch_size)
     sizes = np.minimum(batch_size, n_rows - starts)
-    shares = np.zeros(n_rows + LANES, np.float32)
-    shares[:n_rows] = weights / np.repeat(sizes, sizes)
+    row_weights = np.zeros(n_rows + LANES, np.float32)
+    row_weights[:n_rows] = weights / np.repeat(sizes, sizes)
 
-    # A pass is (first row, stop row, batch, whether it ends the batch).
-    first = (starts[:, None] + np.arange(0, batch_size, _MOST_ROWS_OF_A_PASS)).ravel()
+    first = (starts[:, None] + np.arange(0, batch_size, _MAX_ROWS_PER_PASS)).ravel()
     first = first[first < n_rows]
     stop = np.append(first[1:], n_rows)
     ends_batch = ((stop % batch_size == 0) | (stop == n_rows)) & (len(optimizer[3]) > 0)
     passes = np.column_stack([first, stop, first // batch_size, ends_batch]).astype(np.int64)
 
-    log_p = np.zeros(n_rows)
-    # A smaller batch would not repay the table, which each step must renew.
-    if (
-        batch_size >= LANES
-        and len(orders) == 1
-        and supports_binary_kernels(net)
-        and codes.min() >= 0
-    ):
-        plan = (net, optimizer, orders[0], codes, shares, passes, space.binary)
-        passes = passes[train_binary(*plan, n_threads, log_p) :]
-    if len(passes):
-        rows = (orders, codes, values, shares)
-        train_general(net, optimizer, rows, passes, space.general, n_threads, log_p)
-    return log_p
+    job = TrainingJob(optimizer, orders, codes, values, row_weights, passes, np.zeros(n_rows))
+    # Each step rebuilds the binary path's table, which costs more than it saves on a small batch.
+    is_binary = batch_size >= LANES and len(orders) == 1 and supports_binary_kernels(net)
+    if is_binary and codes.min() >= 0:
+        job = job._replace(passes=passes[train_binary(net, job, space.binary, n_threads) :])
+    if len(job.passes):
+        train_general(net, job, space.general, n_threads)
+    return job.log_p

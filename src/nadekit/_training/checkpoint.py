@@ -1,4 +1,4 @@
-"""The file from which a stopped fit carries on. It has the model file's format."""
+"""The file from which an interrupted fit resumes. It has the model file's format."""
 
 import time
 from collections.abc import Mapping
@@ -12,8 +12,8 @@ from nadekit._version import __version__
 
 T = TypeVar("T")
 
-# Training goes on for this many times as long as the last write took.
-_WORK_BETWEEN_WRITES = 20
+# The next write is due after this many times the duration of the last one.
+_WRITE_INTERVAL_FACTOR = 20
 
 
 class Checkpoint:
@@ -25,13 +25,13 @@ class Checkpoint:
         self._entries = read_checkpoint(path) if self.is_resumed else {}
         self._next_write = 0.0
         if (version := self.settle("version", __version__)) != __version__:
-            raise self._refusal(f"nadekit {version}, and this is {__version__}", "that release")
+            raise self._mismatch(f"nadekit {version}, and this is {__version__}", "that release")
 
     def get(self, name: str) -> Any:
         return self._entries.get(name)
 
     def settle(self, name: str, value: T) -> T:
-        """What the fit began with. That is `value`, unless the fit is being resumed."""
+        """Return the stored entry `name`. If there is none, store `value` and return it."""
         return self._entries.setdefault(name, value)  # type: ignore[no-any-return]
 
     def expect_settings(self, settings: Mapping[str, Any]) -> None:
@@ -39,11 +39,11 @@ class Checkpoint:
         for name, value in settings.items():
             if before.get(name) != value:
                 change = f"{name} was {before.get(name)!r}, and is now {value!r}"
-                raise self._refusal(f"a fit with other settings: {change}", "the same settings")
+                raise self._mismatch(f"a fit with other settings: {change}", "the same settings")
 
     def expect_data(self, fingerprint: str) -> None:
         if self.settle("data", fingerprint) != fingerprint:
-            raise self._refusal("a fit to other rows, weights or columns", "the same data")
+            raise self._mismatch("a fit to other rows, weights or columns", "the same data")
 
     @property
     def is_due(self) -> bool:
@@ -53,13 +53,13 @@ class Checkpoint:
         started = time.monotonic()
         self._entries |= entries
         write_checkpoint(self.path, self._entries)
-        self._next_write = started + (time.monotonic() - started) * (1 + _WORK_BETWEEN_WRITES)
+        self._next_write = started + (time.monotonic() - started) * (1 + _WRITE_INTERVAL_FACTOR)
 
     def remove(self) -> None:
         for file in (self.path, spare_of(self.path)):
             file.unlink(missing_ok=True)
 
-    def _refusal(self, source: str, remedy: str) -> InputError:
+    def _mismatch(self, source: str, remedy: str) -> InputError:
         return InputError(
             f"the checkpoint {self.path} is from {source}. Resume with {remedy}, or delete it to "
             "start afresh."

@@ -8,9 +8,9 @@ from nadekit._kernels.core import update
 from nadekit._kernels.core.simd import aligned_zeros
 from nadekit._typing import Array, Float32
 
-# The running average weighs step s of t by about (s / t) ** this: it remembers the last tenth.
+# The running average weighs step s of t by about (s / t) ** this: mostly the last tenth of them.
 _AVERAGING_POWER = 8
-# The rows of the state that last from step to step. The gradient is zero between them.
+# The rows of the state that persist between steps. The gradient is zero between them.
 LASTING = [update.PARAMETERS, update.MOMENTUM, update.VARIANCE, update.AVERAGE]
 
 
@@ -24,7 +24,7 @@ class Optimizer:
     solver : "adam", or "sgd" for the papers' plain steps
     learning_rate, decrease_constant : step t has the rate learning_rate / (1 + constant * t)
     average : whether `result` is a running average of the steps; by default, for Adam only
-    l1_warmup : steps over which L1 is brought in; at once, it can zero a young network
+    l1_warmup : steps over which L1 rises to full strength; without them it can zero a new network
     variance_decay : Adam's second beta
     mask : zeros where a parameter must stay zero, ones elsewhere
     """
@@ -56,12 +56,12 @@ class Optimizer:
 
     @property
     def parameters(self) -> Float32:
-        """Where the next gradient is taken."""
+        """The point at which the next gradient is computed."""
         return self.state[update.PARAMETERS]  # type: ignore[no-any-return]
 
     @property
     def gradient(self) -> Float32:
-        """Where the next gradient is put. Each step leaves it zero."""
+        """The buffer for the next gradient. Each step resets it to zero."""
         return self.state[update.GRADIENT]  # type: ignore[no-any-return]
 
     @property
@@ -93,5 +93,5 @@ class Optimizer:
         self.n_steps, self.learning_rate = tree["n_steps"], tree["learning_rate"]
 
     def step(self) -> None:
-        """Move against `gradient`."""
+        """Take one step with the current `gradient`."""
         update.update_all(self.state, self.mask, self.segments, self.plan(1))

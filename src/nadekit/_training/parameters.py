@@ -17,13 +17,13 @@ MAX_PARAMETERS = 250_000_000
 
 @dataclass(frozen=True)
 class Penalty:
-    """How the optimiser treats a run of parameters.
+    """How the optimiser treats a range of parameters.
 
     `l1` and `l2` add l1 |w| + l2 w**2 / 2 to the mean loss of a row. `decay` shrinks weights
     outside Adam's scaling, as AdamW does. `speed` multiplies the learning rate.
 
-    With `fade`, L1's pull is l1 / (1 + fade |w|): it clears small weights but spares large ones.
-    With `at_once`, it skips the optimiser's warm-up.
+    With `fade`, L1's strength is l1 / (1 + fade |w|), so it acts mainly on small weights.
+    With `at_once`, L1 skips the optimiser's warm-up.
     """
 
     decay: float = 0.0
@@ -35,7 +35,7 @@ class Penalty:
 
 
 def segment_table(runs: list[tuple[int, int, Penalty]]) -> Array:
-    """The update kernel's table, from (start, stop, penalty) of each run."""
+    """The update kernel's table, from (start, stop, penalty) of each range."""
     rows = [(start, stop, *astuple(it)) for start, stop, it in runs]
     return np.array(rows, SEGMENT)
 
@@ -53,30 +53,21 @@ class ParameterLayout:
     """Where each named array lies in the flat vector."""
 
     def __init__(self, **shapes: tuple[int, ...]) -> None:
-        self.shapes = shapes
-        self.starts: dict[str, int] = {}
-        self.size = 0
+        self.shapes, self.size = shapes, 0
+        self._spans: dict[str, tuple[int, int]] = {}  # Each start and stop, with its padding.
         for name, shape in shapes.items():
-            self.starts[name] = self.size
-            self.size += padded(math.prod(shape))
+            start, self.size = self.size, self.size + padded(math.prod(shape))
+            self._spans[name] = start, self.size
         check_size(self.size, "Use fewer columns or hidden units.")
 
     def views(self, flat: Float32) -> dict[str, Float32]:
         """The named arrays, sharing memory with `flat`."""
         return {
             name: flat[start : start + math.prod(self.shapes[name])].reshape(self.shapes[name])
-            for name, start in self.starts.items()
+            for name, (start, _) in self._spans.items()
         }
 
     def segments(self, penalties: Mapping[str, Penalty]) -> Array:
         """The optimiser's table. An array that is not named has no penalty."""
-        return segment_table(
-            [
-                (
-                    start,
-                    start + padded(math.prod(self.shapes[name])),
-                    penalties.get(name, Penalty()),
-                )
-                for name, start in self.starts.items()
-            ]
-        )
+        spans = self._spans.items()
+        return segment_table([(*span, penalties.get(name, Penalty())) for name, span in spans])

@@ -20,7 +20,8 @@ class RemoteFile(NamedTuple):
 
     @property
     def name(self) -> str:
-        return self.url.rpartition("/")[2]
+        """The file's name on disk."""
+        return self.url.rpartition("/")[2].removesuffix(".gz" if self.gunzip else "")
 
 
 class Source(NamedTuple):
@@ -60,12 +61,20 @@ _MNIST_FILES = {
     "train-labels-idx1": "65a50cbbf4e906d70832878ad85ccda5333a97f0f4c3dd2ef09a8a9eef7101c5",
     "t10k-labels-idx1": "ff7bcfd416de33731a308c3f266cc351222c34898ecbeaf847f06e48f7ec33f2",
 }
+_SVHN = "http://ufldl.stanford.edu/housenumbers/{}_32x32.mat"
+_NIPS = "nips-0-12/nips-0-12_all_shuffled_bidon_target_{}.amat"
+_NEWSGROUPS = "20newsgroups/20newsgroups_{}_binary_5000_voc.txt"
 _MADE_DNA = "df2d2e7ce1469edfead15e41024e108d64f1b4633cfecfc40ef7107cc22c895c"
 _RECTANGLES = "72952122784584f7a1aab68f74d8a06047a972596575a3a5a68cf32cc39daf8d"
 
 
+def _source(url: str, parse: Parser, parts: Sequence[str] = SPLITS) -> Source:
+    """One file for each of `parts`, which take the place of {} in the address."""
+    return Source(tuple(RemoteFile(url.format(part)) for part in parts), parse)
+
+
 def _larochelle(pattern: str, parse: Parser = _parsing.libsvm) -> Source:
-    return Source(tuple(RemoteFile(f"{_LAROCHELLE}/{pattern.format(s)}") for s in SPLITS), parse)
+    return _source(f"{_LAROCHELLE}/{pattern}", parse)
 
 
 def _debd(name: str) -> Source:
@@ -126,13 +135,7 @@ CATALOGUE = {
     ),
     "nips": Entry(
         Shape(500, 400, 100, 1240),
-        (
-            _larochelle(
-                "nips-0-12/nips-0-12_all_shuffled_bidon_target_{}.amat",
-                _parsing.spaced_with_dummy_label,
-            ),
-            _debd("nips"),
-        ),
+        (_larochelle(_NIPS, _parsing.spaced_with_dummy_label), _debd("nips")),
     ),
     "ocr_letters": Entry(
         Shape(128, 32152, 10000, 10000),
@@ -170,24 +173,11 @@ CATALOGUE = {
         (_single(f"{_MONTREAL}/rectangles.zip", _parsing.zipped_images, _RECTANGLES),),
     ),
     "newsgroups": Entry(
-        Shape(5000, 9578, 1691, 7505),
-        (
-            _larochelle(
-                "20newsgroups/20newsgroups_{}_binary_5000_voc.txt", _parsing.spaced_with_label
-            ),
-        ),
+        Shape(5000, 9578, 1691, 7505), (_larochelle(_NEWSGROUPS, _parsing.spaced_with_label),)
     ),
     "svhn": Entry(
         Shape(1024, 594388, 10000, 26032),
-        (
-            Source(
-                tuple(
-                    RemoteFile(f"http://ufldl.stanford.edu/housenumbers/{part}_32x32.mat")
-                    for part in ("train", "extra", "test")
-                ),
-                _parsing.svhn,
-            ),
-        ),
+        (_source(_SVHN, _parsing.svhn, ("train", "extra", "test")),),
         has_published_rows=False,
     ),
     **{name: Entry(shape, (_debd(name),)) for name, shape in _TWENTY.items()},

@@ -45,7 +45,7 @@ def files_on_disk(name: str, sources: tuple[Source, ...]) -> Iterator[tuple[Sour
     user = data_folder()
     for folder in [*([user / name] if user else []), cache_folder(name)]:
         for source in sources:
-            paths = [folder / _stored_name(remote) for remote in source.files]
+            paths = [folder / remote.name for remote in source.files]
             if all(path.is_file() for path in paths):
                 for remote, path in zip(source.files, paths, strict=True):
                     _verify(remote, path)
@@ -60,7 +60,7 @@ def download(name: str, source: Source) -> list[Path]:
             fetched = pooch.retrieve(
                 remote.url,
                 known_hash=remote.sha256,
-                fname=_stored_name(remote),
+                fname=remote.name,
                 path=cache_folder(name),
                 downloader=_download_unpacked if remote.gunzip else None,
             )
@@ -78,10 +78,6 @@ def by_hand(name: str, source: Source) -> str:
         f"them in {cache_folder(name)}, or in a folder called {name} inside the one that "
         "NADEKIT_DATA names."
     )
-
-
-def _stored_name(remote: RemoteFile) -> str:
-    return remote.name.removesuffix(".gz") if remote.gunzip else remote.name
 
 
 def _verify(remote: RemoteFile, path: Path) -> None:

@@ -1,4 +1,4 @@
-"""Turn a name into checked splits."""
+"""Load a data set by name, and check its splits."""
 
 import difflib
 import hashlib
@@ -53,7 +53,7 @@ def load(name: str, *, download: bool = True) -> Bunch:
         `train`, `valid` and `test` are uint8 arrays of 0 and 1. `train_y`, `valid_y` and `test_y`
         are classes counted from 0, or None where the source has no labels. `source` is the file
         or address that was read. `published_split` is True when the rows are known to be those
-        of the papers, so that scores can be set beside theirs.
+        of the papers, so that scores can be compared with theirs.
     """
     if name not in CATALOGUE:
         close = difflib.get_close_matches(str(name).lower(), CATALOGUE, n=1)
@@ -102,14 +102,16 @@ def _read(name: str, parse: Parser, paths: Sequence[Path], origin: str) -> Bunch
             f"cannot read {name} from {origin}: {error}. Replace or remove it."
         ) from error
     rows = [np.ascontiguousarray(part, np.uint8) for part in splits.rows]
-    # Anyone can make an archive, so only checksums can vouch for one.
-    vouched = parse is not _parsing.own_archive or (name, "train") in CHECKSUMS
+    # A user's own archive counts as the published split only if checksums confirm it.
+    is_checkable = parse is not _parsing.own_archive or (name, "train") in CHECKSUMS
     return Bunch(
         name=name,
         **dict(zip(SPLITS, rows, strict=True)),
         **{f"{split}_y": y for split, y in zip(SPLITS, _classes(splits), strict=True)},
         source=origin,
-        published_split=entry.has_published_rows and vouched and _matches_published(name, rows),
+        published_split=entry.has_published_rows
+        and is_checkable
+        and _matches_published(name, rows),
     )
 
 

@@ -1,7 +1,7 @@
 """The gradient of the hidden units' weights for one panel, a strip of units at a time.
 
 The pass runs from the last position to the first, and divides by the factors to recover each
-earlier `e`. A chunk's V and dV stay in registers while its slots go by, and `planes`
+earlier `e`. A chunk's V and dV stay in registers across its slots, and `planes`
 (PANEL, 3, STRIP) keeps each lane's e, h and da in the L1 cache.
 """
 
@@ -24,7 +24,6 @@ from nadekit._kernels.core.compiling import (
     inlined,
     subroutine,
 )
-from nadekit._kernels.core.fours import STRIP, Four, add_to_rows, load_rows
 from nadekit._kernels.core.layout import TILE, Layout
 from nadekit._kernels.core.simd import (
     LANES,
@@ -40,6 +39,7 @@ from nadekit._kernels.core.simd import (
     where_bits,
     where_less,
 )
+from nadekit._kernels.core.vector4 import STRIP, Vector4, add_to, add_to_rows, load_rows
 from nadekit._kernels.general.products import SATURATED, inverse_activation
 
 Pair = tuple[Vector, Vector]  # A strip. Without AVX-512, its second half is never read.
@@ -50,7 +50,7 @@ PLANES_SIZE = PANEL * _SIZE
 
 
 @subroutine
-def fill_slopes(panel: Panel) -> None:
+def fill_slot_dz(panel: Panel) -> None:
     """Give each slot the dz of its run."""
     compile_small()
     for index in range(panel.n_chunks * N_LISTS - 1, -1, -1):
@@ -60,11 +60,11 @@ def fill_slopes(panel: Panel) -> None:
             ones = panel.patterns[chunk * PANEL + lane] & before
             passed = ones | ones >> 1 | ones >> 2 | ones >> 3
             dz = load(panel.z, chunk * CELLS + lane * CHUNK)
-            store(panel.slopes, slot * CHUNK, where_bits(passed, 0.0, dz))
+            store(panel.slot_dz, slot * CHUNK, where_bits(passed, 0.0, dz))
 
 
 @subroutine
-def bias_gradient(net: Layout, order: Pointer, panel: Panel, db: Pointer, scratch: Pointer) -> None:
+def bias_gradient(net: Layout, panel: Panel, db: Pointer, scratch: Pointer) -> None:
     compile_small()
     for chunk in range(panel.n_chunks):
         summed = splat(0.0)
@@ -73,18 +73,13 @@ def bias_gradient(net: Layout, order: Pointer, panel: Panel, db: Pointer, scratc
         store(scratch, 0, summed)
         for place in range(min(CHUNK, len(net.columns) - chunk * CHUNK)):
             own = pointer(scratch, place)
-            db[order[chunk * CHUNK + place]] += own[0] + own[4] + own[8] + own[12]
+            db[panel.order[chunk * CHUNK + place]] += own[0] + own[4] + own[8] + own[12]
 
 
 @inlined
-def _add_to(memory: Pointer, at: int, value: Vector) -> None:
-    store(memory, at, load(memory, at) + value)
-
-
-@inlined
-def _through_run(
-    dz: Four, last: int, v: Four, dv: Four, h: Vector, da: Vector, relu: bool
-) -> tuple[Four, Vector]:
+def _backprop_run(
+    dz: Vector4, last: int, v: Vector4, dv: Vector4, h: Vector, da: Vector, relu: bool
+) -> tuple[Vector4, Vector]:
     """The new dV and da, from one slot's outputs up to `last`."""
     a, b, c, d = dv
     a, dh = fma(dz[0], h, a), dz[0] * v[0]
@@ -99,8 +94,8 @@ def _through_run(
 
 
 @inlined
-def _slopes_of(panel: Panel, slot: int) -> Four:
-    dz = pointer(panel.slopes, slot * CHUNK)
+def _dz_of(panel: Panel, slot: int) -> Vector4:
+    dz = pointer(panel.slot_dz, slot * CHUNK)
     return splat(dz[0]), splat(dz[1]), splat(dz[2]), splat(dz[3])
 
 
@@ -120,13 +115,13 @@ def _earlier(own: Pointer, back: Pair, most: Vector, relu: bool) -> tuple[Pair, 
 @inlined
 def _undo_ones(
     panel: Panel,
-    chunk: tuple[Pointer, Pointer, tuple[Four, Four], bool],
+    chunk: tuple[Pointer, Pointer, tuple[Vector4, Vector4], bool],
     place: int,
     dw: Pointer,
     planes: Pointer,
-    dv: tuple[Four, Four],
-) -> tuple[Four, Four]:
-    """Go back over the 1s at one place of a chunk, and through the runs that they end."""
+    dv: tuple[Vector4, Vector4],
+) -> tuple[Vector4, Vector4]:
+    """Undo the 1s at one position of a chunk, and backpropagate the runs that they end."""
     (bounds, places, v, relu), (dv_low, dv_high) = chunk, dv
     if bounds[place + 1] == bounds[place]:
         return dv
@@ -136,50 +131,44 @@ def _undo_ones(
         back = 1.0 / back[0], 1.0 / back[1]
     dw_low = dw_high = splat(0.0)
     for slot in range(bounds[place + 1], bounds[place]):
-        own, dz = pointer(planes, panel.lanes[slot] * _SIZE), _slopes_of(panel, slot)
+        own, dz = pointer(planes, panel.lanes[slot] * _SIZE), _dz_of(panel, slot)
         e, h = _earlier(own, back, most, relu)
         da_low, da_high = load(own, _DA), load(own, _DA + STRIP - LANES)
         dw_low, dw_high = dw_low + da_low, dw_high + da_high
-        dv_low, da_low = _through_run(dz, place, v[0], dv_low, h[0], da_low, relu)
+        dv_low, da_low = _backprop_run(dz, place, v[0], dv_low, h[0], da_low, relu)
         store(own, 0, e[0])
         store(own, _H, h[0])
         store(own, _DA, da_low)
         if HAS_AVX512:
-            dv_high, da_high = _through_run(dz, place, v[1], dv_high, h[1], da_high, relu)
+            dv_high, da_high = _backprop_run(dz, place, v[1], dv_high, h[1], da_high, relu)
             store(own, LANES, e[1])
             store(own, _H + LANES, h[1])
             store(own, _DA + LANES, da_high)
-    _add_to(dw, ZERO, dw_low)
+    add_to(dw, ZERO, dw_low)
     if HAS_AVX512:
-        _add_to(dw, ZERO + LANES, dw_high)
+        add_to(dw, ZERO + LANES, dw_high)
     return dv_low, dv_high
 
 
 @inlined
 def _sweep(
-    net: Layout,
-    table: Pointer,
-    gradient: Pointer,
-    order: Pointer,
-    panel: Panel,
-    planes: Pointer,
-    relu: bool,
+    net: Layout, table: Pointer, gradient: Pointer, panel: Panel, planes: Pointer, relu: bool
 ) -> None:
     zero, last = splat(0.0), ZERO + CHUNK - 1
     for index in range(panel.n_chunks - 1, -1, -1):
-        (a, b, c, d), row = columns_of(net, order, index), pointer(net.output_row, 0)
+        (a, b, c, d), row = columns_of(net, panel.order, index), pointer(net.output_row, 0)
         rows = (row[a] * TILE, row[b] * TILE, row[c] * TILE, row[d] * TILE)
         places = pointer(table, index * CHUNK * PLACE)
         v = load_rows(places, _PLACES), load_rows(pointer(places, STRIP - LANES), _PLACES)
         low = high = (zero, zero, zero, zero)
         bounds = pointer(panel.bounds, index * N_LISTS)
         for slot in range(bounds[CHUNK + 1], bounds[CHUNK]):
-            own, dz = pointer(planes, panel.lanes[slot] * _SIZE), _slopes_of(panel, slot)
-            low, da = _through_run(dz, last, v[0], low, load(own, _H), load(own, _DA), relu)
+            own, dz = pointer(planes, panel.lanes[slot] * _SIZE), _dz_of(panel, slot)
+            low, da = _backprop_run(dz, last, v[0], low, load(own, _H), load(own, _DA), relu)
             store(own, _DA, da)
             if HAS_AVX512:
                 own = pointer(own, LANES)
-                high, da = _through_run(dz, last, v[1], high, load(own, _H), load(own, _DA), relu)
+                high, da = _backprop_run(dz, last, v[1], high, load(own, _H), load(own, _DA), relu)
                 store(own, _DA, da)
         chunk = (bounds, places, v, relu)
         dv = _undo_ones(panel, chunk, last, pointer(gradient, d * TILE), planes, (low, high))
@@ -197,11 +186,10 @@ def strip_gradient(
     table: Pointer,
     gradient: Pointer,
     first_state: Pointer,
-    order: Pointer,
     panel: Panel,
     planes: Pointer,
 ) -> None:
-    """Add to the gradient of a strip. The pointers before `order` lead to its first unit."""
+    """Add to the gradient of a strip. `table`, `gradient` and `first_state` point at its start."""
     for lane in range(panel.n_lanes):
         state = pointer(first_state, lane * state_size(net))
         for at in range(0, STRIP, LANES):
@@ -210,9 +198,9 @@ def strip_gradient(
             store(planes, lane * _SIZE + _DA + at, 0.0)
     # Each activation gets a copy of the loops, with no test inside them.
     if net.relu:
-        _sweep(net, table, gradient, order, panel, planes, YES)
+        _sweep(net, table, gradient, panel, planes, YES)
     else:
-        _sweep(net, table, gradient, order, panel, planes, NO)
+        _sweep(net, table, gradient, panel, planes, NO)
     for lane in range(panel.n_lanes):
         for at in range(0, STRIP, LANES):
-            _add_to(gradient, net.n_inputs * TILE + at, load(planes, lane * _SIZE + _DA + at))
+            add_to(gradient, net.n_inputs * TILE + at, load(planes, lane * _SIZE + _DA + at))

@@ -1,4 +1,4 @@
-"""The hidden units' share of the logits, a chunk at a time.
+"""The hidden units' part of the logits, a chunk at a time.
 
 A lane's four sums over the hidden units are kept as one `fold_four`, in `sums` (PANEL, LANES).
 """
@@ -15,15 +15,6 @@ from nadekit._kernels.core.compiling import (
     compile_small,
     inlined,
     subroutine,
-)
-from nadekit._kernels.core.fours import (
-    Four,
-    add_multiples,
-    add_products,
-    added,
-    load_tile,
-    store_four,
-    store_tile,
 )
 from nadekit._kernels.core.layout import TILE, Layout
 from nadekit._kernels.core.simd import (
@@ -45,12 +36,16 @@ from nadekit._kernels.core.simd import (
     where_less,
     widened,
 )
-from nadekit._kernels.general.products import (
-    SATURATED,
-    activations_of,
-    is_unsafe,
-    multiplied,
+from nadekit._kernels.core.vector4 import (
+    Vector4,
+    add_multiples,
+    add_products,
+    added,
+    load_tile,
+    store_four,
+    store_tile,
 )
+from nadekit._kernels.general.products import SATURATED, activations_of, is_unsafe, multiplied
 
 LISTS_SIZE = 2 * PANEL + 4
 _SUMMED = 1 << CHUNK  # A plan is a pattern, with a bit above it for each position that is summed.
@@ -70,7 +65,7 @@ def chunk_at(net: Layout, table: Pointer, index: int) -> Chunk:
 
 
 @inlined
-def _rectified(a: Four) -> Four:
+def _rectified(a: Vector4) -> Vector4:
     return maximum(0.0, a[0]), maximum(0.0, a[1]), maximum(0.0, a[2]), maximum(0.0, a[3])
 
 
@@ -93,19 +88,19 @@ def start_states(net: Layout, table: Pointer, states: Pointer, n_lanes: int) -> 
 
 @subroutine
 def left_safe_range(net: Layout, states: Pointer, lane: int) -> bool:
-    """To be asked after the last position. An e that overflowed has stayed infinite."""
+    """Whether a lane's e underflowed or overflowed. Call it after the last position."""
     compile_small()
     state, end = pointer(states, lane * state_size(net)), net.n_hidden_tiles * PLACE
     least = load(state, end)
     for at in range(0, end, PLACE):
         e = load_tile(pointer(state, at))
         most = maximum(maximum(e[0], e[1]), maximum(e[2], e[3]))
-        least = minimum(least, where_less(most, 1e38, 1.0, 0.0))
+        least = minimum(least, where_less(most, 1e38, 1.0, 0.0))  # An overflow stays infinite.
     return is_unsafe(least)
 
 
 @inlined
-def _load_parts(memory: Pointer, step: int) -> Four:
+def _load_parts(memory: Pointer, step: int) -> Vector4:
     return (
         load_part(memory, 0),
         load_part(memory, step),
@@ -115,14 +110,14 @@ def _load_parts(memory: Pointer, step: int) -> Four:
 
 
 @inlined
-def _store_sums(sums: Pointer, lane: int, totals: Four) -> None:
+def _store_sums(sums: Pointer, lane: int, totals: Vector4) -> None:
     a, b, c, d = totals
     store(sums, lane * LANES, fold_four(widened(a), widened(b), widened(c), widened(d)))
 
 
 @subroutine
-def sum_idle(chunk: Chunk, states: Pointer, lanes: Pointer, count: int, sums: Pointer) -> None:
-    """The sums of lanes whose `h` stays as it is. `lanes` repeats its last up to a whole four."""
+def sum_zero_rows(chunk: Chunk, states: Pointer, lanes: Pointer, count: int, sums: Pointer) -> None:
+    """The sums of lanes whose pattern is 0. `lanes` is padded to a multiple of 4 with its last."""
     h, size, zero = pointer(states, TILE), chunk.n_tiles * PLACE + LANES, splat_part(0.0)
     for at in range(0, count, 4 if HAS_AVX512 else 2):
         first, second = pointer(h, lanes[at] * size), pointer(h, lanes[at + 1] * size)
@@ -148,9 +143,9 @@ def _position(
     place: Pointer,
     plan: int,
     total: Vector,
-    lane: tuple[Four, Four, Vector],
+    lane: tuple[Vector4, Vector4, Vector],
     activation: tuple[bool, Vector, Vector],
-) -> tuple[Vector, tuple[Four, Four, Vector]]:
+) -> tuple[Vector, tuple[Vector4, Vector4, Vector]]:
     (e, h, least), (relu, one, most) = lane, activation
     if plan & _SUMMED:
         total = add_products(total, _load_parts(place, PART), h)
@@ -166,20 +161,20 @@ def _position(
 
 
 @subroutine
-def sum_busy(chunk: Chunk, state: Pointer, pattern: int, first: int, sums: Pointer) -> None:
+def sum_nonzero_row(chunk: Chunk, state: Pointer, pattern: int, first: int, sums: Pointer) -> None:
     """Move one lane through its pattern, and store its sums from position `first` on."""
     one, most = splat_part(1.0), splat_part(SATURATED)
     if HAS_AVX512:
         one, most = pinned(one), pinned(most)
     # Each activation gets a copy of the loop, with no test inside it.
     if chunk.relu:
-        _sum_busy(chunk, state, pattern, first, sums, (YES, one, most))
+        _sum_nonzero_row(chunk, state, pattern, first, sums, (YES, one, most))
     else:
-        _sum_busy(chunk, state, pattern, first, sums, (NO, one, most))
+        _sum_nonzero_row(chunk, state, pattern, first, sums, (NO, one, most))
 
 
 @inlined
-def _sum_busy(
+def _sum_nonzero_row(
     chunk: Chunk,
     state: Pointer,
     pattern: int,
@@ -225,22 +220,22 @@ def hidden_logits(
     lanes: Pointer,
 ) -> None:
     """Write `z`, from `first_chunk` on, for a span of lanes. `lanes` has LISTS_SIZE."""
-    size, idle, busy = state_size(net), lanes, pointer(lanes, PANEL + 4)
+    size, zero, nonzero = state_size(net), lanes, pointer(lanes, PANEL + 4)
     start_states(net, table, pointer(panel.states, span[0] * size), span[1] - span[0])
     for index in range(panel.n_chunks):
         chunk = chunk_at(net, table, index)
-        patterns, n_idle, n_busy = pointer(panel.patterns, index * PANEL), ZERO, ZERO
+        patterns, n_zero, n_nonzero = pointer(panel.patterns, index * PANEL), ZERO, ZERO
         for lane in range(span[0], span[1]):
-            idle[n_idle] = busy[n_busy] = lane
-            n_idle += patterns[lane] == 0
-            n_busy += patterns[lane] != 0
+            zero[n_zero] = nonzero[n_nonzero] = lane
+            n_zero += patterns[lane] == 0
+            n_nonzero += patterns[lane] != 0
         first = ZERO if index >= first_chunk else CHUNK
-        if n_idle > 0 and first == 0:
-            idle[n_idle] = idle[n_idle + 1] = idle[n_idle + 2] = idle[n_idle - 1]
-            sum_idle(chunk, panel.states, idle, n_idle, sums)
-        for at in range(n_busy):
-            lane = busy[at]
+        if n_zero > 0 and first == 0:
+            zero[n_zero] = zero[n_zero + 1] = zero[n_zero + 2] = zero[n_zero - 1]
+            sum_zero_rows(chunk, panel.states, zero, n_zero, sums)
+        for at in range(n_nonzero):
+            lane = nonzero[at]
             state = pointer(panel.states, lane * size)
-            sum_busy(chunk, state, patterns[lane], first, pointer(sums, lane * LANES))
+            sum_nonzero_row(chunk, state, patterns[lane], first, pointer(sums, lane * LANES))
         for lane in range(span[0], span[1], 4):
             store(panel.z, index * CELLS + lane * CHUNK, logits_of(sums, lane))

@@ -1,9 +1,9 @@
-"""A panel of rows: its storage, its patterns, and the lists of who has a 1 where.
+"""A panel of rows: its storage, its bit patterns, and the rows that have a 1 at each position.
 
     patterns  uint8   (n_chunks, PANEL)         bit p is the cell at the chunk's position p
     states    float32 (PANEL, 2 H + LANES)      each tile's e and h, then the margin of `products`
-    z         float32 (n_chunks, PANEL, CHUNK)  the hidden units' share of the logits, then dz
-    direct    as z                              the direct weights' share
+    z         float32 (n_chunks, PANEL, CHUNK)  the hidden units' part of the logits, then dz
+    direct    as z                              the direct weights' part
 
 A slot is a run of one row's positions in a chunk that share an `h`. Each chunk has five lists of
 slots: list p < 4 for the runs that end with a 1 at position p, and list 4 for those that reach the
@@ -16,8 +16,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nadekit._kernels.core.compiling import compile_small, inlined, subroutine
-from nadekit._kernels.core.layout import BERNOULLI, TILE, Layout
+from nadekit._kernels.core.layout import TILE, Layout
 from nadekit._kernels.core.simd import LANES, Pointer, aligned_zeros, pointer
+from nadekit._kernels.heads.log_prob import all_bernoulli
 from nadekit._typing import Array, Float32
 
 CHUNK, PANEL = 4, 64
@@ -28,27 +29,28 @@ CELLS = CHUNK * PANEL
 class Panel(NamedTuple):
     n_lanes: int
     n_chunks: int
+    order: Pointer
     patterns: Pointer
     lanes: Pointer  # Each slot's row.
     bounds: Pointer
     states: Pointer
     z: Pointer
     direct: Pointer
-    slopes: Pointer  # (n_slots, CHUNK): dz, zero outside the slot's run.
+    slot_dz: Pointer  # (n_slots, CHUNK): dz, zero outside the slot's run.
 
 
 Storage = tuple[Array, Array, Float32]
 
 
 def supports_binary_kernels(net: Layout) -> bool:
-    """Whether a network has hidden units, no alpha, and one input row and output a column."""
+    """Whether a network has hidden units, no alpha, and only Bernoulli heads with one input."""
     if net.rescale or not net.n_hidden_tiles or net.n_inputs != len(net.columns):
         return False
-    return bool((net.columns["head"] == BERNOULLI).all())
+    return all_bernoulli(net.columns)
 
 
 def panel_storage(net: Layout, n_rows: int, *, learn: bool) -> Storage:
-    """Room for `panel_at`."""
+    """Memory for the panels of `n_rows` rows."""
     n_panels, n_chunks = -(-n_rows // PANEL), -(-len(net.columns) // CHUNK)
     n_states = min(n_rows, PANEL) * (2 * net.n_hidden_tiles * TILE + LANES)
     n_floats = n_chunks * CELLS * (2 + CHUNK * learn) + LANES + n_states
@@ -65,13 +67,16 @@ def state_size(net: Layout) -> int:
 
 
 @inlined
-def panel_at(net: Layout, storage: Storage, index: int, n_lanes: int, learn: bool) -> Panel:
+def panel_at(
+    net: Layout, storage: Storage, order: Pointer, index: int, n_lanes: int, learn: bool
+) -> Panel:
     small, bounds, floats = storage
     n_chunks = bounds.shape[1] // N_LISTS
     patterns, z = pointer(small, index * small.shape[1]), pointer(floats, index * floats.shape[1])
     return Panel(
         n_lanes,
         n_chunks,
+        order,
         patterns,
         pointer(patterns, n_chunks * PANEL),
         pointer(bounds, index * bounds.shape[1]),
@@ -84,7 +89,7 @@ def panel_at(net: Layout, storage: Storage, index: int, n_lanes: int, learn: boo
 
 @inlined
 def columns_of(net: Layout, order: Pointer, chunk: int) -> tuple[int, int, int, int]:
-    """A short last chunk repeats its last column, which then has no 1 and no loss."""
+    """A chunk's four columns. A short last chunk repeats one, which then has no 1 and no loss."""
     first, last = chunk * CHUNK, len(net.columns) - 1
     return (
         order[first],
@@ -101,11 +106,11 @@ def bits_below(chunk: int, position: int) -> int:
 
 
 @subroutine
-def read_patterns(net: Layout, order: Pointer, codes: Pointer, panel: Panel) -> None:
+def read_patterns(net: Layout, codes: Pointer, panel: Panel) -> None:
     compile_small()
     n_columns = len(net.columns)
     for chunk in range(panel.n_chunks):
-        (a, b, c, d), real = columns_of(net, order, chunk), bits_below(chunk, n_columns)
+        (a, b, c, d), real = columns_of(net, panel.order, chunk), bits_below(chunk, n_columns)
         for lane in range(panel.n_lanes):
             row = pointer(codes, lane * n_columns)
             pattern = row[a] + 2 * row[b] + 4 * (row[c] + 2 * row[d])

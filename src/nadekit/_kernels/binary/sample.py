@@ -1,24 +1,23 @@
-"""Whole binary rows, drawn.
+"""Sample whole binary rows.
 
 A chunk's logits are first summed as if it held no 1. A lane that draws a 1 sums the rest again.
 """
 
 import numpy as np
 
-from nadekit._kernels.binary.direct import direct_start
 from nadekit._kernels.binary.forward import (
     chunk_at,
     left_safe_range,
     logits_of,
     start_states,
-    sum_busy,
-    sum_idle,
+    sum_nonzero_row,
+    sum_zero_rows,
 )
 from nadekit._kernels.binary.panels import CHUNK, PANEL, state_size
 from nadekit._kernels.core.activations import sigmoid
 from nadekit._kernels.core.compiling import inlined, kernel, subroutine
-from nadekit._kernels.core.draws import DRAWS_OF_A_CELL, uniform
-from nadekit._kernels.core.layout import TILE, Layout
+from nadekit._kernels.core.layout import TILE, Layout, direct_start
+from nadekit._kernels.core.rng import DRAWS_PER_CELL, uniform
 from nadekit._kernels.core.simd import (
     LANES,
     Pointer,
@@ -30,7 +29,7 @@ from nadekit._kernels.core.simd import (
     store,
 )
 from nadekit._kernels.general.forward import add_scaled, clear
-from nadekit._kernels.sample import complete_rows
+from nadekit._kernels.general.sample import complete_rows
 from nadekit._rows import UNOBSERVED
 from nadekit._typing import Array, Float32
 
@@ -47,9 +46,8 @@ def draw_bits(
     work = aligned_zeros(LANES + CHUNK + 3, LANES)
     last_read = np.maximum.reduceat(np.argsort(order), np.arange(0, len(order), TILE))
     lanes = np.arange(2 * LANES + 4, dtype=np.int32) % LANES
-    _draw(
-        net, parameters, table, order, last_read, seeds, states, direct, work, lanes, bits, unsafe
-    )
+    buffers = (states, direct, work, lanes)
+    _draw(net, parameters, table, order, last_read, seeds, buffers, bits, unsafe)
     if unsafe.any():
         codes = np.full((unsafe.sum(), len(order)), UNOBSERVED, np.int16)
         complete_rows(net, parameters, order, codes, np.empty((len(codes), 0)), seeds[unsafe], None)
@@ -60,7 +58,7 @@ def draw_bits(
 @subroutine
 def _uniforms(seeds: Pointer, count: int, column: int, out: Pointer) -> None:
     for lane in range(count):
-        out[lane] = uniform(seeds[lane], column * DRAWS_OF_A_CELL)
+        out[lane] = uniform(seeds[lane], column * DRAWS_PER_CELL)
 
 
 @inlined
@@ -82,14 +80,11 @@ def _draw(
     order: Array,
     last_read: Array,
     seeds: Array,
-    states: Float32,
-    direct: Float32,
-    work: Float32,
-    lanes: Array,
+    buffers: tuple[Float32, Float32, Float32, Array],
     bits: Array,
     unsafe: Array,
 ) -> None:
-    n_rows, n_columns = bits.shape
+    (n_rows, n_columns), (states, direct, work, lanes) = bits.shape, buffers
     weights, places = pointer(parameters, 0), pointer(table, 0)
     sums, logits = pointer(work, 0), pointer(work, LANES * LANES)
     z, draws = pointer(logits, CHUNK * LANES), as_doubles(pointer(logits, (CHUNK + 1) * LANES))
@@ -105,7 +100,7 @@ def _draw(
             for group in range(0, n_lanes, LANES):
                 count, own = min(LANES, n_lanes - group), pointer(states, group * size)
                 added = pointer(direct, group * n_sums)
-                sum_idle(chunk, own, every, count, sums)
+                sum_zero_rows(chunk, own, every, count, sums)
                 for position in range(first, min(first + CHUNK, n_columns)):
                     k, place = order[position], position - first
                     for lane in range(0, LANES, 4):
@@ -124,7 +119,7 @@ def _draw(
                     for event in range(n_ones):
                         lane = ones[event]
                         state, rest = pointer(own, lane * size), pointer(sums, lane * LANES)
-                        sum_busy(chunk, state, 1 << place, place + 1, rest)
+                        sum_nonzero_row(chunk, state, 1 << place, place + 1, rest)
                         target = pointer(added, lane * n_sums)
                         _add_direct(net, weights, k, position, last_read, target)
         for lane in range(n_lanes):

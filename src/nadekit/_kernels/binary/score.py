@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nadekit._kernels.binary.direct import direct_logits, direct_start, ranks_of
+from nadekit._kernels.binary.direct import direct_logits, ranks_of
 from nadekit._kernels.binary.forward import LISTS_SIZE, hidden_logits
-from nadekit._kernels.binary.heads import SCRATCH_SIZE, score_panel
+from nadekit._kernels.binary.log_prob import SCRATCH_SIZE, score_panel
 from nadekit._kernels.binary.panels import (
     CELLS,
     CHUNK,
@@ -16,7 +16,7 @@ from nadekit._kernels.binary.panels import (
     read_patterns,
 )
 from nadekit._kernels.core.compiling import NO, ZERO, compile_small, kernel
-from nadekit._kernels.core.layout import TILE, Layout
+from nadekit._kernels.core.layout import TILE, Layout, direct_start
 from nadekit._kernels.core.simd import aligned_zeros, pointer
 from nadekit._typing import Array, Float32, Float64
 
@@ -58,20 +58,20 @@ def _score(
 ) -> None:
     compile_small()
     n_rows, n_columns = codes.shape
-    weights, positions = pointer(parameters, 0), pointer(order, 0)
-    plane, scratch, lists = pointer(work, 0), pointer(work, PANEL * TILE), pointer(lanes, 0)
+    weights, lists = pointer(parameters, 0), pointer(lanes, 0)
+    plane, scratch = pointer(work, 0), pointer(work, PANEL * TILE)
     for row in range(0, n_rows, PANEL):
-        panel = panel_at(net, storage, ZERO, min(PANEL, n_rows - row), NO)
-        read_patterns(net, positions, pointer(codes, row * n_columns), panel)
+        panel = panel_at(net, storage, pointer(order, 0), ZERO, min(PANEL, n_rows - row), NO)
+        read_patterns(net, pointer(codes, row * n_columns), panel)
         span, first_chunk = (ZERO, panel.n_lanes), first_position // CHUNK
         hidden_logits(net, pointer(table, 0), panel, span, first_chunk, plane, lists)
         if net.n_direct_tiles > 0:
             list_slots(panel)
         for tile in range(net.n_direct_tiles):
             u = pointer(weights, direct_start(net, tile))
-            direct_logits(u, pointer(ranks, tile * TILE), positions, panel, plane)
+            direct_logits(u, pointer(ranks, tile * TILE), panel, plane)
         out = pointer(totals, row)
-        score_panel(net, weights, positions, panel, first_position, scratch, NO, scratch, out)
+        score_panel(net, weights, panel, first_position, scratch, NO, scratch, out)
         for lane in range(panel.n_lanes if len(terms) > 0 else 0):
             for position in range(first_position, n_columns):
                 place = position // CHUNK * CELLS + lane * CHUNK + position % CHUNK

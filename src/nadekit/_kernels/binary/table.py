@@ -2,9 +2,9 @@
 
     table  float32 (n_hidden_tiles, CHUNK n_chunks + 1, 2, TILE)
 
-Each position has its row of V, then its factors; the last place has the factors of c. One that is
-too extreme is stored as 0, which sends the rows that use it to be done by sums. With ReLU there
-are no products: the table holds W and c, and `e` is `a` itself.
+Each position has its row of V, then its factors exp(-W / 4); the last entry has those of c. A
+factor that is too extreme is stored as 0, which sends the rows that use it to the general path.
+With ReLU there are no products: the table holds W and c, and `e` is `a` itself.
 """
 
 from nadekit._kernels.binary.panels import CHUNK
@@ -22,7 +22,7 @@ from nadekit._kernels.core.simd import (
     store,
     where_less,
 )
-from nadekit._kernels.general.products import LARGEST_WEIGHT
+from nadekit._kernels.general.products import MAX_WEIGHT
 from nadekit._typing import Array, Float32
 
 PLACE = 2 * TILE
@@ -40,7 +40,7 @@ def table_of(net: Layout, parameters: Float32, order: Array) -> Float32:
 
 @inlined
 def table_step(net: Layout) -> int:
-    """From one tile to the next."""
+    """The number of floats in one tile of the table."""
     return ((len(net.columns) + CHUNK - 1) // CHUNK * CHUNK + 1) * PLACE
 
 
@@ -56,7 +56,7 @@ def pack_tile(net: Layout, parameters: Pointer, order: Pointer, table: Pointer, 
             w = load(weights, row * TILE + unit)
             store(place, unit, load(weights, v_row * TILE + unit))
             if not net.relu:
-                w = where_less(absolute(w), LARGEST_WEIGHT, exp(-0.25 * w), 0.0)
+                w = where_less(absolute(w), MAX_WEIGHT, exp(-0.25 * w), 0.0)
             store(place, TILE + unit, w)
 
 

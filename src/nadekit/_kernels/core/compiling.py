@@ -1,15 +1,12 @@
 """How kernels are compiled: lazily, without the GIL, and cached on disk.
 
 No kernel uses `fastmath`, which would fold away the rounding trick in `activations`, or
-`parallel`, whose threading layers abort after a fork or under concurrent calls (see `threads`).
+`parallel`, whose threading layers abort after a fork or under concurrent calls (see `_threads`).
 """
 
 import functools
-import hashlib
 import logging
-import re
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -18,6 +15,8 @@ from numba.core import event
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, register_jitable
 
+from nadekit._kernels.core.cache import source_digest
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Numba compiles a subroutine again for each new type of argument. A literal has a type of its
@@ -25,13 +24,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 ZERO, ONE = cast(int, np.int64(0)), cast(float, np.float32(1))
 YES, NO = cast(bool, np.True_), cast(bool, np.False_)
 
-_KERNEL_IMPORT = re.compile(r"^from (nadekit\._kernels\.[\w.]+) import", re.MULTILINE)
-
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
-    # Numba's cache notices a change to the function's own file only, so the name carries the rest.
-    function.__qualname__ += "_" + _source_digest(function.__module__)
+    # Numba names its cache files after the function.
+    function.__qualname__ += "_" + source_digest(function.__module__)
     compiled = functools.partial(
         numba.njit, function, nogil=True, error_model="numpy", no_cfunc_wrapper=True
     )
@@ -62,35 +59,29 @@ def _target_features() -> str:
 HAS_AVX512 = "+avx512f" in _target_features()
 
 
-def _compile_small(context: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        builder.function.attributes.add("optsize")
-        return context.get_dummy_value()
+def llvm_intrinsic(signature: Any, emit: Callable[..., Any]) -> Any:
+    """A function of at most one argument, whose LLVM code is `emit(builder, *arguments)`."""
 
-    return numba.types.none(), generate
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return emit(builder, *values) or context.get_dummy_value()
+
+    typed = signature, generate
+    return intrinsic((lambda context, a: typed) if signature.args else (lambda context: typed))
 
 
 # Called in a function whose own loops are not hot, it stops LLVM from unrolling and cloning
 # them, which is most of the wait for a first fit.
-compile_small = intrinsic(_compile_small)
-
-
-@functools.cache
-def _source_digest(module: str) -> str:
-    path = Path(__file__).parents[1].joinpath(*module.split(".")[2:]).with_suffix(".py")
-    source = path.read_text(encoding="utf-8")
-    imported = "".join(_source_digest(name) for name in _KERNEL_IMPORT.findall(source))
-    return hashlib.sha256((source + imported).encode()).hexdigest()[:8]
+compile_small = llvm_intrinsic(numba.void(), lambda code: code.function.attributes.add("optsize"))
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
-    """Explains the wait, once a process. Numba sends no event for a cache hit."""
+    """Logs the first compilation in a process. Numba sends no event for a cache hit."""
 
-    said = False
+    logged = False
 
     def on_start(self, started: Any) -> None:
-        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("nadekit."):
-            self.said = True
+        if not self.logged and started.data["dispatcher"].py_func.__module__.startswith("nadekit."):
+            self.logged = True
             logging.getLogger("nadekit").warning(
                 "nadekit is compiling its kernels for this processor; later runs reuse them."
             )

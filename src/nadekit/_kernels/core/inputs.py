@@ -1,4 +1,4 @@
-"""Turn a block's cells into events: "in this lane, add this row of W, times this much".
+"""Turn a block of rows into events. An event adds a multiple of one row of W to one lane.
 
 A binary 0 in a fixed order makes no event, so a row needs one activation for each 1, not D.
 """
@@ -14,13 +14,27 @@ from nadekit._kernels.core.simd import LANES, Pointer, pointer, store
 from nadekit._rows import UNOBSERVED
 from nadekit._typing import Array, Float32, Float64
 
-MOST_EVENTS_OF_A_CELL = 4
+MAX_EVENTS_PER_CELL = 4
+
+
+BlockStorage = tuple[Array, Float32]
+
+
+class Inputs(NamedTuple):
+    """The rows that a kernel reads, their column order, and memory for their blocks."""
+
+    order: Array
+    codes: Array
+    values: Float64
+    storage: BlockStorage
 
 
 class Block(NamedTuple):
     """Up to LANES rows, as the network and the heads read them."""
 
     n_lanes: int
+    order: Pointer  # (D,)
+    codes: Pointer  # (n_lanes, D)
     values: Pointer  # (n_lanes, n_numeric)
     n_numeric: int
     targets: Pointer  # (D, LANES): the codes as floats, by position
@@ -30,33 +44,38 @@ class Block(NamedTuple):
     scales: Pointer  # ... and the multiplier.
 
 
-def block_storage(n_blocks: int, n_columns: int, n_numeric: int) -> tuple[Array, Float32]:
-    """Room for `block_at`."""
-    n_events = LANES * (n_columns + (MOST_EVENTS_OF_A_CELL - 1) * n_numeric + 1)
+def block_storage(n_blocks: int, n_columns: int, n_numeric: int) -> BlockStorage:
+    """Memory for the events and targets of `n_blocks` blocks."""
+    n_events = LANES * (n_columns + (MAX_EVENTS_PER_CELL - 1) * n_numeric + 1)
     return np.empty((n_blocks, 3, n_events), np.int32), np.empty((n_blocks, 2, n_events), "f4")
 
 
+def new_inputs(order: Array, codes: Array, values: Float64) -> Inputs:
+    """Inputs with memory for one block at a time."""
+    return Inputs(order, codes, values, block_storage(1, codes.shape[1], values.shape[1]))
+
+
 @inlined
-def block_at(
-    storage: tuple[Array, Float32], index: int, values: Float64, row: int, stop: int
-) -> Block:
-    """The block that begins at `row`, kept in place `index` of the storage."""
-    whole, real = storage
-    size, n_numeric = whole.shape[2], values.shape[1]
+def block_at(inputs: Inputs, index: int, row: int, stop: int) -> Block:
+    """The block of rows from `row`, up to `stop` at most, in place `index` of the storage."""
+    order, codes, values, (ints, floats) = inputs
+    size, n_numeric = ints.shape[2], values.shape[1]
     return Block(
         min(LANES, stop - row),
+        pointer(order, 0),
+        pointer(codes, row * codes.shape[1]),
         pointer(values, row * n_numeric),
         n_numeric,
-        pointer(real, 2 * index * size),
-        pointer(whole, 3 * index * size),
-        pointer(whole, (3 * index + 1) * size),
-        pointer(whole, (3 * index + 2) * size),
-        pointer(real, (2 * index + 1) * size),
+        pointer(floats, 2 * index * size),
+        pointer(ints, 3 * index * size),
+        pointer(ints, (3 * index + 1) * size),
+        pointer(ints, (3 * index + 2) * size),
+        pointer(floats, (2 * index + 1) * size),
     )
 
 
 @inlined
-def warp(column: np.void, x: float) -> float:
+def normalise(column: np.void, x: float) -> float:
     return float(
         (math.asinh((x - column["shift"]) / column["width"]) - column["centre"]) / column["spread"]
     )
@@ -78,7 +97,7 @@ def _add_numeric_events(column: np.void, block: Block, count: int) -> int:
         x = block.values[lane * block.n_numeric + column["slot"]]
         if math.isnan(x):
             continue
-        u = min(max(warp(column, x), -INPUT_REACH), INPUT_REACH)
+        u = min(max(normalise(column, x), -INPUT_REACH), INPUT_REACH)
         place = min(max(0.5 + u / (2 * KNOT_REACH), 0.0), 1.0) * (n_knots - 1)
         knot = int(place)
         _add_event(block, count, lane, slope_row, u)
@@ -89,10 +108,9 @@ def _add_numeric_events(column: np.void, block: Block, count: int) -> int:
 
 
 @inlined
-def read_column(
-    net: Layout, column: np.void, codes: Pointer, block: Block, position: int, count: int
-) -> int:
-    """Read one column, whose first lane's code is `codes[0]`. Return the new count of events."""
+def read_column(net: Layout, index: int, block: Block, position: int, count: int) -> int:
+    """Append column `index`'s events to the block's first `count`. Return the new count."""
+    column, codes = net.columns[index], pointer(block.codes, index)
     input_row, stride = pointer(net.input_row, column["first_code"]), len(net.columns)
     store(block.targets, position * LANES, UNOBSERVED)
     for lane in range(block.n_lanes):
@@ -107,10 +125,18 @@ def read_column(
 
 
 @subroutine
-def read_block(net: Layout, order: Pointer, codes: Pointer, block: Block) -> None:
+def read_block(net: Layout, block: Block) -> None:
+    """Fill in the block's targets and events."""
     count = 0
     for position in range(len(net.columns)):
         block.starts[position] = count
-        index = order[position]
-        count = read_column(net, net.columns[index], pointer(codes, index), block, position, count)
+        count = read_column(net, block.order[position], block, position, count)
     block.starts[len(net.columns)] = count
+
+
+@inlined
+def load_block(net: Layout, inputs: Inputs, row: int) -> Block:
+    """Read the block that begins at `row`, in place of the previous one."""
+    block = block_at(inputs, 0, row, len(inputs.codes))
+    read_block(net, block)
+    return block

@@ -1,4 +1,4 @@
-"""What the kernels are told about a network, and the shapes that they all share.
+"""The description of a network that kernels take, and the array shapes that they share.
 
     D columns, of which N are numeric;  I input rows;  K outputs;  H hidden units.
 
@@ -9,12 +9,12 @@
 For quadrature, the code `n_discrete + 1` makes a cell stand for an interval about its value.
 `values` is then (n, 2N), and its second half holds the intervals' half-widths in u.
 
-Rows are processed in blocks of LANES, one to a lane, so a head is vector arithmetic on
+Rows are processed in blocks of LANES, one row per lane, so a head is vector arithmetic on
 logits of shape (K, LANES).
 
 Hidden units do not interact, so the weights are cut into tiles of TILE units. A tile's states
 for a block fit the L1 cache, and in training each tile is one thread's task. The flat parameter
-vector holds, in turn:
+vector holds, in order:
 
     hidden tiles  (n_hidden_tiles, tile_rows, TILE)   rows of W, then c, then the untied rows of V
     direct tiles  (n_direct_tiles, I, TILE)           U, cut along its outputs
@@ -26,6 +26,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nadekit._kernels.core.compiling import inlined
 from nadekit._kernels.core.simd import LANES
 from nadekit._typing import Array
 
@@ -56,7 +57,7 @@ COLUMN = np.dtype(
         ("width", "f8"),
         ("centre", "f8"),
         ("spread", "f8"),
-        ("floor", "f8"),  # The least scale of a component, in units of u.
+        ("floor", "f8"),  # The minimum scale of a component, in units of u.
         ("low", "f8"),
         ("high", "f8"),
     ],
@@ -83,3 +84,9 @@ class Layout(NamedTuple):
     alpha_start: int
     relu: bool
     rescale: bool
+
+
+@inlined
+def direct_start(net: Layout, tile: int) -> int:
+    """Where a tile of direct weights begins among the parameters."""
+    return net.direct_start + tile * net.n_inputs * TILE

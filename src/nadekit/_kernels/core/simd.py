@@ -4,8 +4,8 @@ Numba's automatic vectoriser cannot keep values in registers across loops. LLVM 
 onto whatever the processor has: one AVX-512 register, two AVX2 or four NEON.
 
 Arithmetic operators work on vectors, and a number may stand for a vector anywhere. Lanewise
-operations and `store` also take parts. A `memory` argument is a C-contiguous array or a pointer,
-indexed flat and never bounds-checked.
+operations and `store` also take parts (see PART). A `memory` argument is a C-contiguous array or
+a pointer, indexed flat and never bounds-checked.
 """
 
 import math
@@ -19,11 +19,11 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from nadekit._kernels.core.compiling import HAS_AVX512
+from nadekit._kernels.core.compiling import HAS_AVX512, llvm_intrinsic
 from nadekit._typing import Float32
 
 LANES = 16
-# A loop that needs many vectors at once takes parts of this many lanes, one to a register.
+# A loop that needs many vectors at once works on parts of this many lanes, one register each.
 PART = LANES if HAS_AVX512 else LANES // 2
 
 Vector: TypeAlias = Any
@@ -193,13 +193,6 @@ def _pointer(context: Any, memory: Any, index: Any) -> Any:
     return types.CPointer(memory.dtype)(memory, index), _address
 
 
-def _as_doubles(context: Any, address: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.bitcast(values[0], ir.DoubleType().as_pointer())
-
-    return types.CPointer(types.float64)(address), generate
-
-
 def _loader(kind: _VectorType) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address = _address(context, builder, signature, values)
@@ -221,21 +214,10 @@ def _store(context: Any, memory: Any, index: Any, value: Any) -> Any:
     return (types.none(memory, index, value), generate) if _holds_floats(memory) else None
 
 
-def _widened(context: Any, part: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _shuffle(builder, values[0], _floats(_PART)(None), range(LANES))
-
-    return _VECTOR(_PART), generate
-
-
-def _total(context: Any, vector: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        folded = values[0]
-        for gap in (8, 4, 2, 1):
-            folded = _fold(builder, folded, folded, range(LANES), gap)
-        return builder.extract_element(folded, _INT(0))
-
-    return types.float32(_VECTOR), generate
+def _total(builder: Any, vector: Any) -> Any:
+    for gap in (8, 4, 2, 1):
+        vector = _fold(builder, vector, vector, range(LANES), gap)
+    return builder.extract_element(vector, _INT(0))
 
 
 def _where_bits(context: Any, bits: Any, yes: Any, no: Any) -> Any:
@@ -249,9 +231,16 @@ def _where_bits(context: Any, bits: Any, yes: Any, no: Any) -> Any:
 
 where_bits = intrinsic(_where_bits)  # (bits, yes, no): lane i follows bit i of an integer
 pointer = intrinsic(_pointer)  # (memory, index): a pointer to that element
-as_doubles = intrinsic(_as_doubles)  # (pointer): the same memory, as float64
 load = _loader(_VECTOR)  # (memory, index): the 16 floats from there
 store = intrinsic(_store)  # (memory, index, vector)
 load_part = _loader(_PART)
-widened = intrinsic(_widened)  # (part): a whole vector, filled out with zeros
-total = intrinsic(_total)  # (vector): the sum of its lanes
+total = llvm_intrinsic(types.float32(_VECTOR), _total)  # (vector): the sum of its lanes
+# (part): a whole vector, padded with zeros
+widened = llvm_intrinsic(
+    _VECTOR(_PART), lambda code, a: _shuffle(code, a, a.type(None), range(LANES))
+)
+# (pointer): the same memory, as float64
+as_doubles = llvm_intrinsic(
+    types.CPointer(types.float64)(types.CPointer(types.float32)),
+    lambda code, address: code.bitcast(address, ir.DoubleType().as_pointer()),
+)

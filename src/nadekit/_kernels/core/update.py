@@ -1,5 +1,7 @@
 """One optimiser step: Adam or SGD, the penalties and the running average, in a single pass."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from nadekit._kernels.core.compiling import compile_small, kernel, subroutine
@@ -18,13 +20,13 @@ from nadekit._kernels.core.simd import (
     store,
     where_less,
 )
-from nadekit._typing import Array, Float32
+from nadekit._typing import Array, Float32, Float64, Indices
 
 # The rows of an optimiser's state, which is (5, n_parameters).
 PARAMETERS, GRADIENT, MOMENTUM, VARIANCE, AVERAGE = range(5)
 MOMENTUM_DECAY, EPSILON = 0.9, 1e-8
 
-# A run of parameters under the same settings. Its ends are multiples of LANES.
+# A range of parameters with the same penalty. Its ends are multiples of LANES.
 SEGMENT = np.dtype(
     [("start", "i8"), ("stop", "i8")]
     + [(name, "f4") for name in ("decay", "l1", "l2", "speed", "fade", "at_once")]
@@ -45,9 +47,21 @@ STEP = np.dtype(
 _TINY = 1e-18  # Values that decay are cut to zero here, before they become slow denormals.
 
 
+class TrainingJob(NamedTuple):
+    """The rows and steps of one call of `train_steps`, as both training kernels take them."""
+
+    optimizer: tuple[Float32, Float32, Array, Array]  # state, mask, segments, steps
+    orders: Array  # One row, or one for each batch.
+    codes: Array
+    values: Float64
+    row_weights: Float32  # Divided by the size of the row's batch.
+    passes: Indices  # Each is (first row, stop row, batch, whether it ends the batch).
+    log_p: Float64  # The output.
+
+
 @subroutine
-def silence_padding(net: Layout, gradient: Pointer) -> None:
-    """The units that fill out the last tile must keep their zero weights."""
+def clear_padding(net: Layout, gradient: Pointer) -> None:
+    """Zero the gradient of the units that pad the last tile, so that their weights stay zero."""
     compile_small()
     last = pointer(gradient, (net.n_hidden_tiles - 1) * net.tile_size)
     for row in range(0, net.tile_size, TILE):
@@ -71,24 +85,24 @@ def update_span(
     for index in range(len(segments)):
         segment = segments[index]
         rate = step["rate"] * segment["speed"]
-        kept, l2 = 1 - rate * segment["decay"], segment["l2"]
+        retained, l2 = 1 - rate * segment["decay"], segment["l2"]
         l1, fade = segment["l1"] * max(step["l1_share"], segment["at_once"]), segment["fade"]
         for at in range(max(start, segment["start"]), min(stop, segment["stop"]), LANES):
             value = load(parameters, at)
-            slope = fma(value, l2, load(gradient, at))
-            stride = splat(rate)
+            grad = fma(value, l2, load(gradient, at))
+            step_size = splat(rate)
             if adam:
-                momentum = fma(load(momenta, at), MOMENTUM_DECAY, slope * (1 - MOMENTUM_DECAY))
-                square = fma(slope, slope, _TINY**1.5) * forgetting
+                momentum = fma(load(momenta, at), MOMENTUM_DECAY, grad * (1 - MOMENTUM_DECAY))
+                square = fma(grad, grad, _TINY**1.5) * forgetting
                 variance = fma(load(variances, at), 1 - forgetting, square)
                 store(momenta, at, where_less(absolute(momentum), _TINY, 0.0, momentum))
                 store(variances, at, variance)
-                stride = stride / fma(sqrt(variance), variance_gain, EPSILON)
-                slope = momentum * momentum_gain
-            value = value * kept - stride * slope
-            # The proximal step of L1, in the metric of the stride, leaves exact zeros.
-            reach = fma(stride, l1 / fma(absolute(value), fade, 1.0), _TINY)
-            value = value - minimum(reach, maximum(0.0 - reach, value))
+                step_size = step_size / fma(sqrt(variance), variance_gain, EPSILON)
+                grad = momentum * momentum_gain
+            value = value * retained - step_size * grad
+            # The proximal step of L1, scaled by the step size, leaves exact zeros.
+            threshold = fma(step_size, l1 / fma(absolute(value), fade, 1.0), _TINY)
+            value = value - minimum(threshold, maximum(0.0 - threshold, value))
             if masked:
                 value = value * load(mask, at)
             store(parameters, at, value)

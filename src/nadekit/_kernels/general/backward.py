@@ -1,21 +1,13 @@
 """The gradient of the recurrence for one block, one tile at a time.
 
 The pass runs from the last position to the first, and subtracts W to recover each earlier `a`,
-so nothing of size D x H is stored. Between two events `h` is constant: `dh` gathers the whole
-run, and the derivative of g is applied once.
+so nothing of size D x H is stored. Between two events `h` is constant: `dh` is summed over those
+positions, and the derivative of g is applied once.
 
 `dz` is (K, LANES); `a`, `h`, `dh` and `da` are planes. `gradient` is laid out as the parameters.
 """
 
 from nadekit._kernels.core.compiling import HAS_AVX512, ONE, compile_small, inlined, subroutine
-from nadekit._kernels.core.fours import (
-    STRIP,
-    Offsets,
-    add_multiples,
-    add_products,
-    add_to_rows,
-    load_rows,
-)
 from nadekit._kernels.core.inputs import Block
 from nadekit._kernels.core.layout import PLANE, TILE, Layout
 from nadekit._kernels.core.simd import (
@@ -30,10 +22,17 @@ from nadekit._kernels.core.simd import (
     total,
     where_less,
 )
+from nadekit._kernels.core.vector4 import (
+    STRIP,
+    Offsets,
+    add_multiples,
+    add_products,
+    add_to_rows,
+    load_rows,
+)
 from nadekit._kernels.general.forward import (
     activate,
     activate_plane,
-    add_events,
     add_scaled,
     clear,
     outputs_in_tile,
@@ -41,12 +40,12 @@ from nadekit._kernels.general.forward import (
 
 
 @inlined
-def _through_activation(dh: Vector, h: Vector, relu: bool) -> Vector:
+def _backprop_activation(dh: Vector, h: Vector, relu: bool) -> Vector:
     return where_less(0.0, h, dh, 0.0) if relu else dh * (h - h * h)
 
 
 @inlined
-def _through_output(
+def _backprop_output(
     v: Pointer, dv: Pointer, dz: Pointer, h: Pointer, dh: Pointer, n_lanes: int
 ) -> None:
     # Half a tile at a time, so that V and dV both stay in AVX2's sixteen registers.
@@ -64,10 +63,10 @@ def _through_output(
 
 
 @subroutine
-def _through_four_outputs(
-    weights: Pointer, slopes: Pointer, rows: Offsets, dz: Pointer, h: Pointer, n_lanes: int
+def _backprop_four_outputs(
+    weights: Pointer, dweights: Pointer, rows: Offsets, dz: Pointer, h: Pointer, n_lanes: int
 ) -> None:
-    """As `_through_output` four times, with a third of the loads and stores."""
+    """As `_backprop_output` four times, with a third of the loads and stores."""
     dh, zero = pointer(h, PLANE), splat(0.0)
     for unit in range(0, TILE, STRIP):
         v_low = load_rows(pointer(weights, unit), rows)
@@ -81,19 +80,19 @@ def _through_four_outputs(
             if HAS_AVX512:
                 dv_high = add_multiples(dv_high, four, load(h, at + LANES))
                 store(dh, at + LANES, add_products(load(dh, at + LANES), four, v_high))
-        add_to_rows(pointer(slopes, unit), rows, dv_low)
+        add_to_rows(pointer(dweights, unit), rows, dv_low)
         if HAS_AVX512:
-            add_to_rows(pointer(slopes, unit + LANES), rows, dv_high)
+            add_to_rows(pointer(dweights, unit + LANES), rows, dv_high)
 
 
 @subroutine
-def _settle(a: Pointer, planes: Pointer, alpha: float, n_lanes: int, relu: bool) -> float:
+def _flush_dh(a: Pointer, planes: Pointer, alpha: float, n_lanes: int, relu: bool) -> float:
     """Move every lane's `dh` into `da`, and return the gradient of alpha."""
     compile_small()
     h, dh, da = planes, pointer(planes, PLANE), pointer(planes, 2 * PLANE)
     dalpha = splat(0.0)
     for at in range(0, n_lanes * TILE, LANES):
-        slope = _through_activation(load(dh, at), load(h, at), relu)
+        slope = _backprop_activation(load(dh, at), load(h, at), relu)
         dalpha = fma(slope, load(a, at), dalpha)
         store(da, at, fma(slope, alpha, load(da, at)))
         store(dh, at, 0.0)
@@ -105,7 +104,6 @@ def hidden_tile_gradient(
     net: Layout,
     parameters: Pointer,
     tile: int,
-    order: Pointer,
     block: Block,
     dz: Pointer,
     a: Pointer,
@@ -115,7 +113,7 @@ def hidden_tile_gradient(
 ) -> None:
     """Add to the tile's gradient and to `dalpha` (D,). `a` is as the forward pass left it."""
     weights = pointer(parameters, tile * net.tile_size)
-    slopes = pointer(gradient, tile * net.tile_size)
+    dweights = pointer(gradient, tile * net.tile_size)
     h, dh, da = planes, pointer(planes, PLANE), pointer(planes, 2 * PLANE)
     activate_plane(a, h, ONE, block.n_lanes, net.relu)
     clear(dh, 2 * PLANE)
@@ -124,20 +122,21 @@ def hidden_tile_gradient(
         for event in range(block.starts[position], block.starts[position + 1]):
             lane, row, scale = block.lanes[event], block.rows[event], block.scales[event]
             if net.rescale:
-                add_scaled(pointer(slopes, row), pointer(da, lane), scale)
+                add_scaled(pointer(dweights, row), pointer(da, lane), scale)
                 add_scaled(pointer(a, lane), pointer(weights, row), -scale)
                 continue
             for unit in range(0, TILE, LANES):
                 at = lane + unit
-                slope = load(da, at) + _through_activation(load(dh, at), load(h, at), net.relu)
+                slope = load(da, at) + _backprop_activation(load(dh, at), load(h, at), net.relu)
                 earlier = fma(load(weights, row + unit), -scale, load(a, at))
-                store(slopes, row + unit, fma(slope, scale, load(slopes, row + unit)))
+                store(dweights, row + unit, fma(slope, scale, load(dweights, row + unit)))
                 store(da, at, slope)
                 store(dh, at, 0.0)
                 store(a, at, earlier)
                 store(h, at, activate(earlier, net.relu))
 
-        column, alpha = net.columns[order[position]], parameters[net.alpha_start + position]
+        column = net.columns[block.order[position]]
+        alpha = parameters[net.alpha_start + position]
         if net.rescale:
             activate_plane(a, h, alpha, block.n_lanes, net.relu)
         stop = column["first_output"] + column["n_outputs"]
@@ -145,49 +144,42 @@ def hidden_tile_gradient(
         for k in range(column["first_output"], rest, 4):
             own = pointer(net.output_row, k)
             rows = (own[0] * TILE, own[1] * TILE, own[2] * TILE, own[3] * TILE)
-            _through_four_outputs(weights, slopes, rows, pointer(dz, k * LANES), h, block.n_lanes)
+            _backprop_four_outputs(
+                weights, dweights, rows, pointer(dz, k * LANES), h, block.n_lanes
+            )
         for k in range(rest, stop):
             row = net.output_row[k] * TILE
-            v, dv = pointer(weights, row), pointer(slopes, row)
-            _through_output(v, dv, pointer(dz, k * LANES), h, dh, block.n_lanes)
+            v, dv = pointer(weights, row), pointer(dweights, row)
+            _backprop_output(v, dv, pointer(dz, k * LANES), h, dh, block.n_lanes)
         if net.rescale:
-            dalpha[position] += _settle(a, planes, alpha, block.n_lanes, net.relu)
+            dalpha[position] += _flush_dh(a, planes, alpha, block.n_lanes, net.relu)
 
-    _settle(a, planes, ONE, block.n_lanes, net.relu)
+    _flush_dh(a, planes, ONE, block.n_lanes, net.relu)
     for lane in range(block.n_lanes):
-        add_scaled(pointer(slopes, net.n_inputs * TILE), pointer(da, lane * TILE), ONE)
+        add_scaled(pointer(dweights, net.n_inputs * TILE), pointer(da, lane * TILE), ONE)
+
+
+@inlined
+def _add_to_input_rows(block: Block, first: int, stop: int, da: Pointer, du: Pointer) -> None:
+    """The transpose of `add_events`: each event adds its lane of `da` to its row of `du`."""
+    for event in range(first, stop):
+        lane = pointer(da, block.lanes[event])
+        add_scaled(pointer(du, block.rows[event]), lane, block.scales[event])
 
 
 @subroutine
 def direct_tile_gradient(
-    net: Layout,
-    tile: int,
-    order: Pointer,
-    block: Block,
-    dz: Pointer,
-    da: Pointer,
-    gradient: Pointer,
+    net: Layout, tile: int, block: Block, dz: Pointer, da: Pointer, du: Pointer
 ) -> None:
-    slopes = pointer(gradient, net.direct_start + tile * net.n_inputs * TILE)
+    """Add to `du`, the gradient of one direct tile."""
     clear(da, PLANE)
-    # The forward pass with lanes and rows exchanged: each event adds its lane to its row.
-    mirror = Block(
-        block.n_lanes,
-        block.values,
-        block.n_numeric,
-        block.targets,
-        block.starts,
-        block.rows,
-        block.lanes,
-        block.scales,
-    )
     pending = block.starts[0]
     for position in range(len(net.columns) - 1, -1, -1):
-        first, stop = outputs_in_tile(net, order[position], tile)
+        first, stop = outputs_in_tile(net, block.order[position], tile)
         if first < stop:
-            add_events(mirror, block.starts[position], pending, da, slopes)
+            _add_to_input_rows(block, block.starts[position], pending, da, du)
             pending = block.starts[position]
         for k in range(first, stop):
             for lane in range(LANES):
                 da[lane * TILE + k - tile * TILE] = dz[k * LANES + lane]
-    add_events(mirror, block.starts[0], pending, da, slopes)
+    _add_to_input_rows(block, block.starts[0], pending, da, du)

@@ -10,7 +10,7 @@ import numpy as np
 from nadekit._kernels.core.activations import sigmoid
 from nadekit._kernels.core.compiling import ONE, compile_small, inlined, subroutine
 from nadekit._kernels.core.inputs import Block
-from nadekit._kernels.core.layout import PLANE, TILE, Layout
+from nadekit._kernels.core.layout import PLANE, TILE, Layout, direct_start
 from nadekit._kernels.core.simd import (
     LANES,
     Pointer,
@@ -24,6 +24,7 @@ from nadekit._kernels.core.simd import (
     splat,
     store,
 )
+from nadekit._kernels.core.vector4 import add_to
 
 
 @inlined
@@ -115,7 +116,7 @@ def add_logits(
 ) -> None:
     for k in range(column["first_output"], column["first_output"] + column["n_outputs"]):
         v = pointer(weights, net.output_row[k] * TILE)
-        store(z, k * LANES, load(z, k * LANES) + dots(v, h, n_lanes, 1, 0))
+        add_to(z, k * LANES, dots(v, h, n_lanes, 1, 0))
 
 
 @subroutine
@@ -123,21 +124,20 @@ def hidden_tile(
     net: Layout,
     parameters: Pointer,
     tile: int,
-    order: Pointer,
     block: Block,
     first_position: int,
     a: Pointer,
     h: Pointer,
     z: Pointer,
 ) -> None:
-    """Add the tile's share to the logits from `first_position` on. `a` is left at its end."""
+    """Add the tile's part of the logits from `first_position` on. `a` ends as c + Wx."""
     weights = pointer(parameters, tile * net.tile_size)
     start_tile(net, weights, a, h)
     if first_position > 0:
         add_events(block, block.starts[0], block.starts[first_position], weights, a)
         activate_plane(a, h, ONE, block.n_lanes, net.relu)
     for position in range(first_position, len(net.columns)):
-        column = net.columns[order[position]]
+        column = net.columns[block.order[position]]
         if net.rescale:
             activate_plane(a, h, parameters[net.alpha_start + position], block.n_lanes, net.relu)
         add_logits(net, column, weights, h, block.n_lanes, z)
@@ -158,20 +158,14 @@ def outputs_in_tile(net: Layout, index: int, tile: int) -> tuple[int, int]:
 
 @subroutine
 def direct_tile(
-    net: Layout,
-    parameters: Pointer,
-    tile: int,
-    order: Pointer,
-    block: Block,
-    a: Pointer,
-    z: Pointer,
+    net: Layout, parameters: Pointer, tile: int, block: Block, a: Pointer, z: Pointer
 ) -> None:
-    """Add U x_<i. Each output's sum is read in its column's turn, so U needs no mask."""
-    weights = pointer(parameters, net.direct_start + tile * net.n_inputs * TILE)
+    """Add U x_<i. Each output's sum is read at its column's position, so U needs no mask."""
+    weights = pointer(parameters, direct_start(net, tile))
     clear(a, PLANE)
     added = block.starts[0]
     for position in range(len(net.columns)):
-        first, stop = outputs_in_tile(net, order[position], tile)
+        first, stop = outputs_in_tile(net, block.order[position], tile)
         if first < stop:
             add_events(block, added, block.starts[position], weights, a)
             added = block.starts[position]

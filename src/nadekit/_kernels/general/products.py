@@ -1,10 +1,10 @@
-"""The sigmoid recurrence without its exponential, for scoring and sampling.
+"""The sigmoid recurrence without its exponential, for scoring.
 
 With e = exp(-a / 4), adding a row of W is multiplying by a stored row of exp(-W / 4), and
 h = 1 / (1 + e**4). That takes half the sigmoid's arithmetic, and holds while e stays within
 float32. The fourth root lets |a| reach 330; trained networks often pass the 88 of a plain exp(-a).
 `margins` (LANES, LANES) tracks how near each lane came to the limit, and a row that reached it is
-done again by sums.
+recomputed by adding rows of W.
 
 `factors` is (n_hidden_tiles, I + 1, TILE): exp(-W / 4), then exp(-c / 4).
 """
@@ -12,7 +12,6 @@ done again by sums.
 import numpy as np
 
 from nadekit._kernels.core.compiling import compile_small, inlined, subroutine
-from nadekit._kernels.core.fours import Four, load_tile, store_tile
 from nadekit._kernels.core.inputs import Block
 from nadekit._kernels.core.layout import PLANE, TILE, Layout
 from nadekit._kernels.core.simd import (
@@ -28,23 +27,24 @@ from nadekit._kernels.core.simd import (
     total,
     where_less,
 )
+from nadekit._kernels.core.vector4 import Vector4, load_tile, store_tile
 from nadekit._kernels.general.forward import add_logits
 from nadekit._typing import Float32
 
 NO_FACTORS = np.zeros((0, 0, 0), np.float32)
-_LEAST_SAFE = 1e-36
-LARGEST_WEIGHT = 160
-SATURATED = 200.0  # Its 16th power fits float32, and an h below 1e-9 is as good as 0.
+_MIN_SAFE = 1e-36
+MAX_WEIGHT = 160
+SATURATED = 200.0  # Its 16th power fits float32, and an h below 1e-9 is negligible.
 
 
 def factors_of(net: Layout, parameters: Float32) -> Float32:
-    """The table, or NO_FACTORS for a network whose sums cannot be turned into products."""
+    """The factors, or NO_FACTORS for a network whose sums cannot be turned into products."""
     if net.relu or net.rescale or net.columns["is_numeric"].any() or not net.n_hidden_tiles:
         return NO_FACTORS
     tiles = parameters[: net.direct_start].reshape(net.n_hidden_tiles, -1, TILE)
     factors = aligned_zeros(net.n_hidden_tiles, net.n_inputs + 1, TILE)
     np.negative(tiles[:, : net.n_inputs + 1], out=factors)
-    if max(factors.max(), -factors.min()) > LARGEST_WEIGHT:
+    if max(factors.max(), -factors.min()) > MAX_WEIGHT:
         return NO_FACTORS
     factors /= 4
     return np.exp(factors, out=factors)
@@ -66,14 +66,14 @@ def _activate_all(e: Pointer, h: Pointer) -> None:
 
 
 @inlined
-def multiplied(e: Four, f: Four, least: Vector) -> tuple[Four, Vector]:
+def multiplied(e: Vector4, f: Vector4, least: Vector) -> tuple[Vector4, Vector]:
     """One event in one tile, and the lane's new margin."""
     p, q, r, s = e[0] * f[0], e[1] * f[1], e[2] * f[2], e[3] * f[3]
     return (p, q, r, s), minimum(least, minimum(minimum(p, q), minimum(r, s)))
 
 
 @inlined
-def activations_of(e: Four, one: Vector, most: Vector) -> Four:
+def activations_of(e: Vector4, one: Vector, most: Vector) -> Vector4:
     """Division is the slowest step, so the four share one."""
     p, q = inverse_activation(e[0], one, most), inverse_activation(e[1], one, most)
     r, s = inverse_activation(e[2], one, most), inverse_activation(e[3], one, most)
@@ -93,7 +93,8 @@ def _multiply_events(
     margins: Pointer,
     activate: bool,
 ) -> None:
-    for event in range(first, stop):
+    """Apply the events of the positions from `first` up to `stop`."""
+    for event in range(block.starts[first], block.starts[stop]):
         lane, row = block.lanes[event], pointer(factors, block.rows[event])
         margin = pointer(margins, lane // (TILE // LANES))
         product, least = multiplied(load_tile(pointer(e, lane)), load_tile(row), load(margin, 0))
@@ -105,7 +106,7 @@ def _multiply_events(
 
 @inlined
 def is_unsafe(margin: Vector) -> bool:
-    return bool(total(where_less(margin, _LEAST_SAFE, 1.0, 0.0)) > 0)
+    return bool(total(where_less(margin, _MIN_SAFE, 1.0, 0.0)) > 0)
 
 
 @subroutine
@@ -123,7 +124,6 @@ def product_tile(
     net: Layout,
     weights: Pointer,
     factors: Pointer,
-    order: Pointer,
     block: Block,
     first_position: int,
     planes: Pointer,
@@ -134,15 +134,11 @@ def product_tile(
     e, h = planes, pointer(planes, PLANE)
     for at in range(0, PLANE, LANES):
         store(e, at, load(factors, net.n_inputs * TILE + at % TILE))
-    _multiply_events(
-        block, block.starts[0], block.starts[first_position], factors, e, margins, False
-    )
+    _multiply_events(block, 0, first_position, factors, e, margins, False)
     _activate_all(e, h)
     for position in range(first_position, len(net.columns)):
-        add_logits(net, net.columns[order[position]], weights, h, block.n_lanes, z)
-        _multiply_events(
-            block, block.starts[position], block.starts[position + 1], factors, e, margins, True
-        )
+        add_logits(net, net.columns[block.order[position]], weights, h, block.n_lanes, z)
+        _multiply_events(block, position, position + 1, factors, e, margins, True)
     # An e that overflowed has stayed infinite, so its reciprocal is 0.
     for at in range(0, PLANE, LANES):
         place = at // TILE * LANES

@@ -1,13 +1,13 @@
-"""The recurrence with every tile live at once, for work that needs logits as it goes.
+"""The recurrence one position at a time over all tiles, for work that needs logits as it goes.
 
 `states` is the planes of `a` for all hidden tiles, then those of `h`, then the direct tiles' sums.
 """
 
 import numpy as np
 
-from nadekit._kernels.core.compiling import ZERO, compile_small, kernel, subroutine
-from nadekit._kernels.core.inputs import Block, block_at, block_storage, read_block
-from nadekit._kernels.core.layout import PLANE, TILE, Layout
+from nadekit._kernels.core.compiling import ZERO, compile_small, inlined, kernel, subroutine
+from nadekit._kernels.core.inputs import Block, Inputs, load_block, new_inputs
+from nadekit._kernels.core.layout import PLANE, TILE, Layout, direct_start
 from nadekit._kernels.core.simd import LANES, Pointer, aligned_zeros, pointer, store
 from nadekit._kernels.general.forward import (
     activate_plane,
@@ -18,6 +18,11 @@ from nadekit._kernels.general.forward import (
     start_tile,
 )
 from nadekit._typing import Array, Float32, Float64
+
+
+@inlined
+def states_size(net: Layout) -> int:
+    return (2 * net.n_hidden_tiles + net.n_direct_tiles) * PLANE
 
 
 @subroutine
@@ -31,19 +36,16 @@ def start_network(net: Layout, parameters: Pointer, states: Pointer) -> None:
 @subroutine
 def advance(net: Layout, parameters: Pointer, block: Block, count: int, states: Pointer) -> None:
     """Apply the block's first `count` events."""
+    size = net.n_hidden_tiles * PLANE
     for tile in range(net.n_hidden_tiles):
         weights, a = pointer(parameters, tile * net.tile_size), pointer(states, tile * PLANE)
         if net.rescale:
             add_events(block, ZERO, count, weights, a)
         else:
-            add_and_activate(
-                block, ZERO, count, weights, a, pointer(a, net.n_hidden_tiles * PLANE), net.relu
-            )
+            add_and_activate(block, ZERO, count, weights, a, pointer(a, size), net.relu)
     for tile in range(net.n_direct_tiles):
-        weights = pointer(parameters, net.direct_start + tile * net.n_inputs * TILE)
-        add_events(
-            block, ZERO, count, weights, pointer(states, (2 * net.n_hidden_tiles + tile) * PLANE)
-        )
+        weights = pointer(parameters, direct_start(net, tile))
+        add_events(block, ZERO, count, weights, pointer(states, 2 * size + tile * PLANE))
 
 
 @subroutine
@@ -77,36 +79,22 @@ def logits_given_observed(
 ) -> Float32:
     """Every column's logits (n, K), as if it came straight after the row's observed cells."""
     logits = np.empty((len(codes), len(net.output_row)), np.float32)
-    work = aligned_zeros(
-        (2 * net.n_hidden_tiles + net.n_direct_tiles) * PLANE + logits.shape[1] * LANES
-    )
-    storage, order = (
-        block_storage(1, codes.shape[1], values.shape[1]),
-        np.arange(codes.shape[1], dtype=np.int32),
-    )
-    _logits(net, parameters, order, codes, values, storage, work, logits)
+    work = aligned_zeros(states_size(net) + logits.shape[1] * LANES)
+    order = np.arange(codes.shape[1], dtype=np.int32)
+    _logits(net, parameters, new_inputs(order, codes, values), work, logits)
     return logits
 
 
 @kernel
 def _logits(
-    net: Layout,
-    parameters: Float32,
-    order: Array,
-    codes: Array,
-    values: Float64,
-    storage: tuple[Array, Float32],
-    work: Float32,
-    logits: Float32,
+    net: Layout, parameters: Float32, inputs: Inputs, work: Float32, logits: Float32
 ) -> None:
     compile_small()
-    n_rows, n_columns = codes.shape
-    weights, states = pointer(parameters, 0), pointer(work, 0)
-    z = pointer(work, (2 * net.n_hidden_tiles + net.n_direct_tiles) * PLANE)
+    n_rows, n_columns = inputs.codes.shape
+    weights, states, z = pointer(parameters, 0), pointer(work, 0), pointer(work, states_size(net))
     for row in range(0, n_rows, LANES):
-        block = block_at(storage, 0, values, row, n_rows)
+        block = load_block(net, inputs, row)
         start_network(net, weights, states)
-        read_block(net, pointer(order, 0), pointer(codes, row * n_columns), block)
         advance(net, weights, block, block.starts[n_columns], states)
         for index in range(n_columns):
             column = net.columns[index]

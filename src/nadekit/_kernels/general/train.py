@@ -8,8 +8,8 @@ on any number of threads.
 from typing import NamedTuple
 
 from nadekit._kernels.core.compiling import NO, YES, ZERO, compile_small, kernel, subroutine
-from nadekit._kernels.core.inputs import block_at, block_storage, read_block
-from nadekit._kernels.core.layout import PLANE, TILE, Layout
+from nadekit._kernels.core.inputs import BlockStorage, Inputs, block_at, block_storage, read_block
+from nadekit._kernels.core.layout import PLANE, TILE, Layout, direct_start
 from nadekit._kernels.core.simd import (
     LANES,
     Pointer,
@@ -21,30 +21,37 @@ from nadekit._kernels.core.simd import (
     store,
     total,
 )
-from nadekit._kernels.core.teamwork import claim_task, finish_task, new_counters
-from nadekit._kernels.core.update import GRADIENT, PARAMETERS, silence_padding, update_span
+from nadekit._kernels.core.tasks import claim_task, finish_task, new_counters
+from nadekit._kernels.core.update import (
+    GRADIENT,
+    PARAMETERS,
+    TrainingJob,
+    clear_padding,
+    update_span,
+)
+from nadekit._kernels.core.vector4 import add_to
 from nadekit._kernels.general.backward import direct_tile_gradient, hidden_tile_gradient
 from nadekit._kernels.general.forward import clear, direct_tile, hidden_tile
 from nadekit._kernels.heads.log_prob import score_block, scratch_size
 from nadekit._threads import run_together
-from nadekit._typing import Array, Float32, Float64, Indices
+from nadekit._typing import Float32, Indices
 
 _READ, _FORWARD, _HEADS, _BACKWARD, _SHARED = range(5)
 
 
-class Shares(NamedTuple):
-    """What one phase of a pass hands to the next."""
+class Buffers(NamedTuple):
+    """Intermediate results of a pass, which all threads share."""
 
-    storage: tuple[Array, Float32]
+    storage: BlockStorage
     a: Float32  # (n_hidden_tiles, n_blocks, PLANE)
-    # Each hidden tile's share of z. The last holds the direct tiles' share, then z, then dz.
+    # Each hidden tile's part of z. The last entry holds the direct tiles' part, then z, then dz.
     z: Float32  # (n_hidden_tiles + 1, n_blocks, K * LANES)
     dalpha: Float32  # (n_hidden_tiles, D)
 
 
-def new_shares(net: Layout, n_rows: int, n_numeric: int) -> Shares:
+def new_buffers(net: Layout, n_rows: int, n_numeric: int) -> Buffers:
     n_blocks = padded(n_rows) // LANES
-    return Shares(
+    return Buffers(
         block_storage(n_blocks, len(net.columns), n_numeric),
         aligned_zeros(net.n_hidden_tiles, n_blocks, PLANE),
         aligned_zeros(net.n_hidden_tiles + 1, n_blocks, len(net.output_row) * LANES),
@@ -52,78 +59,58 @@ def new_shares(net: Layout, n_rows: int, n_numeric: int) -> Shares:
     )
 
 
-def train_general(
-    net: Layout,
-    optimizer: tuple[Float32, Float32, Array, Array],
-    rows: tuple[Array, Array, Float64, Float32],
-    passes: Indices,
-    space: Shares,
-    n_threads: int,
-    log_p: Float64,
-) -> None:
-    """Make the passes of `train_steps`. `rows` is the orders, codes, values and shares."""
-    counters = new_counters(5 * len(passes))
+def train_general(net: Layout, job: TrainingJob, space: Buffers, n_threads: int) -> None:
+    """Run the job's passes."""
+    counters = new_counters(5 * len(job.passes))
 
-    def take_part() -> None:
+    def run_kernel() -> None:
         work = aligned_zeros(3 * PLANE + scratch_size(net.columns))
-        _train_steps(net, optimizer, *rows, passes, space, counters, work, log_p)
+        _train_steps(net, job, space, counters, work)
 
-    run_together(take_part, min(n_threads, net.n_hidden_tiles + net.n_direct_tiles))
+    run_together(run_kernel, min(n_threads, net.n_hidden_tiles + net.n_direct_tiles))
 
 
 @subroutine
-def _gather_logits(net: Layout, weights: Pointer, shares: Pointer, stride: int) -> None:
-    """Add the bias and the hidden tiles' shares to the direct tiles' share."""
+def _gather_logits(net: Layout, weights: Pointer, parts: Pointer, stride: int) -> None:
+    """Add the bias and the hidden tiles' parts of z to the direct tiles' part."""
     compile_small()
-    z = pointer(shares, net.n_hidden_tiles * stride)
+    z = pointer(parts, net.n_hidden_tiles * stride)
     for k in range(len(net.output_row)):
         logit = load(z, k * LANES) + weights[net.bias_start + k]
         for tile in range(net.n_hidden_tiles):
-            logit += load(shares, tile * stride + k * LANES)
+            logit += load(parts, tile * stride + k * LANES)
         store(z, k * LANES, logit)
 
 
 @subroutine
-def _shared_gradient(net: Layout, space: Shares, n_blocks: int, gradient: Pointer) -> None:
+def _shared_gradient(net: Layout, space: Buffers, n_blocks: int, gradient: Pointer) -> None:
     """The gradients of b and alpha, which belong to no tile."""
     compile_small()
     size = space.z.shape[2]
     dz = pointer(space.z, net.n_hidden_tiles * space.z.shape[1] * size)
     for k in range(len(net.output_row)):
-        slope = splat(0.0)
+        db = splat(0.0)
         for index in range(n_blocks):
-            slope += load(dz, index * size + k * LANES)
-        gradient[net.bias_start + k] += total(slope)
+            db += load(dz, index * size + k * LANES)
+        gradient[net.bias_start + k] += total(db)
     if net.rescale:
         width = space.dalpha.shape[1]
         for start in range(0, net.n_hidden_tiles * width, width):
             for at in range(0, width, LANES):
-                slope = load(gradient, net.alpha_start + at) + load(space.dalpha, start + at)
-                store(gradient, net.alpha_start + at, slope)
+                add_to(gradient, net.alpha_start + at, load(space.dalpha, start + at))
                 store(space.dalpha, start + at, 0.0)
 
 
 @kernel
 def _train_steps(
-    net: Layout,
-    optimizer: tuple[Float32, Float32, Array, Array],
-    orders: Array,
-    codes: Array,
-    values: Float64,
-    shares: Float32,
-    passes: Indices,
-    space: Shares,
-    counters: Indices,
-    work: Float32,
-    log_p: Float64,
+    net: Layout, job: TrainingJob, space: Buffers, counters: Indices, work: Float32
 ) -> None:
     compile_small()
-    state, mask, segments, steps = optimizer
+    (state, mask, segments, steps), orders, codes, values, row_weights, passes, log_p = job
     weights = pointer(state, PARAMETERS * state.shape[1])
     gradient = pointer(state, GRADIENT * state.shape[1])
     planes, scratch = pointer(work, 0), pointer(work, 3 * PLANE)
-    n_columns, n_hidden_tiles = len(net.columns), net.n_hidden_tiles
-    n_tiles, direct_size = n_hidden_tiles + net.n_direct_tiles, net.n_inputs * TILE
+    n_hidden_tiles, n_tiles = net.n_hidden_tiles, net.n_hidden_tiles + net.n_direct_tiles
     _, most_blocks, z_size = space.z.shape
     z_stride = most_blocks * z_size
     summed = pointer(space.z, n_hidden_tiles * z_stride)
@@ -131,7 +118,7 @@ def _train_steps(
     for number in range(len(passes)):
         first, stop = passes[number, 0], passes[number, 1]
         batch, ends_batch = passes[number, 2], passes[number, 3]
-        order = pointer(orders, batch % len(orders) * n_columns)
+        inputs = Inputs(orders[batch % len(orders)], codes, values, space.storage)
         n_blocks = (stop - first + LANES - 1) // LANES
         for stage in range(5):
             phase = 5 * number + stage
@@ -145,41 +132,30 @@ def _train_steps(
                 lowest, highest = (task, task + 1) if by_block else (ZERO, n_blocks)
                 for index in range(lowest, highest):
                     row = first + index * LANES
-                    block = block_at(space.storage, index, values, row, stop)
+                    block = block_at(inputs, index, row, stop)
                     z = pointer(summed, index * z_size)
                     a = pointer(space.a, (tile * most_blocks + index) * PLANE)
                     if stage == _READ:
-                        read_block(net, order, pointer(codes, row * n_columns), block)
+                        read_block(net, block)
                         clear(z, z_size)
                     elif stage == _FORWARD and direct < 0:
-                        share = pointer(space.z, tile * z_stride + index * z_size)
-                        clear(share, z_size)
-                        hidden_tile(net, weights, tile, order, block, ZERO, a, planes, share)
+                        part = pointer(space.z, tile * z_stride + index * z_size)
+                        clear(part, z_size)
+                        hidden_tile(net, weights, tile, block, ZERO, a, planes, part)
                     elif stage == _FORWARD:
-                        direct_tile(net, weights, direct, order, block, planes, z)
+                        direct_tile(net, weights, direct, block, planes, z)
                     elif stage == _HEADS:
                         _gather_logits(net, weights, pointer(space.z, index * z_size), z_stride)
-                        pull, out = pointer(shares, row), pointer(log_p, row)
-                        score_block(
-                            net,
-                            order,
-                            block,
-                            ZERO,
-                            z,
-                            pull,
-                            YES,
-                            scratch,
-                            out,
-                            out,
-                            NO,
-                        )
+                        weight, out = pointer(row_weights, row), pointer(log_p, row)
+                        score_block(net, block, ZERO, z, weight, YES, scratch, out, out, NO)
                     elif stage == _BACKWARD and direct < 0:
                         dalpha = pointer(space.dalpha, tile * space.dalpha.shape[1])
                         hidden_tile_gradient(
-                            net, weights, tile, order, block, z, a, planes, gradient, dalpha
+                            net, weights, tile, block, z, a, planes, gradient, dalpha
                         )
                     elif stage == _BACKWARD:
-                        direct_tile_gradient(net, direct, order, block, z, planes, gradient)
+                        du = pointer(gradient, direct_start(net, direct))
+                        direct_tile_gradient(net, direct, block, z, planes, du)
 
                 if stage == _SHARED:
                     _shared_gradient(net, space, n_blocks, gradient)
@@ -187,9 +163,9 @@ def _train_steps(
                 elif direct < 0:
                     start, size = tile * net.tile_size, net.tile_size
                 else:
-                    start, size = net.direct_start + direct * direct_size, direct_size
+                    start, size = direct_start(net, direct), net.n_inputs * TILE
                 if stage == _BACKWARD and direct == -1:
-                    silence_padding(net, gradient)
+                    clear_padding(net, gradient)
                 if stage >= _BACKWARD and ends_batch:
                     update_span(state, mask, segments, steps[batch], start, start + size)
                 finish_task(counters, phase)

@@ -1,7 +1,7 @@
 """From one column's logits to log p(cell), and to the gradient of its weighted negative.
 
-`z` points at the column's first output. With `learn`, the gradient under the rows' `weights`
-(LANES,) replaces the logits. An unobserved cell scores 0 and has no gradient.
+`z` points at the column's first output. With `learn`, the gradient under the rows' WEIGHTS
+replaces the logits. An unobserved cell scores 0 and has no gradient.
 """
 
 import math
@@ -10,7 +10,7 @@ import numpy as np
 
 from nadekit._kernels.core.activations import exp, log, sigmoid, softplus
 from nadekit._kernels.core.compiling import compile_small, inlined, subroutine
-from nadekit._kernels.core.inputs import Block, warp
+from nadekit._kernels.core.inputs import Block, normalise
 from nadekit._kernels.core.layout import BERNOULLI, MAX_LOG_SCALE, REAL, WHOLE, Layout
 from nadekit._kernels.core.simd import (
     LANES,
@@ -26,23 +26,26 @@ from nadekit._kernels.core.simd import (
     where_equal,
     where_less,
 )
-from nadekit._kernels.heads.gaussians import faint_exp, gaussian, locate
+from nadekit._kernels.heads.gaussians import exp_or_zero, gaussian, locate
 from nadekit._typing import Array
 
 MAX_COMPONENTS = 32
 
-# Places in the scratch space, each a vector, but for SUMS (16 float64), PARTS (four vectors for
-# each component) and SHARES (e**(z - max z), a vector for each output).
-TERMS, PEAK, SUM, CHOSEN, LIKELIHOOD, POINT, MIDDLE, HALF_WIDTH, LOG_SLOPE, SUMS = range(
-    0, 10 * LANES, LANES
-)
+# Offsets into the scratch space. Each holds a vector, except SUMS (16 float64), PARTS (four vectors
+# for each component) and EXPS (e**(z - max z), a vector for each output).
+TERMS, WEIGHTS, PEAK, SUM, CHOSEN, LIKELIHOOD = range(0, 6 * LANES, LANES)
+POINT, MIDDLE, HALF_WIDTH, LOG_SLOPE, SUMS = range(6 * LANES, 11 * LANES, LANES)
 PARTS = SUMS + 2 * LANES
-SHARES = PARTS + 4 * MAX_COMPONENTS * LANES
-_NEVER = -1e30  # The logit of what cannot be; infinity would turn to NaN.
+EXPS = PARTS + 4 * MAX_COMPONENTS * LANES
+_LOG_ZERO = -1e30  # The logit of an impossible outcome. Infinity would produce NaN.
+
+
+def all_bernoulli(columns: Array) -> bool:
+    return bool((columns["head"] == BERNOULLI).all())
 
 
 def scratch_size(columns: Array) -> int:
-    return SHARES + LANES * int(columns["n_outputs"].max(initial=0))
+    return EXPS + LANES * int(columns["n_outputs"].max(initial=0))
 
 
 @subroutine
@@ -53,30 +56,32 @@ def softmax_parts(z: Pointer, count: int, scratch: Pointer) -> None:
         peak = maximum(peak, load(z, at))
     for at in range(0, count * LANES, LANES):
         share = exp(maximum(-60.0, load(z, at) - peak))
-        store(scratch, SHARES + at, share)
+        store(scratch, EXPS + at, share)
         total += share
     store(scratch, PEAK, peak)
     store(scratch, SUM, total)
 
 
 @subroutine
-def _mixture(column: np.void, z: Pointer, block: Block, targets: Pointer, scratch: Pointer) -> None:
-    """Join each lane's CHOSEN logit with the components' mass at its number, if it has one.
+def _add_components(
+    column: np.void, z: Pointer, block: Block, targets: Pointer, scratch: Pointer
+) -> None:
+    """Combine each lane's CHOSEN logit with the Gaussians' mass at its number, if it has one.
 
-    CHOSEN becomes an exponent, and LIKELIHOOD its factor. PARTS and POINT get the posterior
-    shares, with PARTS also holding the derivatives by each mean and log scale.
+    The result is LIKELIHOOD * e**CHOSEN. POINT and PARTS get the posterior probabilities of the
+    point mass and the components. PARTS also gets the derivatives for each mean and log scale.
     """
     compile_small()
     n_discrete, step = column["n_discrete"], column["n_components"] * LANES
     store(scratch, MIDDLE, 0.0)
     store(scratch, HALF_WIDTH, 0.0)
-    store(scratch, LOG_SLOPE, _NEVER)
+    store(scratch, LOG_SLOPE, _LOG_ZERO)
     for lane in range(block.n_lanes):
         place = lane * block.n_numeric + column["slot"]
         x = block.values[place]
         if targets[lane] > n_discrete:
-            found = warp(column, x), block.values[place + block.n_numeric // 2], 0.0
-        # A whole number with a point mass has the components' mass as well.
+            found = normalise(column, x), block.values[place + block.n_numeric // 2], 0.0
+        # An integer with a point mass has the components' mass as well.
         elif targets[lane] == n_discrete or (column["head"] == WHOLE and not math.isnan(x)):
             found = locate(column, x)
         else:
@@ -85,12 +90,12 @@ def _mixture(column: np.void, z: Pointer, block: Block, targets: Pointer, scratc
 
     logits, parts = pointer(z, n_discrete * LANES), pointer(scratch, PARTS)
     peak, log_slope, afterwards = load(scratch, CHOSEN), load(scratch, LOG_SLOPE), splat(0.0)
-    if column["head"] == REAL:  # Its units stay out of the rounding, so out of the gradient.
-        afterwards = where_equal(log_slope, _NEVER, 0.0, log_slope)
+    if column["head"] == REAL:  # Add log du/dx last, so that units do not affect the gradient.
+        afterwards = where_equal(log_slope, _LOG_ZERO, 0.0, log_slope)
         log_slope -= afterwards
     for at in range(0, step, LANES):
         log_scale = load(logits, at + 2 * step)
-        growth = faint_exp(minimum(MAX_LOG_SCALE, log_scale))
+        growth = exp_or_zero(minimum(MAX_LOG_SCALE, log_scale))
         scale = growth + column["floor"]
         t = (load(scratch, MIDDLE) - load(logits, at + step)) / scale
         exponent, mass, by_mean, by_scale = gaussian(t, load(scratch, HALF_WIDTH) / scale, scale)
@@ -102,9 +107,9 @@ def _mixture(column: np.void, z: Pointer, block: Block, targets: Pointer, scratc
         store(parts, at + 2 * step, by_log_scale)
         store(parts, at + 3 * step, exponent)
 
-    likelihood = point = faint_exp(load(scratch, CHOSEN) - peak)
+    likelihood = point = exp_or_zero(load(scratch, CHOSEN) - peak)
     for at in range(0, step, LANES):
-        gain = faint_exp(load(parts, at + 3 * step) - peak)
+        gain = exp_or_zero(load(parts, at + 3 * step) - peak)
         likelihood = fma(gain, load(parts, at), likelihood)
         store(parts, at + 3 * step, gain)
     for at in range(0, step, LANES):
@@ -117,35 +122,29 @@ def _mixture(column: np.void, z: Pointer, block: Block, targets: Pointer, scratc
 
 
 @subroutine
-def _choice(
-    column: np.void,
-    z: Pointer,
-    block: Block,
-    targets: Pointer,
-    weights: Pointer,
-    learn: bool,
-    scratch: Pointer,
+def _score_softmax(
+    column: np.void, z: Pointer, block: Block, targets: Pointer, learn: bool, scratch: Pointer
 ) -> None:
     """A softmax over discrete outcomes and, in a numeric column, Gaussian components."""
     compile_small()
     n_discrete, n_choices = column["n_discrete"], column["n_discrete"] + column["n_components"]
     softmax_parts(z, n_choices, scratch)
-    target, chosen = load(targets, 0), splat(_NEVER)
+    target, chosen = load(targets, 0), splat(_LOG_ZERO)
     for k in range(n_discrete):
         chosen = where_equal(target, k, load(z, k * LANES), chosen)
     store(scratch, CHOSEN, chosen)
     store(scratch, LIKELIHOOD, 1.0)
     store(scratch, POINT, 1.0)
     if column["is_numeric"]:
-        _mixture(column, z, block, targets, scratch)
+        _add_components(column, z, block, targets, scratch)
     factor = load(scratch, LIKELIHOOD) / load(scratch, SUM)
     log_p = load(scratch, CHOSEN) - load(scratch, PEAK) + log(factor)
     store(scratch, TERMS, where_less(target, 0.0, 0.0, log_p))
 
     if learn:
-        weight, normaliser = load(weights, 0), 1.0 / load(scratch, SUM)
+        weight, normaliser = load(scratch, WEIGHTS), 1.0 / load(scratch, SUM)
         for k in range(column["n_outputs"]):
-            prior = load(scratch, SHARES + k * LANES) * normaliser if k < n_choices else splat(0.0)
+            prior = load(scratch, EXPS + k * LANES) * normaliser if k < n_choices else splat(0.0)
             if k < n_discrete:
                 posterior = where_equal(target, k, load(scratch, POINT), 0.0)
             else:
@@ -155,29 +154,25 @@ def _choice(
 
 @inlined
 def score_column(
-    column: np.void,
-    z: Pointer,
-    block: Block,
-    position: int,
-    weights: Pointer,
-    learn: bool,
-    scratch: Pointer,
+    column: np.void, z: Pointer, block: Block, position: int, learn: bool, scratch: Pointer
 ) -> None:
     """Put each lane's log p(cell) at the start of `scratch`."""
     targets = pointer(block.targets, position * LANES)
     if column["head"] != BERNOULLI:
-        _choice(column, z, block, targets, weights, learn, scratch)
+        _score_softmax(column, z, block, targets, learn, scratch)
         return
     target = load(targets, 0)
     sign = 1.0 - 2.0 * target
-    against = sign * load(z, 0)  # The logit of the outcome that was not seen.
-    store(scratch, TERMS, where_less(target, 0.0, 0.0, 0.0 - softplus(against)))
+    wrong_logit = sign * load(z, 0)  # The logit of the outcome that was not seen.
+    store(scratch, TERMS, where_less(target, 0.0, 0.0, 0.0 - softplus(wrong_logit)))
     if learn:
-        store(z, 0, where_less(target, 0.0, 0.0, sign * sigmoid(against) * load(weights, 0)))
+        store(
+            z, 0, where_less(target, 0.0, 0.0, sign * sigmoid(wrong_logit) * load(scratch, WEIGHTS))
+        )
 
 
 @subroutine
-def _itemise(scratch: Pointer, terms: Pointer, n_lanes: int, stride: int) -> None:
+def _store_terms(scratch: Pointer, terms: Pointer, n_lanes: int, stride: int) -> None:
     compile_small()
     for lane in range(n_lanes):
         terms[lane * stride] = scratch[TERMS + lane]
@@ -186,7 +181,6 @@ def _itemise(scratch: Pointer, terms: Pointer, n_lanes: int, stride: int) -> Non
 @subroutine
 def score_block(
     net: Layout,
-    order: Pointer,
     block: Block,
     first_position: int,
     z: Pointer,
@@ -197,18 +191,19 @@ def score_block(
     terms: Pointer,
     itemise: bool,
 ) -> None:
-    """Write log p to `totals` (n_lanes,) and, to itemise, to `terms` (n_lanes, D)."""
+    """Write log p to `totals` (n_lanes,) and, with `itemise`, its terms to `terms` (n_lanes, D)."""
+    store(scratch, WEIGHTS, load(weights, 0))
     sums = as_doubles(pointer(scratch, SUMS))
     for lane in range(LANES):
         sums[lane] = 0.0
     for position in range(first_position, len(net.columns)):
-        index = order[position]
+        index = block.order[position]
         column = net.columns[index]
         logits = pointer(z, column["first_output"] * LANES)
-        score_column(column, logits, block, position, weights, learn, scratch)
+        score_column(column, logits, block, position, learn, scratch)
         for lane in range(LANES):
             sums[lane] += scratch[TERMS + lane]
         if itemise:
-            _itemise(scratch, pointer(terms, index), block.n_lanes, len(net.columns))
+            _store_terms(scratch, pointer(terms, index), block.n_lanes, len(net.columns))
     for lane in range(block.n_lanes):
         totals[lane] = sums[lane]

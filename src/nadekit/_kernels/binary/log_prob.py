@@ -26,27 +26,26 @@ _IN_EACH_LANE = 0x1111
 def score_panel(
     net: Layout,
     weights: Pointer,
-    order: Pointer,
     panel: Panel,
     first_position: int,
-    shares: Pointer,
+    row_weights: Pointer,
     learn: bool,
     scratch: Pointer,
     totals: Pointer,
 ) -> bool:
-    """Write log p to `totals`, or NaN for a lane that must be done by sums. Return if any must.
+    """Write log p to `totals`, or NaN for a lane whose products overflowed. Return if any did.
 
-    The logits give way to their terms of log p or, with `learn`, to dz under the rows' `shares`.
+    The logits are replaced by their terms of log p or, with `learn`, by dz under `row_weights`.
     """
     compile_small()
     sums, losses = as_doubles(scratch), pointer(scratch, 2 * CELLS)
-    pulls, biases = pointer(scratch, 3 * CELLS), pointer(scratch, 4 * CELLS)
+    cell_weights, biases = pointer(scratch, 3 * CELLS), pointer(scratch, 4 * CELLS)
     n_cells = panel.n_lanes * CHUNK
     for cell in range(CELLS):
         sums[cell] = 0.0
-        pulls[cell] = shares[cell // CHUNK] if learn and cell < n_cells else 0.0
+        cell_weights[cell] = row_weights[cell // CHUNK] if learn and cell < n_cells else 0.0
     for chunk in range(first_position // CHUNK, panel.n_chunks):
-        columns = columns_of(net, order, chunk)
+        columns = columns_of(net, panel.order, chunk)
         for cell in range(LANES):
             biases[cell] = weights[net.bias_start + columns[cell % CHUNK]]
         real = bits_below(chunk, len(net.columns)) & ~bits_below(chunk, first_position)
@@ -56,12 +55,12 @@ def score_panel(
             logit = load(panel.z, place) + load(biases, 0)
             if net.n_direct_tiles > 0:
                 logit += load(panel.direct, place)
-            against = sign * logit  # The logit of the outcome that was not seen.
-            loss = where_bits(real * _IN_EACH_LANE, softplus(against), 0.0)
+            wrong_logit = sign * logit  # The logit of the outcome that was not seen.
+            loss = where_bits(real * _IN_EACH_LANE, softplus(wrong_logit), 0.0)
             store(losses, at, loss)
-            result, pull = 0.0 - loss, load(pulls, at)
-            if learn:  # The lanes past the last row hold anything, and have no pull.
-                result = where_equal(pull, 0.0, 0.0, sign * sigmoid(against) * pull)
+            result, weight = 0.0 - loss, load(cell_weights, at)
+            if learn:  # The lanes past the last row hold arbitrary values, and have weight 0.
+                result = where_equal(weight, 0.0, 0.0, sign * sigmoid(wrong_logit) * weight)
             store(panel.z, place, where_bits(real * _IN_EACH_LANE, result, 0.0))
         _add_up(losses, sums, n_cells)
 

@@ -1,14 +1,14 @@
 """Random numbers for the samplers.
 
-Each row has its own seed, and a draw depends on that and on its column alone: not on the row's
-block, nor its thread, nor which sampler takes it.
+Each row has its own seed. A draw depends on that seed and the column alone, so it is the same
+in any block, on any thread and in either sampler.
 """
 
 import numpy as np
 
 from nadekit._kernels.core.compiling import inlined
 
-DRAWS_OF_A_CELL = 256
+DRAWS_PER_CELL = 256
 
 
 @inlined
