@@ -1,4 +1,4 @@
-"""Write docs/api.md from the signatures and docstrings: python docs/scripts/api.py
+"""Write docs/reference/api.md from the signatures and docstrings: python docs/scripts/api.py
 
 It needs both extras, dask and torch. A test fails when the page is out of date.
 """
@@ -11,7 +11,7 @@ from pathlib import Path
 
 from nadekit._inference.conditional import Conditional
 
-PAGE = Path(__file__).parents[1] / "api.md"
+PAGE = Path(__file__).parents[1] / "reference" / "api.md"
 INTRODUCTION = """\
 <!-- Made by docs/scripts/api.py. Edit the docstrings, and run it again. -->
 
