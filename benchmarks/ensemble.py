@@ -8,7 +8,7 @@ from timing import print_header, print_row
 
 from nadekit import NADE, NADEEnsemble
 
-# The best that we found; docs/ensemble.md credits each.
+# The best that we found; docs/results/likelihood.md credits each.
 PUBLISHED = {
     "adult": 13.12,
     "connect4": 11.68,

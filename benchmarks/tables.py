@@ -19,7 +19,7 @@ CENSUS_COLUMNS = (
 def data_path(name):
     path = Path(os.environ.get("NADEKIT_DATA", ".")) / name
     if not path.exists():
-        sys.exit(f"{path} is missing. docs/benchmarks.md says where to get it.")
+        sys.exit(f"{path} is missing. docs/results/setup.md says where to get it.")
     return path
 
 

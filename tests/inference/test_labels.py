@@ -10,7 +10,7 @@ from networks import assert_frequencies, every_row
 from nadekit import FVSBN, NADE
 from nadekit._errors import EstimateWarning
 
-# The tolerances that docs/queries.md states, for probabilities and for log probabilities.
+# The tolerances that docs/guide/queries.md states, for probabilities and for log probabilities.
 TOLERANCE = {"exact": 1e-5, "importance": 0.03, "observed first": 0.08}
 LOG_TOLERANCE = {"exact": 1e-5, "importance": 0.1, "observed first": 0.3}
 

@@ -120,7 +120,7 @@ def test_the_reference_is_up_to_date(module):
 
 
 def test_the_manual_names_every_flag():
-    manual = "".join(page.read_text(encoding="utf-8") for page in DOCS.glob("*.md"))
+    manual = "".join(page.read_text(encoding="utf-8") for page in DOCS.rglob("*.md"))
     named = set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", manual))
     flags = [it for each in commands().values() for it in each.params if it.opts[0][0] == "-"]
     assert not {it.opts[0] for it in flags if named.isdisjoint(it.opts + it.secondary_opts)}

@@ -307,7 +307,7 @@ def test_misuse_is_explained(call, problem):
 
 
 def test_the_manuals_examples_run(device, tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "pytorch.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "guide" / "pytorch.md").read_text("utf-8")
     monkeypatch.chdir(tmp_path)
     examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     assert examples

@@ -37,7 +37,7 @@ class NADE(TableModel):
     columns share. Likelihoods are exact, and so are samples. Columns may be binary, categorical,
     real, whole numbers or dates, with blanks, and need no preprocessing.
 
-    Settings left at "auto" follow the data's size; docs/nade.md gives the rules.
+    Settings left at "auto" follow the data's size; docs/guide/fitting.md gives the rules.
 
     Parameters
     ----------

@@ -61,7 +61,7 @@ class TrainingConfig:
 
 
 def resolve(settings: Any, schema: Schema, n_rows: int, *, member: bool = False) -> TrainingConfig:
-    """`settings` is a NADE. docs/nade.md lists these rules.
+    """`settings` is a NADE. docs/guide/fitting.md lists these rules.
 
     An ensemble's `member` is leaner on few rows, and does not stop short on many.
     """

@@ -1,6 +1,6 @@
 """The model file: safetensors arrays, with one JSON document in its metadata.
 
-docs/model-file.md describes the format. Reading it never runs code from the file.
+docs/reference/model-file.md describes the format. Reading it never runs code from the file.
 """
 
 import json

@@ -35,8 +35,8 @@ class ReweightedFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NADE
 
     Features are exact, and the NADE is left as it is. Give any setting as a list, and `fit`
     chooses by the validation error of a small neural network on the features, with "no
-    reweighting" among the candidates and one NADE for them all. docs/reweighting.md measures
-    how much the method helps.
+    reweighting" among the candidates and one NADE for them all. docs/results/reweighting.md
+    measures how much the method helps.
 
     Parameters
     ----------

@@ -97,7 +97,7 @@ class NADEOutlierDetector(OutlierMixin, DensityTask):  # type: ignore[misc]
         """A score for each row, which is lower for an odder one.
 
         It has no units, and does not depend on those of the columns. It is no log probability:
-        docs/outliers.md defines it. Unobserved cells count neither for a row nor against it.
+        docs/guide/outliers.md defines it. Unobserved cells count neither for a row nor against it.
         """
         check_is_fitted(self)
         rows = self.nade_._schema.encode(Table(X), type(self).__name__)

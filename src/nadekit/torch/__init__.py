@@ -1,4 +1,4 @@
-"""NADE as a PyTorch module. docs/pytorch.md is the manual."""
+"""NADE as a PyTorch module. docs/guide/pytorch.md is the manual."""
 
 from importlib.util import find_spec
 

@@ -123,7 +123,8 @@ def _protocols(
 ) -> Iterator[Protocol]:
     if caps == CAPPED:
         work.note(
-            "Epochs, sizes and rows are capped, alike for every arm: see docs/reweighting.md."
+            "Epochs, sizes and rows are capped, alike for every arm: "
+            "see docs/results/reweighting.md."
         )
     for data in work.datasets(names or datasets.names("wang_wu")):
         if caps == CAPPED and data.train.size > _LARGE:

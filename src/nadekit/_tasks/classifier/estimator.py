@@ -41,7 +41,7 @@ class NADEClassifier(ClassifierMixin, Task):  # type: ignore[misc]
 
     Their probabilities are averaged, along with those of a NADE that models the label too.
     It takes the tables that `NADE` takes, with no preprocessing, and can learn from unlabelled
-    rows. docs/classifier.md has measured errors.
+    rows. docs/results/classifier.md has measured errors.
 
     Parameters
     ----------
