@@ -55,7 +55,8 @@ def an_instance(cls):
 
 def lines_of_class(name, cls):
     if issubclass(cls, Exception):
-        return [f"{name}, a {cls.__base__.__name__}"]
+        builtin = next(it for it in cls.__bases__ if it.__module__ == "builtins")
+        return [f"{name}, a {builtin.__name__}"]
     members, instance = api.own_members(cls), an_instance(cls)
     stored = {it for it in vars(instance) if it[0] != "_" and it != "training"}
     stored |= set(getattr(instance, "_parameters", ()))  # The keys of a module's state_dict.
