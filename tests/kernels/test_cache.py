@@ -1,13 +1,17 @@
 """Kernels cached on disk are reused only while their source is unchanged."""
 
+import importlib
+import pkgutil
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from numba.extending import is_jitted
 
 import nadekit
+from nadekit import _kernels
 from nadekit._kernels.core import cache
 
 SCORE = "nadekit._kernels.score"
@@ -47,6 +51,15 @@ def test_the_key_follows_every_module_that_python_imports(package):
         append(cache._source_file(module), "# An edit.\n")
         digests.add(digest(SCORE))
     assert len(digests) == 1 + len(imported)
+
+
+def test_every_kernel_has_the_key_in_its_cache_name():
+    modules = pkgutil.walk_packages(_kernels.__path__, "nadekit._kernels.")
+    items = (it for found in modules for it in vars(importlib.import_module(found.name)).values())
+    functions = {it.py_func for it in items if is_jitted(it)}
+    assert len(functions) > 10
+    for function in functions:
+        assert function.__qualname__.endswith(cache.source_digest(function.__module__))
 
 
 def test_the_key_ignores_other_modules(package):
