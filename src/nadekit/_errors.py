@@ -4,9 +4,10 @@ A message is a sequence of parts: text, a `Setting` that it recommends, or a `Ro
 restates or merges messages, as the command does, reads the parts and never the text.
 """
 
+import difflib
 import inspect
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -106,3 +107,18 @@ def naming(argument: str) -> Iterator[None]:
         raise CellError(error.row, error.column, error.problem, error.remedy, argument) from None
     except InputError as error:
         raise InputError(f"{argument}: ", *error.parts) from None
+
+
+def near_matches(wanted: object, known: Iterable[object]) -> str:
+    """A sentence that suggests the known values which are most like `wanted`."""
+    by_text = {str(each).lower(): each for each in known}
+    if close := difflib.get_close_matches(str(wanted).lower(), by_text, n=3):
+        return f"Did you mean {' or '.join(repr(by_text[text]) for text in close)}?"
+    return f"Choose from {listing(by_text.values(), 10)}."
+
+
+def listing(items: Iterable[object], most: int = 5) -> str:
+    """The first few items, quoted, and a count of the rest."""
+    shown = [repr(item) for item in items]
+    more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + more

@@ -13,7 +13,7 @@ from nadekit import DataWarning, InputError
 from nadekit._frames.table import Table
 from nadekit._schema import normalise as numbers
 from nadekit._schema.schema import Schema
-from nadekit._schema.summaries import TableSummary
+from nadekit._schema.table_summary import TableSummary
 
 
 def summary_of(parts, kinds=None):

@@ -13,7 +13,7 @@ from nadekit._files.common.names import column_name, loose
 from nadekit._files.common.origin import Origin, shown
 from nadekit._files.types.dtypes import ColumnReader
 from nadekit._frames.cells import TEMPORAL
-from nadekit._schema.kinds import near_matches
+from nadekit._errors import near_matches
 
 
 def parse_conditions(flags: Sequence[str], known: KnownTable) -> dict[str | int, Any]:

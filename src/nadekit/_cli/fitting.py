@@ -19,7 +19,7 @@ from nadekit._estimators.saving import to_dict
 from nadekit._frames.table import Table
 from nadekit._rows import Rows
 from nadekit._schema.schema import Schema
-from nadekit._schema.summaries import TableSummary
+from nadekit._schema.table_summary import TableSummary
 from nadekit._training.checkpoint import Checkpoint
 from nadekit._typing import Array
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from nadekit._errors import InputError
-from nadekit._schema.kinds import listing, position_of
+from nadekit._errors import listing
+from nadekit._schema.kinds import position_of
 from nadekit._schema.schema import Schema
 from nadekit._typing import Array
 

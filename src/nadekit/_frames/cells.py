@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from nadekit._errors import CellError
+from nadekit._errors import CellError, Part, Setting
 from nadekit._typing import Array, Float64, Indices
 
 Name = str | int
@@ -78,12 +78,14 @@ class Cells:
         moments = self._parsed_labels(_as_moment, "a date such as 2024-12-31").astype("M8[us]")
         return np.append(moments.astype(np.int64).astype(float), np.nan)[self.index]
 
-    def error(self, faulty: Array, problem: str) -> CellError:
-        """An error that quotes the first faulty cell."""
+    def error(self, faulty: Array, problem: str, *remedy: Part, kind: str = "") -> CellError:
+        """An error that quotes the first faulty cell. `kind` is one that would accept the cell."""
+        if kind:
+            remedy = ("Correct it, or fit with ", Setting("kinds", kind, self.name), ".")
         row = int(np.argmax(faulty))
         value = self.data[row if self.index is None else self.index[row]]
         shown = repr(str(value)) if isinstance(value, str) else str(value)
-        return CellError(row, self.name, f"{shown} {problem}")
+        return CellError(row, self.name, f"{shown} {problem}", remedy)
 
     def _parsed_labels(self, parse: Any, wanted: str) -> Array:
         parsed = np.full(len(self.data), None)
@@ -92,8 +94,7 @@ class Cells:
                 parsed[place] = parse(label)
             except (TypeError, ValueError):
                 if (faulty := np.asarray(self.index == place)).any():
-                    remedy = f"Correct it, or fit with {declaration(self.name, 'categorical')}."
-                    raise self.error(faulty, f"is not {wanted}. {remedy}") from None
+                    raise self.error(faulty, f"is not {wanted}.", kind="categorical") from None
         return parsed
 
 
@@ -125,6 +126,20 @@ def cells_from_array(name: Name, data: Array) -> Cells:
     return cells_from_list(
         name, (np.char.decode(data, "utf-8", "backslashreplace") if kind == "S" else data).tolist()
     )
+
+
+def numpy_dtype(family: str, dtype: dict[str, Any]) -> np.dtype[Any]:
+    """The NumPy dtype for the numbers of a column with this `Cells.family` and `Cells.dtype`."""
+    return np.dtype(dtype.get("numpy", {"boolean": "bool", "float": "f8"}.get(family, "i8")))
+
+
+def cells_from_numbers(
+    name: Name, data: Array, blank: Array, family: str, dtype: dict[str, Any]
+) -> Cells:
+    """Numbers or dates for a column that had `family` and `dtype`, which they keep if they can."""
+    of_dates = family if family in TEMPORAL else "datetime"
+    own = {"b": "boolean", "f": "float", "M": of_dates}.get(data.dtype.kind, "integer")
+    return Cells(name, own, data, blank, None, dtype if own == family else {})
 
 
 def cells_from_list(name: Name, items: list[Any]) -> Cells:

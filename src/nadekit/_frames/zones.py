@@ -4,7 +4,7 @@ import numpy as np
 
 from nadekit._typing import Array, Float64
 
-_DAY = 86_400_000_000
+DAY = 86_400_000_000  # In microseconds.
 
 
 def are_midnights(moments: Float64, zone: str | None) -> bool:
@@ -14,7 +14,7 @@ def are_midnights(moments: Float64, zone: str | None) -> bool:
     import polars as pl
 
     try:
-        return not np.nansum(to_wall_clock(moments, zone) % _DAY)
+        return not np.nansum(to_wall_clock(moments, zone) % DAY)
     except pl.exceptions.PolarsError:  # A zone that only the caller's library knows.
         return False
 

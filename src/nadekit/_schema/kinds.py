@@ -1,39 +1,32 @@
-"""Which kind each column is: as the user declared, or else as its dtype suggests."""
+"""The `kinds` setting: from the names of columns and kinds to positions and column types."""
 
-import difflib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from nadekit._errors import InputError
+from nadekit._errors import InputError, near_matches
 from nadekit._frames.cells import Name
+from nadekit._schema.columns import COLUMN_TYPES
+from nadekit._schema.columns.base import Column
+from nadekit._schema.summaries import Declaration
 
-KINDS = ("binary", "categorical", "real", "spiked", "whole", "date", "ignore")
-NUMERIC_KINDS = ("real", "spiked", "whole", "date")
+Kinds = str | Mapping[Any, Declaration] | None
 _ALIASES = {"integer": "whole"}
 
-# A kind's name, or a categorical column's labels.
-Declaration = str | Sequence[Any]
-Kinds = str | Mapping[Any, Declaration] | None
+
+def kind_names() -> list[str]:
+    return [each.kind for each in COLUMN_TYPES]
 
 
-def near_matches(wanted: object, known: Iterable[object]) -> str:
-    """A sentence that offers what the user may have meant."""
-    by_text = {str(each).lower(): each for each in known}
-    if close := difflib.get_close_matches(str(wanted).lower(), by_text, n=3):
-        return f"Did you mean {' or '.join(repr(by_text[text]) for text in close)}?"
-    return f"Choose from {listing(by_text.values(), 10)}."
-
-
-def listing(items: Iterable[object], most: int = 5) -> str:
-    shown = [repr(item) for item in items]
-    more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + more
+def column_type(declared: Declaration) -> type[Column]:
+    """The type that a kind names. A list of labels means a categorical column."""
+    kind = declared if isinstance(declared, str) else "categorical"
+    return {each.kind: each for each in COLUMN_TYPES}[kind]
 
 
 def position_of(column: object, names: Sequence[Name], setting: str) -> int:
-    """Where a column is. A whole number that is no column's name is a position."""
+    """The position of a column in `names`. An integer that is no column's name is a position."""
     if column in names:
         return names.index(column)
     if not isinstance(column, int | np.integer) and str(column) in names:  # Such as a tuple.
@@ -44,7 +37,7 @@ def position_of(column: object, names: Sequence[Name], setting: str) -> int:
 
 
 def declared_kinds(kinds: Kinds, names: Sequence[Name]) -> dict[int, Declaration]:
-    """The `kinds` setting, checked, by position."""
+    """The checked `kinds` setting, as a dict from position to declaration."""
     if kinds is None:
         return {}
     if isinstance(kinds, str):
@@ -61,6 +54,6 @@ def declared_kinds(kinds: Kinds, names: Sequence[Name]) -> dict[int, Declaration
 def _checked(kind: Any) -> Declaration:
     if isinstance(kind, Iterable) and not isinstance(kind, str):
         return list(kind)
-    if _ALIASES.get(kind, kind) not in KINDS:
-        raise InputError(f"kinds: there is no kind {kind!r}. {near_matches(kind, KINDS)}")
+    if _ALIASES.get(kind, kind) not in kind_names():
+        raise InputError(f"kinds: there is no kind {kind!r}. {near_matches(kind, kind_names())}")
     return str(_ALIASES.get(kind, kind))

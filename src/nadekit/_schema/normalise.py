@@ -1,19 +1,18 @@
-"""What a numeric column's training values say about how to model it."""
-
-from collections.abc import Mapping
+"""Fit a numeric column's point masses, normalisation and precision to its distinct values."""
 
 import numpy as np
 
+from nadekit._rows import Normalisation
 from nadekit._typing import Float64
 
-_MOST_SPIKES = 64
+_MOST_POINT_MASSES = 64
 # With this few distinct values, each seen often enough, every one gets a point mass.
 _FEW_VALUES = 20
 _LEAST_SCALE = 2e-3
 _QUANTILES = (np.arange(512) + 0.5) / 512
 
 
-def find_spikes(values: Float64, counts: Float64, *, whole: bool) -> Float64:
+def find_point_masses(values: Float64, counts: Float64, *, whole: bool) -> Float64:
     """The sorted distinct `values` that are far more common than their neighbours."""
     total = counts.sum()
     if len(values) <= _FEW_VALUES and total >= (2 if whole else 10) * len(values) - 1:
@@ -25,20 +24,21 @@ def find_spikes(values: Float64, counts: Float64, *, whole: bool) -> Float64:
     else:
         windows = np.lib.stride_tricks.sliding_window_view(np.pad(counts, 2), 5)
         neighbours = windows[:, [0, 1, 3, 4]]
-    # A real's spike changes its score from a density to a mass, so it must be plain to see.
+    # A point mass changes a real number's score from a density to a mass, so it must stand out.
     least = max(8, total * (0.0002 if whole else 0.05))
     usual = np.median(neighbours, axis=1)
     spikes = np.flatnonzero((counts >= least) & (counts > 2 * usual + 4 * np.sqrt(usual)))
-    return values[np.sort(spikes[np.argsort(-counts[spikes], kind="stable")[:_MOST_SPIKES]])]
+    return values[np.sort(spikes[np.argsort(-counts[spikes], kind="stable")[:_MOST_POINT_MASSES]])]
 
 
 def quantiles(values: Float64, counts: Float64, shares: Float64) -> Float64:
+    """Weighted quantiles of sorted values."""
     places = np.searchsorted(counts.cumsum() / counts.sum(), shares)
     return np.asarray(values[places.clip(max=len(values) - 1)])
 
 
-def fit_warp(values: Float64, counts: Float64, *, whole: bool) -> dict[str, float]:
-    """Choose u = (asinh((x - shift) / width) - centre) / spread so that u is roughly normal.
+def fit_normalisation(values: Float64, counts: Float64, *, whole: bool) -> Normalisation:
+    """The normalisation under which these sorted values, with these counts, are most normal.
 
     A large width leaves the column as it is, but for far outliers; a small one, with the shift
     at an end, is a logarithm. Every choice scales with the data, so units do not matter.
@@ -47,7 +47,7 @@ def fit_warp(values: Float64, counts: Float64, *, whole: bool) -> dict[str, floa
     median, size = x[len(x) // 2], (x - x[0]).std() or np.ptp(values)
     if size == 0:
         size = 1.0 if whole else abs(median) or 1.0
-        return {"shift": median, "width": 20 * size, "centre": 0.0, "spread": 0.05}
+        return Normalisation(float(median), float(20 * size), 0.0, 0.05)
 
     def misfit(shift: float, width: float) -> float:
         spread = np.arcsinh((x - shift) / width).std()
@@ -61,23 +61,14 @@ def fit_warp(values: Float64, counts: Float64, *, whole: bool) -> dict[str, floa
     widths = [width for width in size * 2.0 ** np.arange(1, -64, -1) if width >= least]
     candidates = [(shift, width) for shift in (median, values[0], values[-1]) for width in widths]
     if candidates:
-        warped = min(candidates, key=lambda pair: round(misfit(*pair), 6))
-        best = warped if misfit(*warped) < misfit(*best) - 0.02 else best
+        fitted = min(candidates, key=lambda pair: round(misfit(*pair), 6))
+        best = fitted if misfit(*fitted) < misfit(*best) - 0.02 else best
     u = np.arcsinh((x - best[0]) / best[1])
     spread = u.std() if np.ptp(x) > 0 else 0.05
-    return {"shift": best[0], "width": best[1], "centre": u.mean(), "spread": spread}
+    return Normalisation(*map(float, (*best, u.mean(), spread)))
 
 
-def warp(shape: Mapping[str, float], x: Float64) -> Float64:
-    """From a column's own units to u: see `fit_warp`."""
-    return (np.arcsinh((x - shape["shift"]) / shape["width"]) - shape["centre"]) / shape["spread"]
-
-
-def unwarp(shape: Mapping[str, float], u: Float64) -> Float64:
-    return shape["shift"] + shape["width"] * np.sinh(u * shape["spread"] + shape["centre"])
-
-
-def scale_floor(u: Float64, counts: Float64) -> float:
+def min_scale(u: Float64, counts: Float64) -> float:
     """The least scale of a real column's Gaussians: too wide to sit on one rounded value."""
     repeated = counts >= 2
     if len(u) < 2 or counts[repeated].sum() < counts.sum() / 2:

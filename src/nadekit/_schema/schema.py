@@ -1,22 +1,24 @@
-"""A fitted table: its columns and its container. Tables become `Rows` here, and back."""
+"""The columns and the container of a training table. Tables become `Rows` here, and back."""
 
-import warnings
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from nadekit._errors import CellError, DataWarning, InputError
+from nadekit._errors import CellError, DataWarning, InputError, RowCount, Setting, listing, near_matches, warn
 from nadekit._frames import containers
-from nadekit._frames.cells import Cells, Name, declaration
+from nadekit._frames.cells import Cells, Name
 from nadekit._frames.table import Table
 from nadekit._rows import UNOBSERVED, Rows, Variable
-from nadekit._schema.columns import Column
-from nadekit._schema.fitting import fit_column, why_left_out
-from nadekit._schema.kinds import Kinds, declared_kinds, listing, near_matches, position_of
-from nadekit._schema.summaries import TableSummary
+from nadekit._schema.columns import COLUMN_TYPES
+from nadekit._schema.columns.base import Column, ModelledColumn
+from nadekit._schema.columns.binary import BinaryColumn
+from nadekit._schema.columns.numeric import NumericColumn
+from nadekit._schema.kinds import Kinds, column_type, declared_kinds, position_of
+from nadekit._schema.summaries import ColumnSummary
+from nadekit._schema.table_summary import TableSummary
 from nadekit._typing import Array, Float64, TableLike
 
 
@@ -30,32 +32,32 @@ class Schema:
 
     @classmethod
     def fit(cls, table: Table, kinds: Kinds, missing: str, weights: Float64) -> "Schema":
+        """The schema of a table in memory. A matrix of 0 and 1 needs no summary."""
         declared = declared_kinds(kinds, table.names)
         if table.bits is not None and all(kind == "binary" for kind in declared.values()):
             like = table.column(0) if not table.is_sparse else Table(table.matrix[:1]).column(0)
-            bits = [
-                Column(it, "binary", like.family, like.dtype, labels=[0, 1]) for it in table.names
-            ]
-            return cls(bits, table.container, missing)
-        return cls.of(TableSummary.of(table, kinds, weights), missing)
+            bits = [BinaryColumn(it, like.family, like.dtype, labels=[0, 1]) for it in table.names]
+            return cls([*bits], table.container, missing)
+        return cls.from_summary(TableSummary.of(table, kinds, weights), missing)
 
     @classmethod
-    def of(cls, summary: TableSummary, missing: str) -> "Schema":
-        columns = [fit_column(each, missing) for each in summary.columns]
-        if all(column.kind == "ignore" for column in columns):
+    def from_summary(cls, summary: TableSummary, missing: str) -> "Schema":
+        columns = [_fit_column(each, missing) for each in summary.columns]
+        schema = cls(columns, summary.container, missing)
+        if not schema.modelled:
             raise InputError(
                 "no column is left to model: each is blank, ignored, or looks like an ID or free "
-                f"text. Declare one, as in {declaration(columns[0].name, 'categorical')}."
+                "text. Declare one, as in ", Setting("kinds", "categorical", columns[0].name), "."
             )
         for column, each in zip(columns, summary.columns, strict=True):
-            if column.kind == "ignore" and each.declared is None:
-                warnings.warn(why_left_out(each), DataWarning, stacklevel=5)
-        return cls(columns, summary.container, missing)
+            if not isinstance(column, ModelledColumn) and each.declared is None:
+                warn(_left_out(each))
+        return schema
 
     @cached_property
-    def modelled(self) -> list[Column]:
-        """The columns that the kernels see, in their order."""
-        return [column for column in self.columns if column.kind != "ignore"]
+    def modelled(self) -> list[ModelledColumn]:
+        """The columns that the networks see. An "index" is a position in this list."""
+        return [column for column in self.columns if isinstance(column, ModelledColumn)]
 
     @cached_property
     def variables(self) -> list[Variable]:
@@ -64,17 +66,17 @@ class Schema:
     @cached_property
     def places(self) -> list[int]:
         """Where each modelled column is among all the columns."""
-        return [place for place, column in enumerate(self.columns) if column.kind != "ignore"]
+        return [place for place, it in enumerate(self.columns) if isinstance(it, ModelledColumn)]
 
     @cached_property
     def slots(self) -> dict[int, int]:
         """For each numeric one of the modelled columns, its column in `Rows.values`."""
-        numeric = [index for index, column in enumerate(self.modelled) if column.is_numeric]
+        numeric = [index for index, it in enumerate(self.variables) if it.is_numeric]
         return {index: slot for slot, index in enumerate(numeric)}
 
     @cached_property
     def is_binary(self) -> bool:
-        return all(column.is_bit for column in self.modelled)
+        return all(variable.is_bit for variable in self.variables)
 
     @property
     def names(self) -> list[Name]:
@@ -111,7 +113,7 @@ class Schema:
         if place not in self.places:
             raise InputError(
                 f"{setting}: column {self.names[place]!r} is left out of the model. To use it, "
-                f"fit with {declaration(self.names[place], 'categorical')}."
+                "fit with ", Setting("kinds", "categorical", self.names[place]), "."
             )
         return self.places.index(place)
 
@@ -123,35 +125,31 @@ class Schema:
         values = np.full((1, len(self.slots)), np.nan)
         for name, value in given.items():
             index = self.index_of(name, "given")
-            codes[:, index], x = self.modelled[index].encode_given(value)
+            codes[:, index], x = self.modelled[index].encode_condition(value)
             if x is not None:
                 values[:, self.slots[index]] = x
         return codes, values
 
-    def reaching(self, rows: Rows) -> "Schema":
-        """This schema, or a copy whose bounds take in the numbers of these rows."""
+    def covering(self, rows: Rows) -> "Schema":
+        """This schema, or a copy whose bounds and dtypes cover the numbers of these rows."""
         columns = list(self.columns)
         for part in rows.slices() if self.slots else ():
             for index, x in zip(self.slots, rows.take(part)[1].T, strict=True):
                 column = columns[self.places[index]]
-                low, high = column.shape["low"], column.shape["high"]
-                wider = {
-                    "low": float(np.fmin.reduce(x, initial=low)),
-                    "high": float(np.fmax.reduce(x, initial=high)),
-                }
-                if wider != {"low": low, "high": high}:
-                    columns[self.places[index]] = replace(
-                        column, shape=column.shape | wider
-                    ).holding(x)
+                assert isinstance(column, NumericColumn)
+                low = float(np.fmin.reduce(x, initial=column.low))
+                high = float(np.fmax.reduce(x, initial=column.high))
+                if (low, high) != (column.low, column.high):
+                    columns[self.places[index]] = replace(column, low=low, high=high).widened(x)
         return self if columns == self.columns else replace(self, columns=columns)
 
-    def keeping(self, codes: Array, values: Float64) -> "Schema":
-        """A schema that decodes the numbers of this one row as they are."""
+    def preserving(self, codes: Array, values: Float64) -> "Schema":
+        """A schema that decodes the numbers of this one row exactly, without rounding them."""
         columns = list(self.columns)
-        for index, slot in self.slots.items():
-            column, x = self.modelled[index], values[:, slot]
-            if codes[0, index] == column.n_discrete:
-                columns[self.places[index]] = replace(column, decimals=None).holding(x)
+        for index, column in enumerate(self.modelled):
+            if isinstance(column, NumericColumn) and codes[0, index] == column.variable.n_discrete:
+                x = values[:, self.slots[index]]
+                columns[self.places[index]] = replace(column, decimals=None).widened(x)
         return replace(self, columns=columns)
 
     def encode(
@@ -162,27 +160,33 @@ class Schema:
         filling: bool = False,
         without: int | None = None,
     ) -> Rows:
-        """With `filling`, blanks are expected anywhere. The column `without` need not be read."""
+        """The table's rows, encoded. `owner` is the estimator's name in messages.
+
+        With `filling`, any cell may be blank. The column of index `without` is not read.
+        """
         positions = self.locate(table, owner, without)
         if self.is_binary and len(positions) == len(table.names) and table.bits is not None:
             return Rows.of(table.bits)
-        if table.is_sparse:
-            return self._encode_sparse(table, filling)
-        rows = Rows.of(*self._encode_columns(table, positions, without))
+        try:
+            if table.is_sparse:
+                return self._encode_sparse(table, filling)
+            rows = Rows.of(*self._encode_columns(table, positions, without))
+        except CellError as error:
+            if self.missing != "refuse" or not any(isinstance(it, Setting) for it in error.remedy):
+                raise
+            remedy = f"{owner} takes only 0 and 1: recode the column, or use NADE."
+            raise CellError(error.row, error.column, error.problem, [remedy]) from None
         if self.missing == "unobserved" or filling or rows.codes.min() != UNOBSERVED:
             return rows
         blank = rows.codes == UNOBSERVED
-        names = [self.modelled[index].name for index in np.flatnonzero(blank.any(axis=0))]
         if self.missing == "refuse":
             row, index = np.argwhere(blank)[0]
-            problem = f"the cell is blank (NaN), which {owner} cannot model. Fill it, or use NADE."
-            raise CellError(int(row), self.modelled[index].name, problem)
-        warnings.warn(
-            f"column {listing(names)} had no blanks in training, so its blanks here are taken "
-            f"as unobserved and summed out, in {blank.any(axis=1).sum():,} of {len(rows):,} rows.",
-            DataWarning,
-            stacklevel=4,
-        )
+            problem = f"the cell is blank (NaN), which {owner} cannot model."
+            raise CellError(int(row), self.modelled[index].name, problem, ["Fill it, or use NADE."])
+        names = listing(self.modelled[index].name for index in np.flatnonzero(blank.any(axis=0)))
+        news = "had no blanks in training, so its blanks here are taken as unobserved and summed out"
+        count = RowCount(int(blank.any(axis=1).sum()), len(rows))
+        warn(DataWarning(f"column {names} {news}, in ", count, "."))
         return rows
 
     def decode(self, codes: Array, values: Float64) -> TableLike:
@@ -194,7 +198,7 @@ class Schema:
         if not self.is_named:
             nothing = np.full(len(codes), np.nan)
             for place, column in enumerate(self.columns):
-                if column.kind == "ignore":
+                if not isinstance(column, ModelledColumn):
                     index = np.full(len(codes), -1)
                     cells.insert(place, Cells(column.name, "string", nothing[:0], index < 0, index))
         return containers.build(self.container, cells)
@@ -203,8 +207,8 @@ class Schema:
         x = values[:, self.slots[index]] if index in self.slots else None
         return self.modelled[index].decode(codes[:, index], x)
 
-    def widen(self, by_modelled: Float64) -> Float64:
-        """Figures for the modelled columns, with zeros put in for the ignored ones."""
+    def with_ignored(self, by_modelled: Float64) -> Float64:
+        """A matrix over the modelled columns, with zeros inserted for the ignored ones."""
         if len(self.modelled) == len(self.columns):
             return by_modelled
         wide = np.zeros((len(by_modelled), len(self.columns)))
@@ -212,11 +216,13 @@ class Schema:
         return wide
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        columns = [column.to_dict() for column in self.columns]
+        return {"columns": columns, "container": self.container, "missing": self.missing}
 
     @classmethod
     def from_dict(cls, tree: dict[str, Any]) -> "Schema":
-        return cls([Column(**each) for each in tree["columns"]], tree["container"], tree["missing"])
+        columns = [column_type(each["kind"]).from_dict(each) for each in tree["columns"]]
+        return cls(columns, tree["container"], tree["missing"])
 
     def _encode_columns(
         self, table: Table, positions: list[int], without: int | None = None
@@ -227,13 +233,13 @@ class Schema:
         for index, (column, position) in enumerate(zip(self.modelled, positions, strict=True)):
             if index == without:
                 continue
-            plain = [column.encode_plain(row[position]) for row in few_rows]
+            plain = [_encode_value(column, row[position]) for row in few_rows]
             x: Any
             if plain and None not in plain:
                 codes[index], x = zip(*plain, strict=True)
             else:
                 codes[index], x = column.encode(table.column(position))
-            if column.is_numeric:
+            if index in self.slots:
                 values[:, self.slots[index]] = x
         return np.ascontiguousarray(codes.T), values
 
@@ -246,6 +252,34 @@ class Schema:
             cells = table.column(position)
             column.encode(cells)
             if self.missing == "refuse" and cells.blank.any() and not filling:
-                raise cells.error(cells.blank, "is a blank (NaN). Fill it, or use NADE.")
+                raise cells.error(cells.blank, "is a blank (NaN).", "Fill it, or use NADE.")
         n_rows = table.n_rows
         return Rows(table.matrix, np.empty((n_rows, 0)), np.ones(n_rows), self._encode_slice)
+
+
+def _fit_column(summary: ColumnSummary, missing: str) -> Column:
+    if summary.declared:
+        chosen = column_type(summary.declared)
+    else:
+        chosen = next(each for each in COLUMN_TYPES if each.detect(summary))
+    return chosen.fit(summary, missing == "value" and summary.n_blank > 0)
+
+
+def _left_out(summary: ColumnSummary) -> DataWarning:
+    name = summary.name
+    if not summary.n_filled:
+        return DataWarning(f"column {name!r} is blank throughout, and is left out of the model.")
+    return DataWarning(
+        f"column {name!r} looks like an ID or free text ({summary.n_labels_text} distinct values "
+        f"in {summary.n_filled:,} cells), and is left out of the model. To model it, use ",
+        Setting("kinds", "categorical", name),
+        "; to silence this, ",
+        Setting("kinds", "ignore", name),
+        ".",
+    )
+
+
+def _encode_value(column: ModelledColumn, value: Any) -> tuple[int, float] | None:
+    if value is None or (type(value) is float and value != value):
+        return column.variable.blank_code, np.nan
+    return column.encode_value(value)

@@ -1,6 +1,6 @@
 """The labels or numbers of a column, in a form that merges and stays small.
 
-A tally is exact until it is `bounded`, and after that too while its column has few values.
+A sketch is exact until it is `bounded`, and after that too while its column has few values.
 """
 
 import zlib
@@ -36,12 +36,12 @@ class Labels:
     def merged(self, other: "Labels") -> "Labels":
         if self.hashes is None and other.hashes is None:
             return Labels(list({label_key(it): it for it in [*self.seen, *other.seen]}.values()))
-        return Labels(hashes=np.union1d(self._hashed(), other._hashed())[:_MOST_HASHES])
+        return Labels(hashes=np.union1d(self.smallest_hashes(), other.smallest_hashes())[:_MOST_HASHES])
 
     def bounded(self) -> "Labels":
-        return self if len(self.seen) <= MAX_CATEGORIES else Labels(hashes=self._hashed())
+        return self if len(self.seen) <= MAX_CATEGORIES else Labels(hashes=self.smallest_hashes())
 
-    def _hashed(self) -> Array:
+    def smallest_hashes(self) -> Array:
         if self.hashes is not None:
             return self.hashes
         import polars as pl
@@ -75,7 +75,7 @@ class Numbers:
 
     def merged(self, other: "Numbers") -> "Numbers":
         share = min(self.share, other.share)
-        both = [it._thinned(share) for it in (self, other)]
+        both = [it.thinned(share) for it in (self, other)]
         values, places = np.unique(np.concatenate([it.values for it in both]), return_inverse=True)
         counts = np.bincount(places, np.concatenate([it.counts for it in both])).astype(np.int64)
         masses = np.bincount(places, np.concatenate([it.masses for it in both])).astype(float)
@@ -83,10 +83,10 @@ class Numbers:
         return Numbers(values, counts, masses, low, high, share)
 
     def bounded(self, most: int) -> "Numbers":
-        tally = self
-        while len(tally.values) > most:
-            tally = tally._thinned(tally.share * _THINNING)
-        return tally
+        sketch = self
+        while len(sketch.values) > most:
+            sketch = sketch.thinned(sketch.share * _THINNING)
+        return sketch
 
     def with_ends(self) -> "Numbers":
         """With the least and greatest values, which a sample may have lost."""
@@ -98,10 +98,10 @@ class Numbers:
             Numbers(lost, ones, np.zeros(len(lost)), self.low, self.high, self.share)
         )
 
-    def _thinned(self, share: float) -> "Numbers":
+    def thinned(self, share: float) -> "Numbers":
         if share == self.share:
             return self
-        # Seeded by the tally itself, so that the same rows always give the same model.
+        # Seeded by the sketch itself, so that the same rows always give the same model.
         rng = np.random.default_rng([zlib.crc32(self.values.tobytes()), int(self.counts.sum())])
         counts = rng.binomial(self.counts, share / self.share)
         kept, masses = counts > 0, self.masses * counts / self.counts

@@ -1,23 +1,19 @@
-"""All that fitting a schema needs to know of some rows. Summaries of parts merge into one."""
+"""What fitting needs to know of a column's cells. The summaries of chunks merge into one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from nadekit._errors import InputError
-from nadekit._frames import zones
-from nadekit._frames.cells import TEMPORAL, Cells, Name, declaration
-from nadekit._frames.table import Table
-from nadekit._schema import normalise as numbers
-from nadekit._schema.columns import STEPS
-from nadekit._schema.kinds import Declaration, Kinds, declared_kinds
+from nadekit._errors import InputError, Setting
+from nadekit._frames.cells import TEMPORAL, Cells, Name
+from nadekit._frames.zones import DAY
 from nadekit._schema.sketches import Labels, Numbers
 from nadekit._typing import Float64
 
-# The distinct numbers that a bounded summary keeps: in all, and for one column.
-_NUMBERS_OF_A_TABLE, _FEWEST_OF_A_COLUMN, _MOST_OF_A_COLUMN = 1 << 22, 1 << 11, 1 << 16
-# Parts may differ in family within one of these, and then take the later one.
+Declaration = str | Sequence[Any]  # A kind's name, or a categorical column's labels.
+# Chunks may differ in family within one of these, and then take the later one.
 _WIDENINGS = (("boolean", "integer", "float"), TEMPORAL)
 
 
@@ -26,58 +22,47 @@ class ColumnSummary:
     """A column's rows of weight above 0. A date column's numbers are microseconds from 1970."""
 
     name: Name
-    declared: Declaration | None
     family: str
     dtype: dict[str, Any]
     n_blank: int = 0
     n_filled: int = 0
+    declared: Declaration | None = None
     labels: Labels | None = None
     numbers: Numbers | None = None
     # The next four hold for every row, even if `numbers` is a sample.
     is_binary: bool = True
     decimals: int | None = 0
-    step: int = max(STEPS)
+    step: int = DAY  # The coarsest unit of time in which all dates are whole.
     are_local_midnights: bool = True
 
     @classmethod
-    def of(cls, cells: Cells, declared: Declaration | None, weights: Float64) -> "ColumnSummary":
-        summary = cls(cells.name, declared, cells.family, cells.dtype)
-        if declared == "ignore":
-            return summary
+    def of(cls, cells: Cells, weights: Float64, x: Float64 | None = None) -> "ColumnSummary":
+        """The counts of blank and filled cells and, given the cells as numbers `x`, those."""
         used = weights > 0
         filled = used & ~cells.blank
         n_filled = int(np.count_nonzero(filled))
-        summary = replace(summary, n_blank=int(used.sum()) - n_filled, n_filled=n_filled)
-        if not n_filled or declared == "binary":
+        summary = cls(cells.name, cells.family, cells.dtype, int(used.sum()) - n_filled, n_filled)
+        if x is None or not (filled := filled & ~np.isnan(x)).any():  # Text may hold "nan".
             return summary
-        if declared is None and cells.family == "other" and not cells.dtype.get("categorical"):
-            raise cells.error(
-                filled,
-                "is in a column that is not numbers, text or dates. Convert the column, "
-                f"or leave it out with {declaration(cells.name, 'ignore')}.",
-            )
-        is_labelled = declared == "categorical" or not isinstance(declared, str | None)
-        if is_labelled or (declared is None and cells.index is not None):
-            labels, index = cells.factorize()
-            seen = np.flatnonzero(np.bincount(index[filled]))
-            return replace(summary, labels=Labels([labels[place] for place in seen]))
-        is_date = declared == "date" or (declared is None and cells.family in TEMPORAL)
-        x = cells.moments() if is_date else cells.numbers()
-        filled &= ~np.isnan(x)  # Text such as "nan".
-        if not filled.any():
-            return summary
-        summary = replace(summary, numbers=(tally := Numbers.of(x[filled], weights[filled])))
-        if is_date:
-            return replace(
-                summary,
-                step=next(step for step in STEPS if not (tally.values % step).any()),
-                are_local_midnights=zones.are_midnights(tally.values, cells.dtype.get("zone")),
-            )
-        return replace(
-            summary,
-            is_binary=len(tally.values) <= 2 and set(tally.values) <= {0, 1},
-            decimals=numbers.decimal_places(tally.values, single=cells.data.dtype == np.float32),
-        )
+        return replace(summary, numbers=Numbers.of(x[filled], weights[filled]))
+
+    @property
+    def is_number(self) -> bool:
+        return self.numbers is not None and self.family in _WIDENINGS[0]
+
+    @property
+    def n_labels_text(self) -> str:
+        labels = self.labels or Labels()
+        return f"{'' if labels.hashes is None else 'about '}{min(labels.count, self.n_filled):,}"
+
+    def numbers_with_ends(self) -> Numbers:
+        if self.numbers is None:
+            raise self.no_values_error()
+        return self.numbers.with_ends()
+
+    def no_values_error(self) -> InputError:
+        problem = f"column {self.name!r} is blank throughout. Leave it out with "
+        return InputError(problem, Setting("kinds", "ignore", self.name), ".")
 
     def merged(self, other: "ColumnSummary") -> "ColumnSummary":
         typed = self._wider(other)
@@ -110,7 +95,7 @@ class ColumnSummary:
         )
 
     def _wider(self, other: "ColumnSummary") -> "ColumnSummary":
-        """The part whose dtype holds both. A part of nothing but blanks has no say."""
+        """The summary whose dtype holds both. One of nothing but blanks does not count."""
         if not (self.n_filled and other.n_filled):
             return other if other.n_filled else self
         families = {self.family, other.family}
@@ -124,37 +109,8 @@ class ColumnSummary:
                 return other if other.family == "string" else self
         raise InputError(
             f"column {self.name!r} holds {self.family} values in some rows and {other.family} "
-            f"values in others. Give it one dtype, or use {declaration(self.name, 'categorical')}."
+            "values in others. Give it one dtype, or use ", Setting("kinds", "categorical", self.name), "."
         )
-
-
-@dataclass(frozen=True)
-class TableSummary:
-    columns: list[ColumnSummary]
-    container: dict[str, str]
-    n_rows: int  # Of weight above 0.
-
-    @classmethod
-    def of(cls, table: Table, kinds: Kinds, weights: Float64) -> "TableSummary":
-        declared = declared_kinds(kinds, table.names)
-        columns = [
-            ColumnSummary.of(table.column(position), declared.get(position), weights)
-            for position in range(len(table.names))
-        ]
-        return cls(columns, table.container, int(np.count_nonzero(weights)))
-
-    def merged(self, other: "TableSummary") -> "TableSummary":
-        """The bounded summary of both sets of rows."""
-        if [it.name for it in self.columns] != [it.name for it in other.columns]:
-            raise InputError("the parts of X differ in their columns. Give each the same ones.")
-        columns = [one.merged(two) for one, two in zip(self.columns, other.columns, strict=True)]
-        return TableSummary(columns, self.container, self.n_rows + other.n_rows).bounded()
-
-    def bounded(self) -> "TableSummary":
-        """A summary whose size does not grow with the rows."""
-        share = _NUMBERS_OF_A_TABLE // len(self.columns)
-        most = min(max(share, _FEWEST_OF_A_COLUMN), _MOST_OF_A_COLUMN)
-        return replace(self, columns=[column.bounded(most) for column in self.columns])
 
 
 def _merged(one: Any, other: Any) -> Any:

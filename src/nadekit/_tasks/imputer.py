@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from nadekit._errors import InputError
 from nadekit._estimators.nade import NADE
 from nadekit._frames.table import Table
-from nadekit._schema.kinds import listing
+from nadekit._errors import listing
 from nadekit._tasks.wrapping import DensityTask
 from nadekit._typing import Seed, TableLike
 

@@ -10,7 +10,7 @@ from dask.dataframe.utils import clear_known_categories
 from nadekit._errors import DataWarning
 from nadekit._frames.cells import TEMPORAL, label_key
 from nadekit._schema.columns import Column
-from nadekit._schema.kinds import listing
+from nadekit._errors import listing
 
 
 def warn_of_lost_spellings(model: Any, meta: Any) -> None:

@@ -25,7 +25,7 @@ from nadekit._frames.table import Table
 from nadekit._rows import Rows
 from nadekit._schema.kinds import Kinds
 from nadekit._schema.schema import Schema
-from nadekit._schema.summaries import TableSummary
+from nadekit._schema.table_summary import TableSummary
 from nadekit._typing import Array
 from nadekit.dask._cluster import merged, near, ready, submit, threads
 from nadekit.dask._partitions import by_rows, in_partition

@@ -13,7 +13,7 @@ from nadekit._kernels.core.layout import Layout
 from nadekit._kernels.sparse_layer import input_matrix
 from nadekit._networks.shallow.network import Architecture, lay_out
 from nadekit._rows import UNOBSERVED, Rows
-from nadekit._schema.kinds import listing
+from nadekit._errors import listing
 from nadekit._schema.schema import Schema
 from nadekit._typing import Array, TableLike
 

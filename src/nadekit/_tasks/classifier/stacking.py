@@ -9,7 +9,7 @@ from scipy import sparse
 from nadekit._errors import InputError
 from nadekit._frames.cells import TEMPORAL
 from nadekit._frames.table import Table
-from nadekit._schema.kinds import listing
+from nadekit._errors import listing
 from nadekit._typing import TableLike
 
 _REMEDY = "Give it the container, the columns and the dtypes of X."

@@ -1,0 +1,100 @@
+"""Columns of dates and timestamps."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from nadekit._errors import DataWarning, warn
+from nadekit._frames import zones
+from nadekit._frames.cells import TEMPORAL, Cells
+from nadekit._schema.columns.base import Column
+from nadekit._schema.columns.numeric import NumericColumn
+from nadekit._schema.summaries import ColumnSummary
+from nadekit._typing import Array, Float64
+
+# Microseconds in each step that a column may count in, coarsest first.
+_STEPS = {
+    zones.DAY: "days",
+    3_600_000_000: "hours",
+    60_000_000: "minutes",
+    1_000_000: "seconds",
+    1_000: "milliseconds",
+    1: "microseconds",
+}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DateColumn(NumericColumn):
+    """Its variable is the number of whole steps since 1970."""
+
+    kind = "date"
+    is_integer = True
+    step: int  # In microseconds.
+    zone: str | None = None  # Set if it counts the days of a zone other than UTC.
+
+    @classmethod
+    def accepts(cls, cells: Cells) -> bool:
+        return cells.family in TEMPORAL
+
+    @classmethod
+    def summarise(cls, cells: Cells, weights: Float64) -> ColumnSummary:
+        summary = ColumnSummary.of(cells, weights, cells.moments())
+        if summary.numbers is None:
+            return summary
+        moments = summary.numbers.values
+        step = next(step for step in _STEPS if not (moments % step).any())
+        are_midnights = zones.are_midnights(moments, cells.dtype.get("zone"))
+        return replace(summary, step=step, are_local_midnights=are_midnights)
+
+    @classmethod
+    def detect(cls, summary: ColumnSummary) -> bool:
+        return summary.numbers is not None and summary.family in TEMPORAL
+
+    @classmethod
+    def fit(cls, summary: ColumnSummary, has_blank: bool) -> Column:
+        numbers, step, zone = summary.numbers_with_ends(), summary.step, None
+        moments = numbers.values
+        if summary.are_local_midnights and step < zones.DAY:
+            step, zone = zones.DAY, summary.dtype["zone"]
+            moments = zones.to_wall_clock(moments, zone)
+        numbers = replace(numbers, values=np.floor(moments / step))
+        return cls._fit_numbers(summary, has_blank, numbers, step=step, zone=zone)
+
+    def describe(self) -> list[str]:
+        span, *rest = super().describe()
+        return [span, f"in {_STEPS[self.step]}", *rest]
+
+    def decode_numbers(self, x: Array) -> Array:
+        moments = (x.astype(np.int64) * self.step).astype("M8[us]")
+        return moments if self.zone is None else zones.from_wall_clock(moments, self.zone)
+
+    decode_statistic = decode_numbers
+
+    def widened(self, x: Float64) -> Self:
+        return self
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"step": self.step, "zone": self.zone}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any], **fields: Any) -> Self:
+        return super().from_dict(stored, step=stored["step"], zone=stored["zone"], **fields)
+
+    def _numbers(self, cells: Cells) -> Float64:
+        return np.floor(self._moments(cells) / self.step)
+
+    def _fault_in_condition(self, cells: Cells, value: Any) -> str | None:
+        is_between = self._moments(cells)[0] % self.step > 0
+        return f"counts whole {_STEPS[self.step]}. Round {value} to one." if is_between else None
+
+    def _moments(self, cells: Cells) -> Float64:
+        """Microseconds since 1970: in `zone` if there is one, else in UTC."""
+        is_naive = not cells.dtype.get("zone")
+        both_known = "zone" in cells.dtype and "zone" in self.dtype and not cells.blank.all()
+        if both_known and self.zone is None and is_naive == bool(self.dtype["zone"]):
+            has = f"column {self.name!r} has {'no' if is_naive else 'a'} time zone"
+            warn(DataWarning(f"{has}, unlike in training. Times without one are taken as UTC."))
+        if self.zone is None or (is_naive and not cells.dtype.get("aware")):
+            return cells.moments()
+        return zones.to_wall_clock(cells.moments(), self.zone)

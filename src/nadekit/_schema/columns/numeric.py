@@ -1,0 +1,190 @@
+"""Columns of real numbers and of whole numbers."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from nadekit._frames.cells import TEMPORAL, Cells, cells_from_numbers, label_key, numpy_dtype
+from nadekit._rows import UNOBSERVED, Normalisation, NumericVariable
+from nadekit._schema import normalise
+from nadekit._schema.columns.base import Column, ModelledColumn
+from nadekit._schema.sketches import Numbers
+from nadekit._schema.summaries import ColumnSummary
+from nadekit._typing import Array, Float64
+
+_NORMALISATION_KEYS = ("shift", "width", "centre", "spread")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class NumericColumn(ModelledColumn):
+    """The base of the types that model a number. `NumericVariable` explains the fields."""
+
+    is_integer: ClassVar[bool] = False
+    has_point_masses: ClassVar[bool] = True
+    normalisation: Normalisation
+    low: float
+    high: float
+    min_scale: float
+    decimals: int | None = None  # To which samples are rounded.
+
+    @classmethod
+    def summarise(cls, cells: Cells, weights: Float64) -> ColumnSummary:
+        summary = ColumnSummary.of(cells, weights, cells.numbers())
+        if summary.numbers is None:
+            return summary
+        values, single = summary.numbers.values, cells.data.dtype == np.float32
+        is_binary = len(values) <= 2 and set(values) <= {0, 1}
+        decimals = normalise.decimal_places(values, single=single)
+        return replace(summary, is_binary=is_binary, decimals=decimals)
+
+    @classmethod
+    def fit(cls, summary: ColumnSummary, has_blank: bool) -> Column:
+        return cls._fit_numbers(summary, has_blank, summary.numbers_with_ends())
+
+    @classmethod
+    def _fit_numbers(
+        cls, summary: ColumnSummary, has_blank: bool, numbers: Numbers, **fields: Any
+    ) -> Self:
+        values, counts, masses = numbers.values, numbers.counts.astype(float), numbers.masses
+        fields |= {"low": float(values[0]), "high": float(values[-1]), "min_scale": 1e-3}
+        if not cls.is_integer and summary.decimals is not None:
+            # One chunk may have the large values, and another the many decimals.
+            most = normalise.most_places(values, single=summary.dtype.get("numpy") == "float32")
+            fields["decimals"] = summary.decimals if summary.decimals < most else None
+        if cls.has_point_masses:
+            # By rows and not by weight: one heavy row is no evidence of a point mass.
+            points = normalise.find_point_masses(values, counts, whole=cls.is_integer)
+            fields["labels"] = points.tolist()
+            if (rest := ~np.isin(values, points)).sum() > 1:
+                values, counts, masses = values[rest], counts[rest], masses[rest]
+        fitted = normalise.fit_normalisation(values, masses, whole=cls.is_integer)
+        if not cls.is_integer:
+            fields["min_scale"] = normalise.min_scale(fitted.normalise(values), counts)
+        shared = (summary.name, summary.family, summary.dtype, has_blank)
+        return cls(*shared, normalisation=fitted, **fields)
+
+    @cached_property
+    def variable(self) -> NumericVariable:
+        return NumericVariable(
+            len(self.labels),
+            has_blank=self.has_blank,
+            points=self.labels,
+            is_integer=self.is_integer,
+            normalisation=self.normalisation,
+            low=self.low,
+            high=self.high,
+            min_scale=self.min_scale,
+            is_float32=self.dtype.get("numpy") == "float32",
+        )
+
+    def describe(self) -> list[str]:
+        ends, count = self.decode_numbers(np.array([self.low, self.high])), len(self.labels)
+        shown = (f"{x:g}" if isinstance(x, float) else label_key(x) for x in ends.tolist())
+        masses = [f"{count} point mass{'' if count == 1 else 'es'}"] * (count > 0)
+        return [" to ".join(shown), *masses, *super().describe()]
+
+    def encode(self, cells: Cells) -> tuple[Array, Float64]:
+        x = self._numbers(cells)
+        codes = self.variable.codes(x, is_float32=cells.data.dtype == np.float32)
+        codes[np.isnan(x)] = self.variable.blank_code
+        return codes, x
+
+    def decode(self, codes: Array, x: Float64 | None) -> Cells:
+        blank = (codes == UNOBSERVED) | (codes == self.variable.blank_code)
+        data = self.decode_numbers(np.where(blank, 0, codes if x is None else x))
+        return cells_from_numbers(self.name, data, blank, self.family, self.dtype)
+
+    def decode_numbers(self, x: Array) -> Array:
+        """Numbers of the variable, in the column's own dtype and precision."""
+        if self.decimals is not None:
+            x = x.round(self.decimals) + 0.0  # Adding zero turns -0.0 into 0.0.
+        is_float = self.family == "string" and not self.is_integer
+        dtype = numpy_dtype("float" if is_float else self.family, self.dtype)
+        if dtype.kind in "iu" and x.dtype.kind == "f":
+            # The nearest float64 to the largest integer would overflow.
+            x = np.minimum(x, np.nextafter(np.iinfo(dtype).max + 1.0, 0))
+        return x.astype(dtype)
+
+    def decode_statistic(self, x: Float64) -> Array:
+        """A mean or quantile of the variable, in the column's units but not rounded."""
+        return x
+
+    def widened(self, x: Float64) -> Self:
+        """This column, with a wider dtype if its own cannot hold these numbers."""
+        x = x[~np.isnan(x)]
+        with np.errstate(invalid="ignore"):
+            if self.family in (*TEMPORAL, "float") or (self.decode_numbers(x) == x).all():
+                return self
+        is_float = (x % 1).any() or (abs(x) >= 2**63).any()
+        return replace(self, family="float" if is_float else "integer", dtype={})
+
+    def to_dict(self) -> dict[str, Any]:
+        shape = {"low": self.low, "high": self.high, "floor": self.min_scale}
+        shape |= {key: getattr(self.normalisation, key) for key in _NORMALISATION_KEYS}
+        return super().to_dict() | {"shape": shape, "decimals": self.decimals}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any], **fields: Any) -> Self:
+        shape = stored["shape"]
+        fields |= {"low": shape["low"], "high": shape["high"], "min_scale": shape["floor"]}
+        fields["normalisation"] = Normalisation(*(shape[key] for key in _NORMALISATION_KEYS))
+        return super().from_dict(stored, decimals=stored["decimals"], **fields)
+
+    def _numbers(self, cells: Cells) -> Float64:
+        """The variable's number for each cell, or NaN for a blank."""
+        if cells.family in TEMPORAL:
+            problem = f"is a date, and the column is {self.kind}."
+            raise cells.error(~cells.blank, problem, kind="date")
+        x = cells.numbers()
+        if self.is_integer and cells.family != "integer" and (faulty := x % 1 > 0).any():
+            raise cells.error(faulty, "is not a whole number.", kind="real")
+        return x
+
+
+class RealColumn(NumericColumn):
+    """Real numbers with a density."""
+
+    kind = "real"
+    has_point_masses = False
+
+    @classmethod
+    def accepts(cls, cells: Cells) -> bool:
+        return cells.family in ("boolean", "integer", "float")
+
+    def encode_value(self, value: Any) -> tuple[int, float] | None:
+        is_plain = type(value) in (int, float, bool) and abs(value) < 2**53
+        return (self.variable.n_discrete, value) if is_plain else None
+
+
+class SpikedColumn(NumericColumn):
+    """Real numbers with point masses on the commonest. Without any, it is a `RealColumn`."""
+
+    kind = "spiked"
+
+    @classmethod
+    def detect(cls, summary: ColumnSummary) -> bool:
+        return summary.is_number and summary.family != "integer"
+
+    @classmethod
+    def fit(cls, summary: ColumnSummary, has_blank: bool) -> Column:
+        column = super().fit(summary, has_blank)
+        return column if column.labels else RealColumn.from_dict(column.to_dict())
+
+
+class IntegerColumn(NumericColumn):
+    """Whole numbers, each with a probability mass."""
+
+    kind = "whole"
+    is_integer = True
+
+    @classmethod
+    def detect(cls, summary: ColumnSummary) -> bool:
+        return summary.is_number
+
+    def encode_value(self, value: Any) -> tuple[int, float] | None:
+        if type(value) not in (int, float, bool) or not abs(value) < 2**53 or value % 1:
+            return None
+        is_point = value in self.labels
+        return self.labels.index(value) if is_point else self.variable.n_discrete, value
