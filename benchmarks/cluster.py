@@ -17,7 +17,7 @@ import polars as pl
 import psutil
 from distributed import Client, LocalCluster
 from streaming import census_model
-from tables import census
+from tables import stats
 from timing import print_header, print_row
 
 import nadekit.dask
@@ -96,16 +96,16 @@ def diagnostics(n_rows, n_seeds):
         *("Epochs, two", "State MB", "MB a round", "Same scores", "Same after a kill"),
     )
     with two_workers() as client:
-        compare("TrainingStats", *census(), n_seeds, client)
+        compare("TrainingStats", *stats(), n_seeds, client)
     source = census_model()
     train, test = (source.sample(n, random_state=n) for n in (n_rows, 100_001))
     with two_workers() as client:
-        compare(f"{n_rows:,} census-like rows", train, test, 1, client)
+        compare(f"{n_rows:,} stats-like rows", train, test, 1, client)
 
 
 def speed():
-    """Of the second epoch, with its validation, on the census's rows twenty times over."""
-    train = pl.concat([census()[0]] * 20)
+    """Of the second epoch, with its validation, on the stats's rows twenty times over."""
+    train = pl.concat([stats()[0]] * 20)
     settings = {"max_epochs": 2, "random_state": 0}
     models = {f"One process, n_jobs={n}": NADE(n_jobs=n, **settings).fit(train) for n in (1, 2)}
     with two_workers() as client:

@@ -16,7 +16,6 @@ from timing import best_seconds, print_header, print_row
 from torch.nn import functional
 
 from nadekit import NADE, datasets
-from nadekit._fitting.objective import gradient_of
 from nadekit._kernels import reference
 from nadekit._networks.shallow_torch.replay import Replayed
 from nadekit._rows import Rows
@@ -98,7 +97,7 @@ def error(found, expected):
 
 def check(model, peers, bits):
     """The largest errors of the GPU's scores and gradients. The peers must agree as well."""
-    chain, x = model._mixture.chains[0], torch.tensor(bits, device="cuda").float()
+    chain, x = model._model.mixture.components[0], torch.tensor(bits, device="cuda").float()
     network, rows = chain.network, Rows.of(bits)
     terms = reference.log_conditionals(
         network.layout, network.weights(), chain.order, *rows.take(slice(16))
@@ -114,7 +113,10 @@ def check(model, peers, bits):
     own = torch.autograd.grad(-module.log_prob(x).mean(), [*module.parameters()])
     worst = np.abs(model.score_samples(bits) / truth - 1).max(), max(map(error, own, slopes))
     assert max(worst) < 1e-4, worst
-    assert max(map(error, own, network.weights(gradient_of(chain, rows)).values())) < 1e-4
+    assert (
+        max(map(error, own, network.weights(chain.network.gradient(chain.order, rows)).values()))
+        < 1e-4
+    )
     for peer in peers:
         assert error(peer.log_p(x), truth) < 1e-4
         assert max(map(error, peer.gradient(x), slopes)) < 1e-4

@@ -15,7 +15,6 @@ from peers import JaxPeer, TorchPeer
 from timing import best_seconds, print_header, print_row
 
 from nadekit import NADE, datasets
-from nadekit._fitting.objective import gradient_of
 from nadekit._rows import Rows
 
 BATCH, RATE = 128, 0.005
@@ -27,8 +26,8 @@ FORMATS = ("{:.1f}", "{:.2f}", "{:.2f}")
 def check_agreement(model, peer, rows):
     """The same scores, the same gradient, and samples from the same distribution."""
     np.testing.assert_allclose(peer.score(rows), model.score_samples(rows), rtol=2e-5)
-    chain = model._mixture.chains[0]
-    ours = chain.network.weights(gradient_of(chain, Rows.of(rows)))
+    chain = model._model.mixture.components[0]
+    ours = chain.network.weights(chain.network.gradient(chain.order, Rows.of(rows)))
     for name, theirs in zip("WcVb", peer.gradient(rows), strict=True):
         np.testing.assert_allclose(ours[name], theirs, atol=1e-4 * np.abs(theirs).max())
     own, drawn = model.sample(N_ROWS, random_state=0), peer.sample(CHUNKS[-1], 0)

@@ -8,7 +8,8 @@ import polars as pl
 from nadekit._frames.table import Table
 from nadekit._kernels import reference
 from nadekit._networks.mixture import ordered_networks
-from nadekit._networks.shallow.network import Architecture, Network
+from nadekit._networks.shallow.layout import Architecture
+from nadekit._networks.shallow.network import ShallowNetwork
 from nadekit._schema.schema import Schema
 
 # Every combination of the options that change what the kernels compute.
@@ -57,7 +58,7 @@ def random_chain(X, *, n_hidden=5, size=0.7, seed=0, **options):
     rng, table = np.random.default_rng(seed), Table(X)
     schema = Schema.fit(table, None, "value", np.ones(table.n_rows))
     architecture = Architecture(n_hidden, n_components=2, n_knots=3, **options)
-    network = Network(schema.modelled, architecture)
+    network = ShallowNetwork(schema.variables, architecture)
     randomise(network, rng, size)
     (chain,) = ordered_networks(network, [rng.permutation(len(schema.modelled))])
     return chain, schema.encode(table)

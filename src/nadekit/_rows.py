@@ -157,6 +157,11 @@ class Rows:
         return np.asarray(codes.toarray() if sparse.issparse(codes) else codes)
 
 
+def numeric_variables(variables: Sequence[Variable]) -> dict[int, NumericVariable]:
+    """The numeric ones by their index, in the order of the columns of `Rows.values`."""
+    return {index: it for index, it in enumerate(variables) if isinstance(it, NumericVariable)}
+
+
 def code_offsets(variables: Sequence[Variable]) -> tuple[Indices, int]:
     """Where each variable's code 0 lies in a table of all codes, and that table's length.
 
@@ -164,6 +169,12 @@ def code_offsets(variables: Sequence[Variable]) -> tuple[Indices, int]:
     """
     sizes = np.array([variable.n_discrete + 2 for variable in variables])
     return sizes.cumsum() - sizes + 1, int(sizes.sum()) + 1
+
+
+def by_variable(variables: Sequence[Variable], table: Array) -> list[Array]:
+    """Views of a table of all codes: each variable's discrete codes, and its entry for a number."""
+    offsets = code_offsets(variables)[0].tolist()
+    return [table[at : at + it.n_discrete + 1] for at, it in zip(offsets, variables, strict=True)]
 
 
 def count_codes(variables: Sequence[Variable], rows: Rows) -> Float64:

@@ -21,7 +21,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import nadekit
 from nadekit import NADE
 from nadekit._errors import DivergenceError, InputError
-from nadekit._fitting.objective import Likelihood
+from nadekit._networks.objective import Likelihood
 
 _rng = np.random.default_rng(0)
 X = ((_rng.random((601, 1)) < 0.4) ^ (_rng.random((601, 6)) < 0.1)).astype(np.uint8)

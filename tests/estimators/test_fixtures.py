@@ -34,8 +34,8 @@ def test_an_old_file_gives_its_old_scores(path, tmp_path):
     np.testing.assert_allclose(nadekit.load(tmp_path / "again").score_samples(rows), expected, 1e-5)
 
     if hasattr(model, "_mixture"):
-        cells, mixture = model._encode(rows).take(), model._mixture
-        joint = [reference_terms(chain, *cells).sum(axis=1) for chain in mixture.chains]
+        cells, mixture = model._encode(rows).take(), model._model.mixture
+        joint = [reference_terms(chain, *cells).sum(axis=1) for chain in mixture.components]
         truth = logsumexp(joint, axis=0, b=mixture.weights[:, None])
         np.testing.assert_allclose(truth, expected, rtol=1e-5)
 

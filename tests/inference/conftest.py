@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from nadekit import NADE
+from nadekit._inference.marginalise import inference_of
 
 LABELS = {"a": [0, 1], "b": ["x", "y", "z"], "c": [0, 1], "d": ["p", "q"], "e": [0, 1]}
 
@@ -39,8 +40,8 @@ def method(request, label_model, monkeypatch):
     """With "estimate", the model enumerates no more than one cell."""
     if request.param == "exact":
         return "exact"
-    monkeypatch.setattr(label_model._inference, "most_states_to_score", 1)
-    monkeypatch.setattr(label_model._inference, "most_states_to_fill", 1)
+    monkeypatch.setattr(inference_of(label_model._model), "most_states_to_score", 1)
+    monkeypatch.setattr(inference_of(label_model._model), "most_states_to_fill", 1)
     return "observed first" if label_model.order == "any" else "importance"
 
 

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from nadekit import NADE
+from nadekit._inference.marginalise import inference_of
 from nadekit._inference.methods import observed_first
 from nadekit._inference.methods.states import hide, with_half_widths
 from nadekit._networks.mixture import OrderedNetwork
@@ -36,12 +37,14 @@ def fitted(request):
 @pytest.mark.parametrize("index", range(len(KINDS)), ids=KINDS)
 def test_each_state_has_the_probability_that_the_kernel_gives_it(fitted, index):
     model, X = fitted
-    states = [model._inference.states.of_column(it) for it in range(len(KINDS))]
+    states = [inference_of(model._model).states.of_column(it) for it in range(len(KINDS))]
     own, (codes, values) = states[index], model._encode(X[:1]).take()
     for hidden in (index, index - 1):
         hide(codes, values, hidden, states[hidden].slot[0])
     values = with_half_widths(values)
-    found = observed_first.marginals(model._mixture, states, codes, values)(index, np.arange(1))
+    found = observed_first.marginals(model._model.mixture, states, codes, values)(
+        index, np.arange(1)
+    )
 
     # A chain skips unobserved cells, so with this column last it reads the observed ones first.
     every = np.arange(len(own.code))

@@ -12,7 +12,7 @@ from networks import (
     reference_terms,
 )
 
-from nadekit._fitting.objective import Likelihood, gradient_of
+from nadekit._networks.objective import Likelihood
 from nadekit._training.optimizer import Optimizer
 from nadekit._training.parameters import Penalty, segment_table
 
@@ -21,7 +21,7 @@ def assert_gradient(chain, rows, n_threads=1):
     """Along random directions in each array; one wrong entry would show in every one."""
     rng = np.random.default_rng(0)
     rows = rows.weighted(rng.random(len(rows)))
-    found = chain.network.weights(gradient_of(chain, rows, n_threads))
+    found = chain.network.weights(chain.network.gradient(chain.order, rows, n_threads))
     weights = {name: array.astype(float) for name, array in chain.network.weights().items()}
 
     def loss(name, shift):
@@ -51,7 +51,9 @@ def test_gradient_over_several_passes_tiles_and_threads(n_hidden):
     X = np.random.default_rng(0).random((300, 70)) < 0.2
     chain, rows = random_chain(X, n_hidden=n_hidden, size=0.2, direct=True)
     assert_gradient(chain, rows, n_threads=2)
-    np.testing.assert_array_equal(gradient_of(chain, rows, 1), gradient_of(chain, rows, 2))
+    np.testing.assert_array_equal(
+        chain.network.gradient(chain.order, rows, 1), chain.network.gradient(chain.order, rows, 2)
+    )
 
 
 def test_unobserved_cells_add_neither_input_nor_loss():
@@ -64,7 +66,7 @@ def test_unobserved_cells_add_neither_input_nor_loss():
 
 def test_padding_units_get_no_gradient():
     chain, rows = random_chain(np.eye(5), n_hidden=3)
-    gradient, network = gradient_of(chain, rows), chain.network
+    gradient, network = chain.network.gradient(chain.order, rows), chain.network
     rebuilt = np.zeros_like(gradient)
     network.set_weights(rebuilt, **network.weights(gradient))
     np.testing.assert_array_equal(rebuilt, gradient)

@@ -17,7 +17,6 @@ from scipy.stats import ks_2samp
 import nadekit
 from nadekit import NADE
 from nadekit._errors import CellError, InputError
-from nadekit._fitting.objective import gradient_of
 from nadekit._format.container import read_model
 from nadekit._networks.shallow_torch.replay import Replayed
 from nadekit.torch import NADEModule
@@ -66,11 +65,11 @@ def test_values_and_gradients_match_the_kernels(case, device):
     np.testing.assert_allclose(array(log_p), model.score_samples(X), rtol=1e-5)
 
     # A mixture's gradient is its chains', under each row's posterior weights.
-    rows, mixture, network = model._encode(X), model._mixture, model._network
+    rows, mixture, network = model._encode(X), model._model.mixture, model._network
     posterior = softmax(mixture.joint(*rows.take()), axis=0)
     flat = sum(
-        gradient_of(chain, rows.weighted(shares)) * shares.mean()
-        for chain, shares in zip(mixture.chains, posterior, strict=True)
+        chain.network.gradient(chain.order, rows.weighted(shares)) * shares.mean()
+        for chain, shares in zip(mixture.components, posterior, strict=True)
     )
     mask = network.direct_mask(model._links)
     (-log_p.mean()).backward()

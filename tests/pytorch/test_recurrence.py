@@ -5,7 +5,6 @@ import pytest
 import torch
 from networks import SOME_OPTIONS, mixed_frame, option_id, random_chain, reference_terms
 
-from nadekit._fitting.objective import gradient_of
 from nadekit._networks.mixture import ordered_networks
 from nadekit._networks.shallow_torch.recurrence import Recurrence
 from nadekit._networks.shallow_torch.rows import send
@@ -33,7 +32,7 @@ def assert_agreement(chain, rows, device):
         log_p[some], reference_terms(chain, *rows.take(some)).sum(1), 1e-5, 1e-5
     )
     np.testing.assert_allclose(log_p, chain.score(*rows.take()), 1e-4, 1e-5)
-    for name, expected in chain.network.weights(gradient_of(chain, rows)).items():
+    for name, expected in chain.network.weights(chain.network.gradient(chain.order, rows)).items():
         tolerance = 1e-4 * np.abs(expected).max(initial=0)
         np.testing.assert_allclose(gradients[name], expected, 0, tolerance, err_msg=name)
 

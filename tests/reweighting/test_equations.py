@@ -94,7 +94,7 @@ def paper(request):
 
 def hidden_input(nade, X):
     """c + Wx, from the float64 twin."""
-    (chain, *_), cells = nade._mixture.chains, nade._encode(X).take()
+    (chain, *_), cells = nade._model.mixture.components, nade._encode(X).take()
     steps = recurrence(chain.network.layout, chain.network.weights(), chain.order, *cells)
     return list(steps)[-1][2]
 

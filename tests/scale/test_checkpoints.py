@@ -18,9 +18,11 @@ RESUME = "--checkpoint state --resume -o resumed"
 
 def assert_same_models(one, other):
     one, other = nadekit.load(one), nadekit.load(other)
-    for ours, theirs in zip(one._mixture.networks, other._mixture.networks, strict=True):
+    for ours, theirs in zip(
+        one._model.mixture.networks, other._model.mixture.networks, strict=True
+    ):
         np.testing.assert_array_equal(ours.parameters, theirs.parameters)
-    np.testing.assert_array_equal(one._mixture.weights, other._mixture.weights)
+    np.testing.assert_array_equal(one._model.mixture.weights, other._model.mixture.weights)
     untimed = [[it | {"seconds": 0} for it in model.history_] for model in (one, other)]
     assert untimed[0] == untimed[1]
 

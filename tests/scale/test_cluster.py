@@ -192,7 +192,7 @@ def test_a_killed_worker_loses_nothing(client, model, frame, monkeypatch):
     # Dask does not always replace a killed worker, so add one, and train as two did.
     client.cluster.scale(3)
     client.wait_for_workers(2, timeout=120)
-    monkeypatch.setattr(nadekit.dask._fitting, "count_lanes", lambda *arguments: 2)
+    monkeypatch.setattr(nadekit.dask._fitting, "count_replicas", lambda *arguments: 2)
     killed = kill_a_worker_in_round(3, client, monkeypatch)
     again = nadekit.dask.fit(NADE(**SETTINGS), dd.from_pandas(frame, 5), client)
     assert killed

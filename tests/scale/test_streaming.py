@@ -15,7 +15,7 @@ from polars.testing import assert_frame_equal
 import nadekit
 from nadekit._cli import training_data
 from nadekit._data.disk import DiskShards
-from nadekit._data.shards import Reading, ShardPlan, record_type
+from nadekit._data.shards import EpochOrder, ShardPlan, record_type
 from nadekit._estimators import nade
 from nadekit._schema.columns import Column
 from nadekit._schema.schema import Schema
@@ -33,22 +33,22 @@ def table(command, people):
 
 
 @pytest.mark.parametrize(
-    ("n_rows", "fraction", "n_lanes"), [(7, 0.1, 1), (3301, 0.1, 2), (999, 0, 1)]
+    ("n_rows", "fraction", "n_replicas"), [(7, 0.1, 1), (3301, 0.1, 2), (999, 0, 1)]
 )
-def test_an_epoch_has_every_training_row_once(shrink, n_rows, fraction, n_lanes):
+def test_an_epoch_has_every_training_row_once(shrink, n_rows, fraction, n_replicas):
     shrink(500)
     schema = Schema([Column("row", "real", "float")], {}, "value")
     records = np.ones(n_rows, record_type(schema))
     records["codes"], records["values"][:, 0] = 0, np.arange(n_rows)
-    deal = ShardPlan.plan(schema, n_rows, fraction, np.random.default_rng(0), n_lanes)
+    plan = ShardPlan.of(schema, n_rows, fraction, np.random.default_rng(0), n_replicas)
     with tempfile.TemporaryFile() as file:
-        shards, reading = DiskShards(file, schema, deal), Reading(deal, 1)
+        shards, epoch = DiskShards(file, schema, plan), EpochOrder(plan, 1)
         valid = shards.fill(np.array_split(records, 5))["values"][:, 0]
         epoch = [
-            shards.read([shard])["values"][reading.order(shard)[places], 0]
-            for lane in range(n_lanes)
+            shards.read([shard])["values"][epoch.order(shard)[places], 0]
+            for replica in range(n_replicas)
             for start in range(0, n_rows, 100)
-            for shard, places in reading.stretches(lane, start, start + 100)
+            for shard, places in epoch.spans(replica, start, start + 100)
         ]
     is_split = fraction and n_rows >= 20
     assert len(valid) == (np.ceil(n_rows * fraction) if is_split else n_rows)

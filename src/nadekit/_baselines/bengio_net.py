@@ -63,7 +63,7 @@ class BengioNet(GradientModel):
     l2: float = 0.03
     learning_rate: float = 0.005
 
-    _private: ClassVar[tuple[str, ...]] = ("_schema", "_weights")
+    _private: ClassVar[tuple[str, ...]] = ("_weights",)
 
     def _check_settings(self) -> None:
         super()._check_settings()
@@ -71,7 +71,7 @@ class BengioNet(GradientModel):
         check_number("prune", self.prune, 0, 1, above=True, also=(None,))
         check_number("l2", self.l2, 0)
 
-    def _fit(self, train: Rows, valid: Rows, rng: np.random.Generator) -> None:
+    def _fit_rows(self, train: Rows, valid: Rows, rng: np.random.Generator) -> None:
         layout = _layout(train.n_columns, self.n_hidden)
         linked = np.tri(train.n_columns, k=-1, dtype=bool)
         if self.prune is not None:

@@ -61,7 +61,7 @@ class BernoulliMixture(ComparisonModel):
         check_number("n_components", self.n_components, 1, whole=True)
         check_number("smoothing", self.smoothing, 0, above=True)
 
-    def _fit(self, train: Rows, valid: Rows, rng: np.random.Generator) -> None:
+    def _fit_rows(self, train: Rows, valid: Rows, rng: np.random.Generator) -> None:
         count = int(self.n_components)
         self.n_parameters_ = count * (train.n_columns + 1) - 1
         check_size(self.n_parameters_, "Use fewer components.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -10,11 +10,13 @@ from sklearn.utils.validation import check_is_fitted
 from nadekit._baselines.base import GradientModel
 from nadekit._checks import check_choice, check_number
 from nadekit._estimators.autoregressive import AutoregressiveModel
-from nadekit._fitting.objective import Likelihood
 from nadekit._fitting.orders import choose_orders, links_in_use
+from nadekit._model import FittedModel
 from nadekit._networks.mixture import Mixture, ordered_networks
-from nadekit._networks.shallow.network import Architecture, Network
-from nadekit._rows import Rows
+from nadekit._networks.objective import Likelihood
+from nadekit._networks.shallow.layout import Architecture
+from nadekit._networks.shallow.network import ShallowNetwork
+from nadekit._rows import Rows, count_codes
 from nadekit._training.optimizer import Optimizer
 from nadekit._training.parameters import Penalty
 from nadekit._typing import Float32
@@ -68,7 +70,7 @@ class FVSBN(GradientModel, AutoregressiveModel):
 
     def _weights(self) -> dict[str, Float32]:
         check_is_fitted(self)
-        return self._mixture.networks[0].weights()
+        return cast(ShallowNetwork, self._model.mixture.networks[0]).weights()
 
     def _check_settings(self) -> None:
         super()._check_settings()
@@ -77,13 +79,14 @@ class FVSBN(GradientModel, AutoregressiveModel):
         if isinstance(self.order, str) or not np.iterable(self.order):
             check_choice("order", self.order, "natural", "random")
 
-    def _fit(self, train: Rows, valid: Rows, rng: np.random.Generator) -> None:
+    def _fit_rows(self, train: Rows, valid: Rows, rng: np.random.Generator) -> None:
         orders = choose_orders(self.order, self._schema, 1, rng)
-        network = Network(self._schema.modelled, Architecture(n_hidden=0, direct=True))
-        counts = network.count_codes(train)
+        network = ShallowNetwork(self._schema.variables, Architecture(n_hidden=0, direct=True))
+        counts = count_codes(network.variables, train)
         network.initialise(counts, rng, (0.0, 0.0))
         # Both outcomes of a bit can be drawn, even if training saw only one.
-        self._install(Mixture(ordered_networks(network, orders)), counts + 1, any_order=False)
+        mixture = Mixture(ordered_networks(network, orders))
+        self._model = FittedModel.of(self._schema, mixture, counts + 1, any_order=False)
         self.n_parameters_ = network.count_parameters(links_in_use(orders, any_order=False))
         penalty = Penalty(l1=self.l1 / len(train), l2=self.l2 / len(train))
         segments = network.segments(Penalty(), Penalty(), penalty)

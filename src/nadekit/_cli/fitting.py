@@ -4,20 +4,28 @@ import functools
 import secrets
 import tempfile
 from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-from nadekit._checks import checked_weights, generator
+import numpy as np
+
+from nadekit._checks import checked_weights
 from nadekit._cli.messages import say
 from nadekit._cli.notes import Notes, noting
 from nadekit._cli.tables import locating
 from nadekit._cli.training_data import TrainingData
+from nadekit._data.base import DataSource, TrainingSet
 from nadekit._data.disk import DiskShards
+from nadekit._data.memory import TableSource
 from nadekit._data.shards import ShardPlan, record_type, records_of, rows_of
 from nadekit._errors import CellError, InputError
+from nadekit._estimators import internal
 from nadekit._estimators.saving import to_dict
 from nadekit._frames.table import Table
 from nadekit._rows import Rows
+from nadekit._schema.kinds import Kinds
 from nadekit._schema.schema import Schema
 from nadekit._schema.table_summary import TableSummary
 from nadekit._training.checkpoint import Checkpoint
@@ -28,8 +36,8 @@ _FREE_SETTINGS = ("n_jobs", "verbose", "kinds", "max_time")
 
 
 def open_checkpoint(path: Path, estimator: Any, *, resume: bool, on_cluster: bool) -> Checkpoint:
-    """The checkpoint, which `estimator` will then carry on from and write to."""
-    if not estimator._resumable:
+    """The checkpoint at `path`, checked against the estimator's settings. It sets the seed."""
+    if not internal.is_resumable(estimator):
         raise InputError(
             f"a {type(estimator).__name__} keeps no checkpoint. Leave out --checkpoint, or use "
             "--model nade."
@@ -48,76 +56,89 @@ def open_checkpoint(path: Path, estimator: Any, *, resume: bool, on_cluster: boo
     tree = to_dict(estimator, fitted=False)
     settings = {name: it for name, it in tree["settings"].items() if name not in _FREE_SETTINGS}
     checkpoint.expect_settings({"the model": tree["class"], "--scheduler": on_cluster, **settings})
-    estimator._checkpoint = checkpoint
     return checkpoint
 
 
-def fit_model(estimator: Any, data: TrainingData, client: Any) -> None:
+def fit_model(estimator: Any, data: TrainingData, client: Any, saved: Checkpoint | None) -> None:
     if data.scan.whole is not None and client is None:
-        _fit_in_memory(estimator, data)
+        _fit_in_memory(estimator, data, saved)
         return
-    with estimator._fitting(), tempfile.TemporaryFile() as file:
-        summary = functools.reduce(TableSummary.merged, _summaries(estimator, data))
-        if not summary.n_rows:
-            raise data.scan.origin.error("every weight is 0. Give some rows a weight above 0.")
-        estimator._adopt(schema := Schema.of(summary, estimator._column_rules[1]))
-        valid = _validation_rows(estimator, data)
-        rng, share = generator(estimator.random_state), estimator._share_to_hold_out
-        n_lanes = _count_lanes(estimator, client)
-        deal = ShardPlan.plan(schema, summary.n_rows, share * (valid is None), rng, n_lanes)
-        if not estimator._streams and data.scan.whole is None:
-            size = summary.n_rows * record_type(schema).itemsize / 1e6
-            say(f"note: this model holds its rows in memory. Encoded, they take {size:,.0f} MB.")
-        shards = DiskShards(file, schema, deal)
-        held_out = shards.fill(_records(estimator, data))
-        valid = rows_of(held_out) if valid is None else valid
-        if client is None:
-            estimator._fit_dealt(shards, valid, rng)
-        else:
-            from nadekit.dask._fitting import fit_dealt
+    with tempfile.TemporaryFile() as file, ExitStack() as stack:
+        source = _ChunkSource(type(estimator).__name__, data, file, internal.streams(estimator))
+        if client is not None:
+            from nadekit.dask._fitting import count_replicas, using_cluster
 
-            fit_dealt(estimator, shards, valid, rng, client)
+            # A resumed fit keeps its replicas, so that it may go on with more workers or fewer.
+            count = count_replicas(estimator, client)
+            source.n_replicas = saved.settle("replicas", count) if saved else count
+            source.client = client
+            stack.enter_context(using_cluster(estimator, client))
+        internal.fit_source(estimator, source, checkpoint=saved)
 
 
-def _fit_in_memory(estimator: Any, data: TrainingData) -> None:
+def _fit_in_memory(estimator: Any, data: TrainingData, saved: Checkpoint | None) -> None:
     train, valid = data.train, data.valid
-    held_out = {"X_val": valid.values, "sample_weight_val": valid.weights} if valid else {}
+    held_out = (valid.values, valid.weights) if valid else ()
+    source = TableSource(type(estimator).__name__, train.values, train.weights, *held_out)
     try:
-        estimator.fit(train.values, sample_weight=train.weights, **held_out)
+        internal.fit_source(estimator, source, checkpoint=saved)
     except CellError as error:
         at_fault = valid if valid and error.argument == "X_val" else train
         raise at_fault.table.locate(error) from None
 
 
-def _summaries(estimator: Any, data: TrainingData) -> Iterator[TableSummary]:
-    for rows in data.chunks("Learning the columns"):
-        with locating(rows.table):
-            yield TableSummary.of(Table(rows.values), estimator._column_rules[0], rows.every_weight)
+@dataclass
+class _ChunkSource(DataSource):
+    """A file that is read in chunks, into shards in `file` and perhaps from there to a cluster."""
 
+    owner: str
+    data: TrainingData
+    file: IO[bytes]
+    streams: bool  # If not, the estimator gathers all the shards in memory.
+    client: Any = None
+    n_replicas: int = 1
 
-def _records(estimator: Any, data: TrainingData) -> Iterator[Array]:
-    notes = Notes()
-    for rows in data.chunks("Shuffling the rows"):
-        with locating(rows.table):
-            encoded, caught = noting(estimator._encode, rows.values)
-        notes.add(caught, len(encoded))
-        yield records_of(encoded, rows.every_weight, estimator._schema)
-    notes.tell()
+    def fit_schema(self, kinds: Kinds, missing: str) -> Schema:
+        summary = functools.reduce(TableSummary.merged, self._summaries(kinds))
+        if not summary.n_rows:
+            raise self.data.scan.origin.error("every weight is 0. Give some rows a weight above 0.")
+        self.n_rows = summary.n_rows
+        return Schema.from_summary(summary, missing)
 
+    def split(
+        self, schema: Schema, fraction: float, rng: np.random.Generator
+    ) -> tuple[TrainingSet, Rows]:
+        valid = self._validation_rows(schema)
+        plan = ShardPlan.of(schema, self.n_rows, fraction * (valid is None), rng, self.n_replicas)
+        if not self.streams and self.data.scan.whole is None:
+            size = self.n_rows * record_type(schema).itemsize / 1e6
+            say(f"note: this model holds its rows in memory. Encoded, they take {size:,.0f} MB.")
+        shards = DiskShards(self.file, schema, plan)
+        held_out = shards.fill(self._records(schema))
+        valid = rows_of(held_out) if valid is None else valid
+        if self.client is None or not self.streams:
+            return shards, valid
+        from nadekit.dask._rounds import ClusterShards
 
-def _validation_rows(estimator: Any, data: TrainingData) -> Rows | None:
-    if data.valid is None:
-        return None
-    with locating(data.valid.table):
-        rows: Rows = estimator._encode(data.valid.values)
-    return rows.weighted(checked_weights(data.valid.weights, len(rows), "the weight in --valid"))
+        return ClusterShards.sent(self.client, shards), valid
 
+    def _summaries(self, kinds: Kinds) -> Iterator[TableSummary]:
+        for rows in self.data.chunks("Learning the columns"):
+            with locating(rows.table):
+                yield TableSummary.of(Table(rows.values), kinds, rows.every_weight)
 
-def _count_lanes(estimator: Any, client: Any) -> int:
-    """A resumed fit keeps its lanes, so that it may go on with more workers or fewer."""
-    if client is None:
-        return 1
-    from nadekit.dask._fitting import count_lanes
+    def _records(self, schema: Schema) -> Iterator[Array]:
+        notes = Notes()
+        for rows in self.data.chunks("Shuffling the rows"):
+            with locating(rows.table):
+                encoded, caught = noting(schema.encode, Table(rows.values), self.owner)
+            notes.add(caught, len(encoded))
+            yield records_of(encoded, rows.every_weight, schema)
+        notes.tell()
 
-    n_lanes, checkpoint = count_lanes(estimator, client), estimator._checkpoint
-    return int(checkpoint.settle("lanes", n_lanes)) if checkpoint else n_lanes
+    def _validation_rows(self, schema: Schema) -> Rows | None:
+        if (valid := self.data.valid) is None:
+            return None
+        with locating(valid.table):
+            rows = schema.encode(Table(valid.values), self.owner)
+        return rows.weighted(checked_weights(valid.weights, len(rows), "the weight in --valid"))

@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from nadekit._cli.messages import printable
+from nadekit._estimators import internal
 from nadekit._files.common.names import column_name
 from nadekit._files.common.origin import counted
 
@@ -17,7 +18,7 @@ _MOST_SINGLE_COLUMNS = 40
 
 def show_columns(model: Any, *, stderr: bool, most: int | None = None) -> None:
     """Print each column's name, kind and description, on at most `most` lines."""
-    lines = _column_lines(model._schema.columns)
+    lines = _column_lines(internal.schema_of(model).columns)
     headings = (Column(heading, overflow="fold") for heading in ("column", "kind", "values"))
     table = Table(*headings, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for line in lines[:most]:
@@ -35,7 +36,7 @@ def show_columns(model: Any, *, stderr: bool, most: int | None = None) -> None:
 
 
 def training_summary(model: Any) -> list[str]:
-    n_columns = sum(column.kind != "ignore" for column in model._schema.columns)
+    n_columns = len(internal.schema_of(model).modelled)
     lines = [
         f"{type(model).__name__} over {counted(n_columns, 'column')}, with "
         f"{counted(model.n_parameters_, 'parameter')}. "
@@ -55,7 +56,9 @@ def training_summary(model: Any) -> list[str]:
 
 
 def _column_lines(columns: Any) -> list[tuple[str, str, str]]:
-    lines = [(column_name(column.name), column.kind, column.describe()) for column in columns]
+    lines = [
+        (column_name(column.name), column.kind, ", ".join(column.describe())) for column in columns
+    ]
     if len(lines) <= _MOST_SINGLE_COLUMNS:
         return lines
     merged = []

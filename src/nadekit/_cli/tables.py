@@ -12,6 +12,7 @@ import polars as pl
 
 from nadekit._cli import progress
 from nadekit._errors import CellError, DataWarning, InputError
+from nadekit._estimators import internal
 from nadekit._files import (
     FileTable,
     KnownColumn,
@@ -48,7 +49,7 @@ def load_for(path: Path, method: str, job: str) -> Any:
 def known_table(model: Any) -> KnownTable:
     columns = [
         KnownColumn(column.name, column.kind, column.family, tuple(column.labels))
-        for column in model._schema.columns
+        for column in internal.schema_of(model).columns
     ]
     # A model that takes no kinds never saw the columns that `fit` left out.
     return KnownTable(columns, whole="kinds" in model.get_params())

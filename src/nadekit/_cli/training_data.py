@@ -10,13 +10,12 @@ import polars as pl
 
 from nadekit._cli import progress
 from nadekit._cli.overview import Overview
-from nadekit._errors import InputError
+from nadekit._errors import InputError, Setting
 from nadekit._files import FileTable, ReadOptions, Request, Scan, scan_file
 from nadekit._files.common.names import find_column
 from nadekit._files.common.origin import shown
 from nadekit._files.reading import TRAINING_ARRAYS, VALIDATION_ARRAYS
-from nadekit._frames.cells import declaration
-from nadekit._schema.kinds import KINDS
+from nadekit._schema.kinds import kind_names
 from nadekit._typing import Array, Float64, TableLike
 
 # What is kept of a validation file that is too large to hold.
@@ -54,10 +53,10 @@ def declared_kinds(kind_flags: Sequence[str], ignored: Sequence[str]) -> dict[st
     kinds = {}
     for flag in kind_flags:
         column, equals, kind = flag.rpartition("=")
-        if not equals or kind not in (*KINDS, "integer"):
+        if not equals or kind not in (*kind_names(), "integer"):
             raise InputError(
                 f"--kind {shown(flag)} is not understood. "
-                f"Write COL=KIND, where KIND is one of {', '.join(KINDS)}."
+                f"Write COL=KIND, where KIND is one of {', '.join(kind_names())}."
             )
         kinds[column] = kind
     return kinds | dict.fromkeys(ignored, "ignore")
@@ -123,7 +122,7 @@ def _columns_to_leave_out(table: FileTable, overview: Overview) -> list[str]:
             reason, kind = "it looks like a row ID", "whole"
         else:
             continue
-        remedy = declaration(name, kind)
+        remedy = Setting("kinds", kind, name)
         table.origin.warn(f"left out, as {reason}. To keep it, give {remedy}.", None, name)
         left_out.append(name)
     return left_out

@@ -1,35 +1,35 @@
-"""Training rows that are too many to hold: how they are dealt into shards, and read back.
+"""Training rows that are too many for memory: how they are split into shards, and read back.
 
-Each chunk of the data is shuffled and dealt round the shards like cards, so every shard has its
+Each chunk of the data is shuffled and spread round-robin over the shards, so every shard has its
 share of every chunk, however the data was sorted. An epoch reads the shards in a random order,
 and each shard's rows in a random order.
 """
 
 import hashlib
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from nadekit._data.split import n_to_hold_out
-from nadekit._fitting.objective import Likelihood
-from nadekit._networks.shallow.network import Architecture, Network
-from nadekit._rows import Rows
+from nadekit._data.base import TrainingSet
+from nadekit._data.memory import n_to_hold_out
+from nadekit._networks.objective import Likelihood
+from nadekit._rows import Rows, count_codes
 from nadekit._schema.schema import Schema
 from nadekit._training.loop import Objective
 from nadekit._typing import Array, Float32, Float64
 
 SHARD_BYTES = 1 << 23
-# With fewer rows than this in an epoch, a lane's steps are not worth sending anywhere.
-_FEWEST_ROWS_OF_A_LANE = 1000
+# With fewer rows than this in an epoch, a replica's steps are not worth sending anywhere.
+_MIN_ROWS_PER_REPLICA = 1000
 
 
 def record_type(schema: Schema) -> np.dtype[Any]:
     """How a shard stores a row."""
-    is_small = all(column.n_discrete < 127 for column in schema.modelled)
+    is_small = all(column.n_discrete < 127 for column in schema.variables)
     codes = ("codes", np.int8 if is_small else np.int16, (len(schema.modelled),))
     return np.dtype([codes, ("values", float, (len(schema.slots),)), ("weight", float)])
 
@@ -51,7 +51,7 @@ def rows_of(records: Array, mean_weight: float | None = None) -> Rows:
 
 @dataclass(frozen=True)
 class TrainingStats:
-    """Sums over training rows. `counts` is as from `Network.count_codes`."""
+    """Sums over training rows. `counts` is as from `count_codes`."""
 
     counts: Float64 | float = 0.0
     weight: float = 0.0
@@ -63,7 +63,7 @@ class TrainingStats:
         if not len(records):
             return cls()
         rows = rows_of(records, 1.0)
-        counts = Network(schema.modelled, Architecture(0)).count_codes(rows)
+        counts = count_codes(schema.variables, rows)
         return cls(counts, float(rows.weights.sum()), rows.has_unobserved(), rows.fingerprint())
 
     def __add__(self, other: "TrainingStats") -> "TrainingStats":
@@ -79,32 +79,32 @@ class TrainingStats:
 class ShardPlan:
     """Which of `n_rows` validate, and where the others go: the t-th to shard t % n_shards.
 
-    Shard s belongs to lane s % n_lanes. Lanes train side by side.
+    Shard s belongs to replica s % n_replicas. Replicas train in parallel.
     """
 
     n_rows: int
     n_validating: int
     holds_out: bool  # If not, the rows that validate train too.
     n_shards: int
-    n_lanes: int
+    n_replicas: int
     seed: int
 
     @classmethod
-    def plan(
+    def of(
         cls,
         schema: Schema,
         n_rows: int,
         fraction: float,
         rng: np.random.Generator,
-        most_lanes: int = 1,
+        max_replicas: int = 1,
     ) -> "ShardPlan":
         n_held = n_to_hold_out(n_rows, fraction)
         n_train = n_rows - n_held
-        n_lanes = max(min(most_lanes, n_train // _FEWEST_ROWS_OF_A_LANE), 1)
-        of_a_lane = math.ceil(n_train * record_type(schema).itemsize / SHARD_BYTES / n_lanes)
+        n_replicas = max(min(max_replicas, n_train // _MIN_ROWS_PER_REPLICA), 1)
+        per_replica = math.ceil(n_train * record_type(schema).itemsize / SHARD_BYTES / n_replicas)
         n_validating = n_held or n_to_hold_out(n_rows, 1) or n_rows
         seed = int(rng.integers(2**63))
-        return cls(n_rows, n_validating, n_held > 0, of_a_lane * n_lanes, n_lanes, seed)
+        return cls(n_rows, n_validating, n_held > 0, per_replica * n_replicas, n_replicas, seed)
 
     @property
     def n_train(self) -> int:
@@ -113,9 +113,9 @@ class ShardPlan:
     def trained_before(self, row: int) -> int:
         return row - self.holds_out * int(self._validating_before(row))
 
-    def shard_size(self, shard: int, n_dealt: int | None = None) -> int:
-        """The rows in a shard at the end, or once `n_dealt` have been dealt."""
-        return -((shard - (self.n_train if n_dealt is None else n_dealt)) // self.n_shards)
+    def shard_size(self, shard: int, n_written: int | None = None) -> int:
+        """The rows in a shard at the end, or once `n_written` have been written."""
+        return -((shard - (self.n_train if n_written is None else n_written)) // self.n_shards)
 
     def split(self, records: Array, start: int) -> tuple[Array, Array]:
         """The training and the validation rows of a chunk that begins at row `start`."""
@@ -130,17 +130,17 @@ class ShardPlan:
 
 
 @dataclass(frozen=True)
-class Reading:
-    """One epoch's way through the shards."""
+class EpochOrder:
+    """The order in which one epoch reads the shards and their rows."""
 
-    deal: ShardPlan
+    plan: ShardPlan
     seed: int
 
-    def stretches(self, lane: int, start: int, stop: int) -> Iterator[tuple[int, slice]]:
-        """The shards at these places in a lane's epoch, and the places in each one's `order`."""
-        shards = np.arange(lane, self.deal.n_shards, self.deal.n_lanes)
-        shards = np.random.default_rng([self.seed, 0, lane]).permutation(shards)
-        sizes = -((shards - self.deal.n_train) // self.deal.n_shards)
+    def spans(self, replica: int, start: int, stop: int) -> Iterator[tuple[int, slice]]:
+        """The shards at these places in a replica's epoch, and the places in each one's `order`."""
+        shards = np.arange(replica, self.plan.n_shards, self.plan.n_replicas)
+        shards = np.random.default_rng([self.seed, 0, replica]).permutation(shards)
+        sizes = -((shards - self.plan.n_train) // self.plan.n_shards)
         firsts = sizes.cumsum() - sizes
         for place in np.flatnonzero((firsts < stop) & (firsts + sizes > start)):
             first = int(firsts[place])
@@ -148,44 +148,49 @@ class Reading:
 
     def order(self, shard: int) -> Array:
         rng = np.random.default_rng([self.seed, 1, shard])
-        return rng.permutation(self.deal.shard_size(shard))
+        return rng.permutation(self.plan.shard_size(shard))
 
 
-class ShardedTrainingSet(ABC):
-    """Shards of records, wherever they lie."""
+class ShardedTrainingSet(TrainingSet):
+    """Shards of records, on disk or on a cluster."""
 
-    deal: ShardPlan
-    census: TrainingStats
+    def __init__(self, plan: ShardPlan, stats: TrainingStats) -> None:
+        self.plan, self.stats = plan, stats
+        self.n_rows, self.n_replicas = plan.n_train, plan.n_replicas
 
     @abstractmethod
     def read(self, shards: Sequence[int]) -> Array:
         """The records of some shards."""
 
-    @abstractmethod
-    def objective(self, local: Likelihood) -> Objective:
-        """`local`, trained on these rows in place of its own."""
+    def counts(self) -> Float64 | float:
+        return self.stats.counts
+
+    def has_unobserved(self) -> bool:
+        return self.stats.has_unobserved
+
+    def fingerprint(self) -> str:
+        return self.stats.fingerprint
 
     @property
     def mean_weight(self) -> float:
-        return self.census.weight / self.deal.n_train
+        return self.stats.weight / self.plan.n_train
 
     def subsample(self) -> Rows:
-        """A random sample, of the size of a shard."""
         return rows_of(self.read([0]))
 
     def gathered(self) -> Rows:
-        return rows_of(self.read(range(self.deal.n_shards)))
+        return rows_of(self.read(range(self.plan.n_shards)))
 
 
-class SuppliedObjective(Objective):
+class ShardedObjective(Objective):
     """Validates and keeps as `local` does. A subclass fetches the rows for `advance`."""
 
-    def __init__(self, supply: ShardedTrainingSet, local: Likelihood) -> None:
-        self.deal, self.mean_weight, self.local = supply.deal, supply.mean_weight, local
-        self.n_rows, self.divergence_threshold = supply.deal.n_train, local.divergence_threshold
+    def __init__(self, shards: ShardedTrainingSet, local: Likelihood) -> None:
+        self.plan, self.mean_weight, self.local = shards.plan, shards.mean_weight, local
+        self.n_rows, self.divergence_threshold = shards.plan.n_train, local.divergence_threshold
 
     def shuffle(self, rng: np.random.Generator) -> None:
-        self.reading = Reading(self.deal, int(rng.integers(2**63)))
+        self.epoch = EpochOrder(self.plan, int(rng.integers(2**63)))
 
     def validation_loss(self, parameters: Float32) -> float:
         return self.local.validation_loss(parameters)

@@ -1,7 +1,6 @@
 """What every model that runs on the network kernels shares."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,27 +12,20 @@ from nadekit._frames.patching import patched
 from nadekit._frames.table import Table
 from nadekit._inference.conditional import Conditional
 from nadekit._inference.explain import cell_scores, findings_frame, oddest_cells
-from nadekit._inference.impute import Filler
-from nadekit._inference.score import FEWEST_EFFECTIVE, EstimateDiagnostics, Inference
-from nadekit._networks.devices import Device
-from nadekit._networks.mixture import Mixture, ordered_networks, spread_remainder
-from nadekit._networks.shallow.network import Network
+from nadekit._inference.impute import imputer_of, sampler_of
+from nadekit._inference.methods.diagnostics import EstimateDiagnostics
+from nadekit._inference.score import column_terms, score
+from nadekit._model import FittedModel
+from nadekit._networks.devices import find_device
 from nadekit._rows import Rows
 from nadekit._typing import Float64, Seed, TableLike
 
-_CACHES = ("_inference", "_fillers")
-
 
 class AutoregressiveModel(DensityModel):
-    """A `Mixture` behind the public methods. `_fit` must call `_install`."""
+    """The public queries of a `FittedModel`, which fitting must store as `_model`."""
 
-    _private: ClassVar[tuple[str, ...]] = (
-        "_schema",
-        "_mixture",
-        "_support",
-        "_any_order",
-        *_CACHES,
-    )
+    _model: FittedModel
+    _private: ClassVar[tuple[str, ...]] = ("_model",)
 
     def score_columns(self, X: TableLike) -> Float64:
         """Each column's share of `score_samples`, in nats.
@@ -48,17 +40,7 @@ class AutoregressiveModel(DensityModel):
         array of shape (n_rows, n_columns), in the training columns' order
         """
         rows = self._encode(X)
-        terms = np.empty((len(rows), len(self._schema.modelled)))
-        scores = self._score_rows(rows) if rows.has_unobserved() else None
-
-        def work(part: slice) -> None:
-            codes, values = rows.take(part)
-            terms[part] = self._mixture.terms(codes, values)
-            if scores is not None:
-                terms[part] = spread_remainder(terms[part], scores[part], codes)
-
-        self._mixture.in_slices(work, len(rows), self._n_threads)
-        return self._schema.widen(terms)
+        return self._schema.with_ignored(column_terms(self._model, rows, self._n_threads))
 
     def score_cells(self, X: TableLike) -> Float64:
         """log p(cell | every other cell of its row), in nats.
@@ -71,9 +53,7 @@ class AutoregressiveModel(DensityModel):
         array of shape (n_rows, n_columns), in the training columns' order
         """
         rows = self._encode(X)
-        scores, diagnostics = cell_scores(self._inference, rows, self._n_threads)
-        diagnostics.warn_if_estimated()
-        return self._schema.widen(scores)
+        return self._schema.with_ignored(cell_scores(self._model, rows, self._n_threads))
 
     def conditional(self, X: TableLike, column: str | int) -> Conditional:
         """The distribution of one column in each row, given the row's other cells.
@@ -89,10 +69,8 @@ class AutoregressiveModel(DensityModel):
         """
         check_is_fitted(self)
         index = self._schema.index_of(column, "conditional")
-        rows = self._schema.encode(Table(X), type(self).__name__, without=index)
-        answer = Conditional(self._inference, rows, index, self._n_threads)
-        answer._diagnostics.warn_if_poor()
-        return answer
+        rows = self._schema.encode(Table(X), self._name, without=index)
+        return Conditional(self._model, rows, index, self._n_threads)
 
     def impute(
         self, X: TableLike, *, n_draws: int | None = None, random_state: Seed = None
@@ -112,11 +90,11 @@ class AutoregressiveModel(DensityModel):
         check_number("n_draws", n_draws, 1, whole=True, also=(None,))
         table, schema = Table(X), self._schema
         rng = None if n_draws is None else generator(random_state)
-        rows = schema.encode(table, type(self).__name__, filling=True)
-        patches, diagnostics = self._fillers[False].patches(
+        rows = schema.encode(table, self._name, filling=True)
+        patches, diagnostics = imputer_of(self._model).patches(
             rows, n_draws or 1, rng, self._n_threads
         )
-        diagnostics.warn_if_poor(max(FEWEST_EFFECTIVE, n_draws or 0))
+        diagnostics.warn_if_poor(n_draws or 0)
         positions = schema.locate(table)
         copies = [
             patched(X, table, {positions[index]: patch for index, patch in each.items()})
@@ -147,9 +125,9 @@ class AutoregressiveModel(DensityModel):
         if not given or n == 0:
             return super().sample(n, random_state=random_state)
         diagnostics, rng = EstimateDiagnostics.exact(1), generator(random_state)
-        drawn = self._fillers[True].draw_many(*condition, n, rng, diagnostics, self._n_threads)
-        diagnostics.warn_if_poor(max(FEWEST_EFFECTIVE, n))
-        return self._schema.keeping(*condition).decode(*drawn)
+        drawn = sampler_of(self._model).draw_many(*condition, n, rng, diagnostics, self._n_threads)
+        diagnostics.warn_if_poor(n)
+        return self._schema.preserving(*condition).decode(*drawn)
 
     def explain(self, X: TableLike, *, top: int = 3) -> TableLike:
         """Each row's least expected cells, given all its other cells.
@@ -167,69 +145,20 @@ class AutoregressiveModel(DensityModel):
         check_is_fitted(self)
         check_number("top", top, 1, whole=True)
         table = Table(X)
-        findings, diagnostics = oddest_cells(
-            self._inference, self._encode_table(table), top, self._n_threads
-        )
-        diagnostics.warn_if_poor()
+        rows = self._schema.encode(table, self._name)
+        findings = oddest_cells(self._model, rows, top, self._n_threads)
         return findings_frame(findings, self._schema, table)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in super().__getstate__().items() if key not in _CACHES}
-
-    @property
-    def _device(self) -> Device:
-        return Device()
-
-    @cached_property
-    def _inference(self) -> Inference:
-        return Inference(self._mixture, self._support, any_order=self._any_order)
-
-    @cached_property
-    def _fillers(self) -> list[Filler]:
-        """Without blank outcomes, and with them."""
-        return [Filler(self._inference, blanks=blanks) for blanks in (False, True)]
-
     def _score_rows(self, rows: Rows) -> Float64:
-        if not rows.has_unobserved():
-            return self._device.score(self._mixture, rows, self._n_threads)
-        scores, diagnostics = self._inference.score(rows, self._n_threads)
-        diagnostics.warn_if_estimated()
-        return scores
+        device = find_device(getattr(self, "device", "cpu"))
+        return score(self._model, rows, self._n_threads, device)
 
     def _sample_rows(self, n: int, rng: np.random.Generator) -> Rows:
-        return self._mixture.sample(n, rng, self._support, self._n_threads)
-
-    def _install(self, mixture: Mixture, counts: Float64, *, any_order: bool) -> None:
-        """`counts` is from `Network.count_codes`: only outcomes that were seen are drawn."""
-        self._mixture, self._any_order = mixture, any_order
-        self._support = mixture.chains[0].network.support(counts)
-        for name in _CACHES:
-            self.__dict__.pop(name, None)
+        return self._model.mixture.sample(n, rng, self._model.support, self._n_threads)
 
     def _export(self) -> dict[str, Any]:
-        mixture = self._mixture
-        networks = [
-            network.to_dict()
-            | {"orders": np.array([it.order for it in mixture.chains if it.network is network])}
-            for network in mixture.networks
-        ]
-        return super()._export() | {
-            "networks": networks,
-            "mixture_weights": mixture.weights,
-            "drawable": self._support,
-            "any_order": self._any_order,
-        }
+        return super()._export() | self._model.to_dict()
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
-        chains = [
-            chain
-            for tree in state["networks"]
-            for chain in ordered_networks(
-                Network.from_dict(self._schema.modelled, tree), tree["orders"]
-            )
-        ]
-        if state["drawable"].shape != chains[0].network.layout.input_row.shape:
-            raise ValueError("its outcomes do not match its columns")
-        mixture = Mixture(chains, state["mixture_weights"])
-        self._install(mixture, state["drawable"], any_order=state["any_order"])
+        self._model = FittedModel.from_dict(self._schema, state)

@@ -12,9 +12,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from nadekit._checks import check_number, checked_weights, generator
-from nadekit._data.shards import ShardedTrainingSet
-from nadekit._data.split import hold_out
-from nadekit._errors import CellError, InputError, naming
+from nadekit._data.base import DataSource, TrainingSet
+from nadekit._data.memory import TableSource
+from nadekit._errors import InputError
 from nadekit._estimators.saving import SavedEstimator
 from nadekit._frames.table import Table
 from nadekit._rows import Rows
@@ -29,11 +29,11 @@ from nadekit._typing import Float64, Seed, TableLike
 class DensityModel(DensityMixin, SavedEstimator):  # type: ignore[misc]
     """A distribution over a table's rows.
 
-    A subclass stores its settings, among them `random_state`, `n_jobs` and `verbose`, and
-    supplies `_check_settings`, `_fit`, `_score_rows` and `_sample_rows`. It extends `_export` and
-    `_restore`. It takes complete binary data unless it overrides `_column_rules`.
+    A subclass stores its settings, among them `random_state`, `n_jobs` and `verbose`. It supplies
+    `_check_settings`, `_score_rows`, `_sample_rows`, and `_fit_rows` or `_fit`; and it extends
+    `_export` and `_restore`. It takes complete binary data unless it overrides `_column_rules`.
 
-    `_fit` sets `n_parameters_` before it trains and adds to `history_` as it goes, keeping the
+    Fitting sets `n_parameters_` before it trains, adds to `history_` as it goes, and keeps the
     best model so far in place: after Ctrl-C, a model with any history counts as fitted.
     """
 
@@ -43,9 +43,7 @@ class DensityModel(DensityMixin, SavedEstimator):  # type: ignore[misc]
     n_parameters_: int
     history_: History
     _private: ClassVar[tuple[str, ...]] = ("_schema",)
-    # Whether `_fit` uses a `_checkpoint`, which the command sets.
-    _resumable: ClassVar[bool] = False
-    _checkpoint: Checkpoint | None = None
+    _resumable: ClassVar[bool] = False  # Whether `_fit` uses its checkpoint.
 
     def fit(
         self,
@@ -69,17 +67,7 @@ class DensityModel(DensityMixin, SavedEstimator):  # type: ignore[misc]
         sample_weight, sample_weight_val : arrays of shape (n_rows,), optional
             Relative weights of the rows. A row of weight 0 plays no part.
         """
-        with self._fitting():
-            train, rng = self._start(X, sample_weight), generator(self.random_state)
-            if X_val is not None:
-                valid = self._encode_validation(X_val, sample_weight_val)
-            elif sample_weight_val is not None:
-                raise InputError("sample_weight_val was given without X_val. Give both or neither.")
-            else:
-                train, valid = hold_out(train, self._share_to_hold_out, rng)
-            if self._checkpoint:
-                self._expect_data(self._checkpoint, train.fingerprint(), valid)
-            self._fit(train, valid, rng)
+        self._fit_source(TableSource(self._name, X, sample_weight, X_val, sample_weight_val))
         return self
 
     def score_samples(self, X: TableLike) -> Float64:
@@ -127,28 +115,35 @@ class DensityModel(DensityMixin, SavedEstimator):  # type: ignore[misc]
     def _check_settings(self) -> None:
         raise NotImplementedError
 
-    def _fit(self, train: Rows, valid: Rows, rng: np.random.Generator) -> None:
-        """The weights of each set of rows have a mean of 1."""
+    def _fit(
+        self,
+        train: TrainingSet,
+        valid: Rows,
+        rng: np.random.Generator,
+        checkpoint: Checkpoint | None,
+    ) -> None:
+        self._fit_rows(train.gathered(), valid, rng)
+
+    def _fit_rows(self, train: Rows, valid: Rows, rng: np.random.Generator) -> None:
+        """Fit to rows in memory. The weights of each set have a mean of 1."""
         raise NotImplementedError
 
     def _score_rows(self, rows: Rows) -> Float64:
         raise NotImplementedError
 
     def _sample_rows(self, n: int, rng: np.random.Generator) -> Rows:
-        """See `Rows.of`."""
         raise NotImplementedError
 
     def _score_is_exact(self) -> bool:
         return True
 
-    def _fit_supply(
-        self, supply: ShardedTrainingSet, valid: Rows, rng: np.random.Generator
-    ) -> None:
-        """As `_fit`. A model that `_streams` overrides this."""
-        self._fit(supply.gathered(), valid, rng)
+    @property
+    def _name(self) -> str:
+        return type(self).__name__
 
     @property
     def _streams(self) -> bool:
+        """Whether `_fit` trains without gathering its rows in memory."""
         return False
 
     @property
@@ -157,19 +152,40 @@ class DensityModel(DensityMixin, SavedEstimator):  # type: ignore[misc]
         return "binary", "refuse"
 
     @property
-    def _share_to_hold_out(self) -> float:
-        return getattr(self, "validation_fraction", 0.1)
-
-    @property
     def _n_threads(self) -> int:
         return thread_count(self.n_jobs)
 
+    def _fit_source(
+        self,
+        source: DataSource,
+        rng: np.random.Generator | None = None,
+        checkpoint: Checkpoint | None = None,
+    ) -> None:
+        """The fit procedure, for every model and every source of rows."""
+        rng = rng or generator(self.random_state)
+        with self._fitting(source, getattr(self, "validation_fraction", 0.1), rng) as (
+            train,
+            valid,
+        ):
+            if checkpoint:
+                described = f"{self._schema.to_dict()} {train.fingerprint()} {valid.fingerprint()}"
+                checkpoint.expect_data(hashlib.sha256(described.encode()).hexdigest())
+            self._fit(train, valid, rng, checkpoint)
+
     @contextmanager
-    def _fitting(self) -> Iterator[None]:
-        """Start afresh. After a failure, keep nothing but what Ctrl-C left."""
+    def _fitting(
+        self, source: DataSource, fraction: float, rng: np.random.Generator
+    ) -> Iterator[tuple[TrainingSet, Rows]]:
+        """Drop any earlier fit, learn the columns, and yield the training and validation rows.
+
+        A failure leaves the estimator unfitted, unless it is Ctrl-C after some training.
+        """
         self._forget()
         try:
-            yield
+            self._check_all_settings()
+            self._adopt(source.fit_schema(*self._column_rules))
+            self.history_ = []
+            yield source.split(self._schema, fraction, rng)
         except BaseException as error:
             if not (isinstance(error, KeyboardInterrupt) and getattr(self, "history_", None)):
                 self._forget()
@@ -181,52 +197,14 @@ class DensityModel(DensityMixin, SavedEstimator):  # type: ignore[misc]
             raise InputError("n_jobs must not be 0. Use None for every core, or 1 for one.")
         self._check_settings()
 
-    def _start(self, X: TableLike, sample_weight: Any) -> Rows:
-        """Check the settings, learn the columns, and encode the training rows."""
-        self._check_all_settings()
-        table = Table(X)
-        weights = checked_weights(sample_weight, table.n_rows)
-        self._adopt(Schema.fit(table, *self._column_rules, weights))
-        self.history_ = []
-        return self._encode_table(table).weighted(weights)
-
-    def _fit_dealt(self, supply: ShardedTrainingSet, valid: Rows, rng: np.random.Generator) -> None:
-        """The rest of `fit`, once the schema is adopted and the rows are in shards."""
-        self.history_ = []
-        if self._checkpoint:
-            self._expect_data(self._checkpoint, supply.census.fingerprint, valid)
-        self._fit_supply(supply, valid, rng)
-
-    def _expect_data(self, checkpoint: Checkpoint, of_training_rows: str, valid: Rows) -> None:
-        described = f"{self._schema.to_dict()} {of_training_rows} {valid.fingerprint()}"
-        checkpoint.expect_data(hashlib.sha256(described.encode()).hexdigest())
-
     def _adopt(self, schema: Schema) -> None:
         self._schema = schema
         self.kinds_ = {column.name: column.kind for column in schema.columns}
-        self.n_features_in_ = len(schema.columns)
-        if schema.is_named and all(isinstance(name, str) for name in schema.names):
-            self.feature_names_in_ = np.array(schema.names, object)
+        self._adopt_columns(schema)
 
     def _encode(self, X: TableLike) -> Rows:
         check_is_fitted(self)
-        return self._encode_table(Table(X))
-
-    def _encode_table(self, table: Table) -> Rows:
-        name = type(self).__name__
-        try:
-            return self._schema.encode(table, name)
-        except CellError as error:
-            if self._schema.missing != "refuse" or "kinds=" not in error.problem:
-                raise
-            fault = error.problem.rpartition(" Correct it")[0]
-            remedy = f"{name} takes only 0 and 1: recode the column, or use NADE."
-            raise CellError(error.row, error.column, f"{fault} {remedy}") from None
-
-    def _encode_validation(self, X_val: TableLike, weights: Any) -> Rows:
-        with naming("X_val"):
-            rows = self._encode(X_val)
-        return rows.weighted(checked_weights(weights, len(rows), "sample_weight_val"))
+        return self._schema.encode(Table(X), self._name)
 
     def _export(self) -> dict[str, Any]:
         # JSON has no NaN, which a history may hold for a figure that is not known.
@@ -244,14 +222,3 @@ class DensityModel(DensityMixin, SavedEstimator):  # type: ignore[misc]
             {name: math.nan if value is None else value for name, value in record.items()}
             for record in state["history"]
         ]
-
-
-def schema_of(estimator: DensityModel) -> Schema:
-    """The columns of a fitted estimator."""
-    check_is_fitted(estimator)
-    return estimator._schema
-
-
-def encode_rows(estimator: DensityModel, X: TableLike) -> Rows:
-    """X, encoded as the estimator's own methods encode it."""
-    return estimator._encode(X)

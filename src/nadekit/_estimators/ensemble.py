@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from nadekit._checks import check_choice, check_number
+from nadekit._data.base import TrainingSet
 from nadekit._errors import DivergenceError
 from nadekit._estimators.nade import NADE
 from nadekit._estimators.table_model import TableModel
@@ -17,10 +18,11 @@ from nadekit._fitting.config import resolve
 from nadekit._fitting.ensemble.members import Data, Deadline, Member, Plan, fit_member
 from nadekit._fitting.ensemble.search import Search
 from nadekit._fitting.ensemble.weights import Blend
+from nadekit._model import FittedModel
 from nadekit._networks.mixture import Mixture
-from nadekit._networks.shallow.network import Architecture, Network
-from nadekit._rows import Rows
+from nadekit._rows import Rows, count_codes
 from nadekit._schema.kinds import Kinds
+from nadekit._training.checkpoint import Checkpoint
 from nadekit._training.loop import History
 from nadekit._training.progress import progress_bar
 from nadekit._typing import Float64, Seed
@@ -90,7 +92,7 @@ class NADEEnsemble(TableModel):
     @property
     def weights_(self) -> Float64:
         check_is_fitted(self)
-        mixture = self._mixture
+        mixture = self._model.mixture
         return np.array([mixture.weights[mixture.places(it)].sum() for it in mixture.networks])
 
     def _check_settings(self) -> None:
@@ -99,17 +101,22 @@ class NADEEnsemble(TableModel):
         check_number("max_time", self.max_time, 0, above=True, also=(None,))
         check_choice("order", self.order, "auto", "any", "fixed")
 
-    def _fit(self, train: Rows, valid: Rows, rng: np.random.Generator) -> None:
-        started = time.time()
+    def _fit(
+        self,
+        training_set: TrainingSet,
+        valid: Rows,
+        rng: np.random.Generator,
+        checkpoint: Checkpoint | None,
+    ) -> None:
+        train, variables, started = training_set.gathered(), self._schema.variables, time.time()
         deadline = Deadline(started + (math.inf if self.max_time is None else self.max_time))
         data = Data.of(self._schema, train, valid)
-        counter = Network(self._schema.modelled, Architecture(0))
-        counts = counter.count_codes(train) + counter.count_codes(valid)
+        counts = count_codes(variables, train) + count_codes(variables, valid)
 
         def fit(plans: list[Plan], rival: History) -> list[Member]:
             if search.pool and deadline.has_passed:
                 raise _OutOfTimeError
-            return self._fit_round(plans, data, rival, deadline)
+            return self._fit_round(plans, data, rival, deadline, checkpoint)
 
         def report(last: Member, blend: Blend) -> None:
             self._mix(blend.members, blend.weights, counts)
@@ -121,18 +128,23 @@ class NADEEnsemble(TableModel):
         search = Search(fit, report, self.effort, len(train) * train.n_columns, valid.weights, rng)
         try:
             with progress_bar(self.verbose > 0, 100, "round") as show, suppress(_OutOfTimeError):
-                recipe = resolve(NADE(), self._schema, len(train), member=True)
-                search.run(recipe, self._kinds_of_order(data))
+                config = resolve(NADE(), self._schema, len(train), member=True)
+                search.run(config, self._kinds_of_order(data))
         finally:
             deadline.moment = 0  # After Ctrl-C, the members' threads stop too.
         if not search.pool:
             raise DivergenceError("every member diverged. Check the data for extreme values.")
 
     def _fit_round(
-        self, plans: list[Plan], data: Data, rival: History, deadline: Deadline
+        self,
+        plans: list[Plan],
+        data: Data,
+        rival: History,
+        deadline: Deadline,
+        checkpoint: Checkpoint | None,
     ) -> list[Member]:
         """A resumed search makes the same plans again, and finds them in the checkpoint."""
-        checkpoint, name = self._checkpoint, hashlib.sha256(repr(plans).encode()).hexdigest()
+        name = hashlib.sha256(repr(plans).encode()).hexdigest()
         if checkpoint and (trees := checkpoint.get(name)):
             pairs = zip(plans, trees, strict=True)
             return [Member.from_dict(plan, data.schema, tree) for plan, tree in pairs if tree]
@@ -156,7 +168,8 @@ class NADEEnsemble(TableModel):
 
     def _mix(self, members: list[Member], weights: Float64, counts: Float64) -> None:
         n_orders = np.array([len(member.orders) for member in members])
-        chains = [chain for member in members for chain in member.chains]
-        mixture = Mixture(chains, np.repeat(weights / n_orders, n_orders))
+        components = [component for member in members for component in member.components]
+        mixture = Mixture(components, np.repeat(weights / n_orders, n_orders))
         self.n_parameters_ = sum(member.n_parameters for member in members)
-        self._install(mixture, counts, any_order=all(it.plan.order == "any" for it in members))
+        any_order = all(member.plan.order == "any" for member in members)
+        self._model = FittedModel.of(self._schema, mixture, counts, any_order)

@@ -2,27 +2,31 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from nadekit._checks import check_choice, check_number, checked_weights, generator
-from nadekit._data.shards import ShardedTrainingSet
+from nadekit._data.base import TrainingSet
+from nadekit._data.memory import MemoryTrainingSet, TableSource
 from nadekit._errors import InputError
 from nadekit._estimators.table_model import TableModel
 from nadekit._fitting.config import TrainingConfig, resolve
-from nadekit._fitting.objective import Likelihood
 from nadekit._fitting.orders import choose_orders, links_in_use
 from nadekit._fitting.pruning import dependent_pairs
+from nadekit._kernels.core.simd import aligned_zeros
 from nadekit._kernels.heads.log_prob import MAX_COMPONENTS
-from nadekit._networks.devices import Device, find_device
+from nadekit._model import FittedModel
+from nadekit._networks.devices import find_device, likelihood_on
 from nadekit._networks.mixture import Mixture, ordered_networks
-from nadekit._networks.shallow.network import Network
-from nadekit._rows import Rows
+from nadekit._networks.objective import Likelihood
+from nadekit._networks.shallow.network import ShallowNetwork
+from nadekit._rows import Rows, count_codes
 from nadekit._schema.kinds import Kinds
 from nadekit._training import loop
-from nadekit._training.loop import Objective, Schedule
+from nadekit._training.checkpoint import Checkpoint
+from nadekit._training.loop import Schedule
 from nadekit._training.optimizer import Optimizer
 from nadekit._typing import Array, Float32, Float64, Seed, TableLike
 
@@ -125,8 +129,11 @@ class NADE(TableModel):
     True
     """
 
-    _private: ClassVar[tuple[str, ...]] = (*TableModel._private, "_progress", "_links")
+    _private: ClassVar[tuple[str, ...]] = ("_progress", "_links")
     _resumable = True
+    _links: Array | None = None  # The pairs of columns that pruning kept.
+    # For `partial_fit`: the optimiser, the generator and the rows seen so far.
+    _progress: tuple[Optimizer, np.random.Generator, int] | None = None
 
     def __init__(
         self,
@@ -189,29 +196,25 @@ class NADE(TableModel):
         to `history_` is measured on X.
         A model file does not keep the optimiser's momentum, which starts afresh after `load`.
         """
-        if first := not self.__sklearn_is_fitted__():
-            try:
-                rows, rng = self._start(X, sample_weight), generator(self.random_state)
-                recipe = self._build(rows, rng, has_unobserved=self.missing == "unobserved")
-            except BaseException:
-                self._forget()
-                raise
+        if not self.__sklearn_is_fitted__():
+            rng = generator(self.random_state)
+            rows = self._initialise(X, sample_weight, rng)
         else:
             self._check_settings()
             rows = self._encode(X)
             rows = rows.weighted(checked_weights(sample_weight, len(rows)))
-            self._take_in(rows)
-            recipe = self._recipe(len(rows))
-        if getattr(self, "_progress", None) is None:
-            rng = rng if first else generator(self.random_state)
-            self._progress: Any = (recipe.optimizer(self._network, len(rows), self._links), rng, 0)
-        optimizer, rng, n_seen = self._progress
-        optimizer = self._device.hold(optimizer)
-        optimizer.segments = recipe.segments(self._network, n_seen + len(rows))
-        self._progress = None  # A pass that diverges must not poison the next one.
-        schedule = Schedule(recipe.schedule.batch_size, 1, None)
-        self._train(self._likelihood(rows, rows, rng), optimizer, schedule, rng)
-        self._progress = (optimizer, rng, n_seen + len(rows))
+            self._model = self._model_for_batch(rows)
+            self._schema = self._model.schema
+            rng = self._progress[1] if self._progress else generator(self.random_state)
+        config, network = resolve(self, self._schema, len(rows)), self._network
+        progress = self._progress or (config.optimizer(network, len(rows), self._links), rng, 0)
+        self._progress = None  # A pass that diverges must not affect the next one.
+        objective, n_seen = self._likelihood(rows, rows, rng), progress[2] + len(rows)
+        optimizer = objective.hold(progress[0])
+        optimizer.segments = config.segments(network, n_seen)
+        schedule = Schedule(config.schedule.batch_size, 1, None)
+        loop.train(objective, optimizer, schedule, rng, self.history_, verbose=self.verbose > 0)
+        self._progress = (optimizer, rng, n_seen)
         return self
 
     @property
@@ -223,12 +226,8 @@ class NADE(TableModel):
         return self._binary_weights()["c"].astype(float)
 
     @property
-    def _network(self) -> Network:
-        return self._mixture.chains[0].network
-
-    @property
-    def _device(self) -> Device:
-        return find_device(self.device)
+    def _network(self) -> ShallowNetwork:
+        return cast(ShallowNetwork, self._model.mixture.networks[0])
 
     def _binary_weights(self) -> dict[str, Float32]:
         check_is_fitted(self)
@@ -262,111 +261,78 @@ class NADE(TableModel):
     def _streams(self) -> bool:
         return self.prune is None  # Its test reads all the rows at once.
 
-    def _fit(self, train: Rows, valid: Rows, rng: np.random.Generator) -> None:
-        recipe = self._build(
-            train, rng, has_unobserved=train.has_unobserved() or valid.has_unobserved()
-        )
-        self._allow(self._network.count_codes(valid))
-        self._train_to_the_end(self._likelihood(train, valid, rng), recipe, rng)
-
-    def _fit_supply(
-        self, supply: ShardedTrainingSet, valid: Rows, rng: np.random.Generator
+    def _fit(
+        self,
+        train: TrainingSet,
+        valid: Rows,
+        rng: np.random.Generator,
+        checkpoint: Checkpoint | None,
     ) -> None:
-        if not self._streams:
-            super()._fit_supply(supply, valid, rng)
-            return
-        subsample, census, deal = supply.subsample(), supply.census, supply.deal
-        has_unobserved = census.has_unobserved or valid.has_unobserved()
-        recipe = self._build(subsample, rng, has_unobserved=has_unobserved, n_rows=deal.n_train)
-        self._allow(self._network.count_codes(valid) + census.counts)
-        objective = supply.objective(self._likelihood(subsample, valid, rng))
-        self._train_to_the_end(objective, recipe, rng, deal.n_lanes)
+        train = train if self._streams else MemoryTrainingSet(train.gathered())
+        subsample = train.subsample()
+        config = resolve(self, self._schema, train.n_rows)
+        self._build(config, subsample, train.has_unobserved() or valid.has_unobserved(), rng)
+        counts = count_codes(self._schema.variables, valid) + train.counts()
+        self._model = self._model.allowing(counts)
+        local = self._likelihood(subsample, valid, rng)
+        optimizer = local.hold(config.optimizer(self._network, train.n_rows, self._links))
+        # Replicas train in parallel, so multiply the rows between checks by their number.
+        n_rows = train.n_replicas * _ROWS_BETWEEN_CHECKS
+        schedule = replace(config.schedule, rows_between_checks=n_rows)
+        options: dict[str, Any] = {"verbose": self.verbose > 0, "checkpoint": checkpoint}
+        loop.train(train.objective(local), optimizer, schedule, rng, self.history_, **options)
 
-    def _recipe(self, n_rows: int) -> TrainingConfig:
-        return resolve(self, self._schema, n_rows)
-
-    def _allow(self, counts: Float64) -> None:
-        """Let samples have the outcomes that `count_codes` found in further rows."""
-        self._install(self._mixture, self._support + counts, any_order=self._any_order)
-
-    def _take_in(self, rows: Rows) -> None:
-        """Make ready for a later batch of `partial_fit`."""
-        network, schema = self._network, self._schema
-        if (
-            not network.architecture.sees_zeros
-            and rows.has_unobserved()
-            and any(it.is_bit for it in schema.modelled)
-        ):
-            raise InputError(
-                "this batch has blanks, which a fixed-order model of complete rows would read as "
-                "zeros. Leave those rows out, or start again with missing='unobserved'."
-            )
-        wider = schema.reaching(rows)
-        # An earlier answer from `conditional` may still need the old weights.
-        if wider is not schema or "_inference" in vars(self):
-            network, self._schema = Network.from_dict(wider.modelled, network.to_dict()), wider
-            self._mixture = Mixture(
-                ordered_networks(network, [it.order for it in self._mixture.chains])
-            )
-        self._allow(network.count_codes(rows))
+    def _initialise(self, X: TableLike, sample_weight: Any, rng: np.random.Generator) -> Rows:
+        """Learn the columns of X and set the initial weights. Return X encoded."""
+        with self._fitting(TableSource(self._name, X, sample_weight), 0, rng) as (_, rows):
+            config = resolve(self, self._schema, len(rows))
+            self._build(config, rows, self.missing == "unobserved", rng)
+        return rows
 
     def _build(
-        self,
-        rows: Rows,
-        rng: np.random.Generator,
-        *,
-        has_unobserved: bool,
-        n_rows: int | None = None,
-    ) -> TrainingConfig:
-        """An untrained model for `n_rows` like these."""
+        self, config: TrainingConfig, rows: Rows, has_unobserved: bool, rng: np.random.Generator
+    ) -> None:
+        """Make an untrained model, whose biases match these rows."""
         schema, order = self._schema, self.order
         if isinstance(order, str) and order == "auto":
             order = "natural" if schema.is_binary and not has_unobserved else "any"
         any_order = isinstance(order, str) and order == "any"
         orders = choose_orders(order, schema, self.n_orders, rng)
-        recipe = self._recipe(n_rows or len(rows))
-        network, counts = recipe.untrained(schema.modelled, rows, any_order or has_unobserved, rng)
+        network, counts = config.untrained(schema.variables, rows, any_order or has_unobserved, rng)
         if self.rescale == "1/i":
-            network.set_weights(alpha=1 / np.arange(1, len(schema.modelled) + 1))
+            network.set_weights(alpha=1 / np.arange(1, len(schema.variables) + 1))
 
-        self._links: Array | None = None
         linked = links_in_use(orders, any_order) if network.architecture.direct else None
         if self.prune is not None:
             if linked is None or not schema.is_binary:
                 raise InputError("prune applies to the direct weights of a model of binary data.")
             self._links = linked = linked & dependent_pairs(rows, self.prune)
         self.n_parameters_ = network.count_parameters(linked)
-        self._install(Mixture(ordered_networks(network, orders)), counts, any_order=any_order)
-        return recipe
+        mixture = Mixture(ordered_networks(network, orders))
+        self._model = FittedModel.of(schema, mixture, counts, any_order)
+
+    def _model_for_batch(self, rows: Rows) -> FittedModel:
+        """A copy of the model that covers a further batch. Earlier answers may use the old one."""
+        model, network, schema = self._model, self._network, self._schema.covering(rows)
+        has_bits = any(variable.is_bit for variable in schema.variables)
+        if has_bits and not network.architecture.sees_zeros and rows.has_unobserved():
+            raise InputError(
+                "this batch has blanks, which a fixed-order model of complete rows would read as "
+                "zeros. Leave those rows out, or start again with missing='unobserved'."
+            )
+        if schema is model.schema:
+            copied = network.with_parameters(aligned_zeros(len(network.parameters)))
+        else:
+            copied = ShallowNetwork(schema.variables, network.architecture)
+        copied.set_parameters(network.parameters)
+        mixture = Mixture(ordered_networks(copied, model.mixture.orders))
+        counts = model.support + count_codes(schema.variables, rows)
+        return FittedModel.of(schema, mixture, counts, model.any_order)
 
     def _likelihood(self, rows: Rows, valid: Rows, rng: np.random.Generator) -> Likelihood:
-        orders = np.array([chain.order for chain in self._mixture.chains])
-        shuffler = rng if self._any_order else None
-        return self._device.likelihood(
-            self._network, orders, rows, valid, shuffler, self._n_threads
-        )
-
-    def _train_to_the_end(
-        self,
-        objective: Objective,
-        recipe: TrainingConfig,
-        rng: np.random.Generator,
-        n_lanes: int = 1,
-    ) -> None:
-        optimizer = recipe.optimizer(self._network, objective.n_rows, self._links)
-        # Lanes step side by side, so the same number of steps takes that many times the rows.
-        schedule = replace(recipe.schedule, rows_between_checks=n_lanes * _ROWS_BETWEEN_CHECKS)
-        self._train(objective, self._device.hold(optimizer), schedule, rng)
-
-    def _train(
-        self,
-        objective: Objective,
-        optimizer: Optimizer,
-        schedule: Schedule,
-        rng: np.random.Generator,
-    ) -> None:
-        options: dict[str, Any] = {"verbose": self.verbose > 0, "checkpoint": self._checkpoint}
-        loop.train(objective, optimizer, schedule, rng, self.history_, **options)
+        orders, shuffler = self._model.mixture.orders, rng if self._model.any_order else None
+        arguments = (self._network, orders, rows, valid, shuffler, self._n_threads)
+        return likelihood_on(find_device(self.device), *arguments)
 
     def _export(self) -> dict[str, Any]:
         return super()._export() | {"links": self._links}

@@ -11,21 +11,16 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from nadekit._format.container import write_model
+from nadekit._format.names import UnknownNameError, estimator_class, is_stored_class
 from nadekit._frames.frames import plain_label
+from nadekit._schema.schema import Schema
 
 
 class SavedEstimator(BaseEstimator):  # type: ignore[misc]
     """Subclasses supply `_export` and `_restore`. Their settings are saved for them."""
 
-    # Only nadekit's own classes, by name: a file cannot name anything else to be built.
-    _classes: ClassVar[dict[str, type["SavedEstimator"]]] = {}
-    # Fitted attributes whose names do not end in an underscore.
+    # Its own fitted attributes whose names do not end in an underscore. Base classes list theirs.
     _private: ClassVar[tuple[str, ...]] = ()
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if cls.__module__.startswith("nadekit."):
-            SavedEstimator._classes[cls.__name__] = cls
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to one file, which `nadekit.load` reads.
@@ -44,13 +39,20 @@ class SavedEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _forget(self) -> None:
         """Drop the fitted state."""
-        for name in [name for name in vars(self) if name.endswith("_") or name in self._private]:
+        private = {name for each in type(self).__mro__ for name in vars(each).get("_private", ())}
+        for name in [name for name in vars(self) if name.endswith("_") or name in private]:
             delattr(self, name)
+
+    def _adopt_columns(self, schema: Schema) -> None:
+        """Set the attributes by which scikit-learn knows an estimator's columns."""
+        self.n_features_in_ = len(schema.columns)
+        if schema.is_named and all(isinstance(name, str) for name in schema.names):
+            self.feature_names_in_ = np.array(schema.names, object)
 
 
 def to_dict(model: SavedEstimator, *, fitted: bool = True) -> dict[str, Any]:
-    """A model as `_storage` takes it. One estimator's `_export` may hold another's tree."""
-    own = next(each for each in type(model).__mro__ if each in SavedEstimator._classes.values())
+    """An estimator as `write_model` takes it. A user's subclass is saved as its nadekit base."""
+    own = next(each for each in type(model).__mro__ if is_stored_class(each))
     # The device belongs to the machine: a file must open on one that has no GPU.
     names = [name for name in inspect.signature(own).parameters if name != "device"]
     return {
@@ -61,8 +63,11 @@ def to_dict(model: SavedEstimator, *, fitted: bool = True) -> dict[str, Any]:
 
 
 def from_dict(tree: Mapping[str, Any]) -> Any:
-    settings = {name: _setting_from_tree(value) for name, value in tree["settings"].items()}
-    model = SavedEstimator._classes[tree["class"]](**settings)
+    """The estimator that `to_dict` described."""
+    own = estimator_class(tree["class"])
+    for name in tree["settings"].keys() - inspect.signature(own).parameters.keys():
+        raise UnknownNameError(f"the setting {name!r} of {own.__name__}")
+    model = own(**{name: _setting_from_tree(value) for name, value in tree["settings"].items()})
     if tree["state"] is not None:
         model._restore(tree["state"])
     return model

@@ -1,13 +1,11 @@
 """What NADE and its ensemble share: any table goes in, and hidden features come out."""
 
 import numpy as np
-from scipy.special import expit
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from nadekit._checks import check_choice, check_number
 from nadekit._estimators.autoregressive import AutoregressiveModel
-from nadekit._kernels.hidden import hidden_summary
 from nadekit._schema.kinds import Kinds
 from nadekit._typing import Float64, TableLike
 
@@ -24,18 +22,16 @@ class TableModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Autoregressi
         -------
         array of shape (n_rows, n_hidden); for an ensemble, each member's in turn
         """
-        rows, mixture = self._encode(X), self._mixture
+        rows, mixture = self._encode(X), self._model.mixture
         features = np.empty((len(rows), self._n_features_out))
 
         def work(part: slice) -> None:
             cells, start = rows.take(part), 0
             for network in mixture.networks:
-                net, order = network.layout, mixture.chains[mixture.places(network)[0]].order
-                a = hidden_summary(net, network.parameters, order, *cells, mean=False)[0]
-                h = np.maximum(a, 0) if net.relu else expit(a, dtype=float)
-                features[part, start : (start := start + net.n_hidden)] = h
+                order, stop = mixture.orders[mixture.places(network)[0]], start + network.n_features
+                features[part, start:stop], start = network.features(order, *cells), stop
 
-        mixture.in_slices(work, len(rows), self._n_threads, 1 / len(mixture.chains))
+        mixture.in_slices(work, len(rows), self._n_threads, 1 / len(mixture.components))
         return features
 
     def __sklearn_tags__(self) -> Tags:
@@ -45,7 +41,7 @@ class TableModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Autoregressi
 
     @property
     def _n_features_out(self) -> int:
-        return sum(network.layout.n_hidden for network in self._mixture.networks)
+        return sum(network.n_features for network in self._model.mixture.networks)
 
     def _check_settings(self) -> None:
         check_number("validation_fraction", self.validation_fraction, 0, 0.9)

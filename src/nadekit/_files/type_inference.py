@@ -13,9 +13,8 @@ from nadekit._files.common.names import column_name, kinds_by_name, match_column
 from nadekit._files.common.origin import Origin
 from nadekit._files.common.request import KnownColumn, Request
 from nadekit._files.table import FileTable
-from nadekit._files.types.dtypes import ColumnReader, family_of, n_head_rows
+from nadekit._files.types.dtypes import NUMERIC_KINDS, ColumnReader, family_of, n_head_rows
 from nadekit._files.types.representative import RepresentativeCells
-from nadekit._schema.kinds import NUMERIC_KINDS
 
 
 class TypeInferrer:

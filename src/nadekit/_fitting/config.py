@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from nadekit._networks.shallow.network import Architecture, Network
-from nadekit._rows import Rows
-from nadekit._schema.columns import Column
+from nadekit._networks.shallow.layout import Architecture
+from nadekit._networks.shallow.network import ShallowNetwork
+from nadekit._rows import Rows, Variable, count_codes
 from nadekit._schema.schema import Schema
 from nadekit._training.loop import Schedule
 from nadekit._training.optimizer import Optimizer
@@ -34,20 +34,24 @@ class TrainingConfig:
     direct: Penalty
 
     def untrained(
-        self, columns: list[Column], rows: Rows, sees_zeros: bool, rng: np.random.Generator
-    ) -> tuple[Network, Float64]:
+        self, variables: list[Variable], rows: Rows, sees_zeros: bool, rng: np.random.Generator
+    ) -> tuple[ShallowNetwork, Float64]:
         """A network at its first weights, and the rows' `count_codes`."""
-        network = Network(columns, replace(self.architecture, sees_zeros=sees_zeros))
-        counts = network.count_codes(rows)
-        reach = (len(columns) ** -0.5, max(self.architecture.n_hidden, 1) ** -0.5)
-        network.initialise(counts, rng, reach if self.solver == "adam" else (1 / len(columns),) * 2)
+        network = ShallowNetwork(variables, replace(self.architecture, sees_zeros=sees_zeros))
+        counts = count_codes(variables, rows)
+        reach = (len(variables) ** -0.5, max(self.architecture.n_hidden, 1) ** -0.5)
+        network.initialise(
+            counts, rng, reach if self.solver == "adam" else (1 / len(variables),) * 2
+        )
         return network, counts
 
-    def segments(self, network: Network, n_rows: int) -> Array:
+    def segments(self, network: ShallowNetwork, n_rows: int) -> Array:
         hidden, direct = (replace(it, l1=it.l1 / n_rows) for it in (self.hidden, self.direct))
         return network.segments(hidden, hidden, direct)
 
-    def optimizer(self, network: Network, n_rows: int, links: Array | None = None) -> Optimizer:
+    def optimizer(
+        self, network: ShallowNetwork, n_rows: int, links: Array | None = None
+    ) -> Optimizer:
         return Optimizer(
             network.parameters,
             self.segments(network, n_rows),
@@ -74,7 +78,7 @@ def resolve(settings: Any, schema: Schema, n_rows: int, *, member: bool = False)
 
     is_adam, is_binary = settings.solver == "adam", schema.is_binary
     n_columns = len(schema.modelled)
-    n_labels = sum(column.n_discrete - column.is_bit for column in schema.modelled)
+    n_labels = sum(column.n_discrete - column.is_bit for column in schema.variables)
     n_inputs = n_labels + len(schema.slots) * (1 + _N_KNOTS)
     if is_binary:
         width, direct = (512 if 32 <= n_inputs <= 20_000 else 128), n_inputs <= 2000
@@ -101,7 +105,7 @@ def resolve(settings: Any, schema: Schema, n_rows: int, *, member: bool = False)
         # With many rows of numbers, the last hundredths of a nat would take as long as the rest.
         factor = _within(5e-4, n_rows / 5e6 * (bool(schema.slots) and not member), 6e-3)
         least_gain = n_columns**0.5 * (2e-4 if is_binary else factor)
-        # A number that the other columns pin down needs ever smaller steps.
+        # A number that the other columns nearly determine needs ever smaller steps.
         again = 0.03 * len(schema.slots) or math.inf
         schedule = replace(
             schedule, max_lr_reductions=1, least_gain=least_gain, min_gain_per_reduction=again

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nadekit._errors import InputError
-from nadekit._errors import listing
+from nadekit._errors import InputError, listing
 from nadekit._schema.kinds import position_of
 from nadekit._schema.schema import Schema
 from nadekit._typing import Array

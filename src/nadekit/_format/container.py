@@ -6,7 +6,7 @@ docs/reference/model-file.md describes the format. Reading it never runs code fr
 import json
 import os
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ import safetensors.numpy
 
 from nadekit._atomic import replacing, spare_of
 from nadekit._errors import InputError
+from nadekit._format.names import UnknownNameError
 from nadekit._typing import Array
 from nadekit._version import __version__
 
@@ -32,14 +33,19 @@ def write_model(path: str | os.PathLike[str], model: Mapping[str, Any]) -> None:
         scratch.write_bytes(_packed(model))
 
 
-def read_model(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """The tree that `write_model` was given."""
-    tree = _read(path)
+def read_model(path: str | os.PathLike[str], build: Callable[[Any], Any] = dict) -> Any:
+    """`build` of the tree that `write_model` was given. Its failures are blamed on the file."""
+    tree, written_by = _read(path)
     if "checkpoint" in tree:
         raise ModelFileError(
             f"{path} is a checkpoint, not a model. Finish its fit with nadekit fit --resume."
         )
-    return tree
+    try:
+        return build(tree)
+    except UnknownNameError as error:
+        raise _newer(path, written_by, error) from None
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise _damaged(path, error) from error
 
 
 def write_checkpoint(path: Path, entries: Mapping[str, Any]) -> None:
@@ -49,7 +55,7 @@ def write_checkpoint(path: Path, entries: Mapping[str, Any]) -> None:
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
     try:
-        return dict(_read(path)["checkpoint"])
+        return dict(_read(path)[0]["checkpoint"])
     except (KeyError, ModelFileError):
         raise InputError(
             f"{path} is not a checkpoint that this release wrote, or is damaged. "
@@ -66,31 +72,37 @@ def _packed(model: Mapping[str, Any]) -> bytes:
     return safetensors.numpy.save(arrays, {"nadekit": text, "crc32": _checksum(text, arrays)})
 
 
-def _read(path: str | os.PathLike[str]) -> dict[str, Any]:
+def _read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], str]:
+    """The tree, and the version of nadekit that wrote it."""
     if not Path(path).is_file():
         raise ModelFileError(f"{path}: there is no such model file. Check the name.")
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
             metadata = file.metadata() or {}
             document = json.loads(metadata["nadekit"])
+            written_by = document["written_by"]
             if document["format"] > FORMAT_VERSION:
-                raise ModelFileError(
-                    f"{path} is in model format {document['format']}, which is newer than the "
-                    f"format {FORMAT_VERSION} that nadekit {__version__} reads. Upgrade nadekit."
-                )
+                raise _newer(path, written_by, f"model format {document['format']}")
             arrays = {name: np.array(file.get_tensor(name)) for name in file.keys()}  # noqa: SIM118
         if metadata["crc32"] != _checksum(metadata["nadekit"], arrays):
-            raise damaged(path, "its checksum does not match")
-        return dict(_plant_arrays(document["model"], arrays))
+            raise _damaged(path, "its checksum does not match")
+        return dict(_plant_arrays(document["model"], arrays)), written_by
     except ModelFileError:
         raise
     except OSError as error:
         raise ModelFileError(f"cannot read {path}: {error}. Check its permissions.") from error
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise damaged(path, error) from error
+        raise _damaged(path, error) from error
 
 
-def damaged(path: str | os.PathLike[str], cause: object) -> ModelFileError:
+def _newer(path: str | os.PathLike[str], written_by: str, unknown: object) -> ModelFileError:
+    return ModelFileError(
+        f"{path} is from a newer release: it uses {unknown}, which this nadekit ({__version__}) "
+        f"does not have. Upgrade nadekit to {written_by}, which wrote it, or later."
+    )
+
+
+def _damaged(path: str | os.PathLike[str], cause: object) -> ModelFileError:
     detail = f"it lacks {cause}" if isinstance(cause, KeyError) else cause
     return ModelFileError(
         f"{path} is not a nadekit model file, or is truncated or damaged ({detail}). "

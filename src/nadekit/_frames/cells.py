@@ -98,11 +98,6 @@ class Cells:
         return parsed
 
 
-def declaration(name: Name, kind: str) -> str:
-    """How a message spells the setting that declares a kind."""
-    return f"kinds={{{name!r}: {kind!r}}}"
-
-
 def label_key(label: Any) -> str:
     """What makes two labels the same: 7, 7.0 and "7" are one category, and "07" another."""
     if isinstance(label, str):

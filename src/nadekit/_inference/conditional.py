@@ -8,11 +8,14 @@ from nadekit._checks import check_number, generator
 from nadekit._errors import InputError
 from nadekit._frames import containers
 from nadekit._frames.cells import cells_from_array
-from nadekit._inference.distributions import quantile
+from nadekit._inference.marginalise import inference_of
+from nadekit._inference.methods.diagnostics import EstimateDiagnostics
+from nadekit._inference.methods.distributions import quantile
 from nadekit._inference.methods.states import hide
-from nadekit._inference.score import EstimateDiagnostics, Inference
-from nadekit._networks.mixture import log_sum_exp
+from nadekit._model import FittedModel
+from nadekit._numerics import log_sum_exp
 from nadekit._rows import UNOBSERVED, Rows
+from nadekit._schema.columns.numeric import NumericColumn
 from nadekit._typing import Array, Float64, Seed
 
 
@@ -29,14 +32,15 @@ class Conditional:
         Each row sums to 1: the small share that is reserved for unseen labels is left out.
     """
 
-    def __init__(self, inference: Inference, rows: Rows, index: int, n_threads: int) -> None:
-        self._inference, self._rows, self._n_threads = inference, rows, n_threads
-        self._index, self._column = index, inference.mixture.columns[index]
-        self._states = inference.states.of_column(index)
-        joint, self._diagnostics = self._joints(None)
+    def __init__(self, model: FittedModel, rows: Rows, index: int, n_threads: int) -> None:
+        self._inference, self._rows, self._n_threads = inference_of(model), rows, n_threads
+        self._index, self._column = index, model.schema.modelled[index]
+        self._states = self._inference.states.of_column(index)
+        joint, diagnostics = self._joints(None)
         self._log_total = log_sum_exp(joint, axis=1)
         self._p = np.exp(joint - self._log_total[:, None]) + 1e-300
-        self.is_exact = ~self._diagnostics.is_estimate
+        self.is_exact = ~diagnostics.is_estimate
+        diagnostics.warn_if_poor()
 
     @property
     def categories(self) -> Array:
@@ -75,8 +79,8 @@ class Conditional:
         wanted = rows + rng.random((len(below), n or 1))
         places = np.searchsorted((rows + below / below[:, -1:]).ravel(), wanted)
         places, x = (places - rows * len(own.code)).clip(0, len(own.code) - 1).ravel(), None
-        if self._column.is_numeric:
-            x = self._column.nearest_value(
+        if isinstance(self._column, NumericColumn):
+            x = self._column.variable.nearest_value(
                 own.low[places] + rng.random(len(places)) * (own.high - own.low)[places]
             )
         drawn = containers.plain_values(self._column.decode(own.code[places], x))
@@ -84,36 +88,35 @@ class Conditional:
 
     def mean(self) -> Array:
         """A numeric column's mean, within its training bounds and given that it is not blank."""
-        chosen = self._numbers("mean")
+        column, chosen = self._numbers("mean")
         p, middles = self._p[:, chosen], (self._states.low + self._states.high)[chosen] / 2
         mean = (p * middles).sum(axis=1) / p.sum(axis=1)
-        return self._column.decode_numbers(mean) if self._column.kind == "date" else mean
+        return column.decode_statistic(mean)
 
     def quantile(self, q: Any) -> Array:
         """Quantiles, on the same terms as `mean`: (n_rows,), or (n_rows, len(q)) for several."""
-        chosen = self._numbers("quantile")
+        column, chosen = self._numbers("quantile")
         own, p = self._states.where(chosen), self._p[:, chosen]
         for share in (shares := np.ravel(q).tolist()):
             check_number("q", share, 0, 1)
-        x = np.array([quantile(self._column, own, p, np.full(len(p), it)) for it in shares]).T
-        x = x.reshape(len(p), *np.shape(q))
-        return self._column.decode_numbers(x) if self._column.kind == "date" else x
+        x = np.array([quantile(column.variable, own, p, np.full(len(p), it)) for it in shares]).T
+        return column.decode_statistic(x.reshape(len(p), *np.shape(q)))
 
     def _labels(self, wanted: str) -> Array:
-        if self._column.is_numeric:
+        if self._column.variable.is_numeric:
             raise AttributeError(
                 f"column {self._column.name!r} is {self._column.kind}, so it has mean and quantile "
                 f"but no {wanted}. For {wanted}, fit it as categorical."
             )
         return (self._states.code < len(self._column.labels)) | self._states.is_blank
 
-    def _numbers(self, wanted: str) -> Array:
-        if not self._column.is_numeric:
+    def _numbers(self, wanted: str) -> tuple[NumericColumn, Array]:
+        if not isinstance(self._column, NumericColumn):
             raise InputError(
                 f"column {self._column.name!r} is {self._column.kind}, so it has no {wanted}. "
                 "Use categories and probabilities."
             )
-        return self._states.in_support & ~self._states.is_blank
+        return self._column, self._states.in_support & ~self._states.is_blank
 
     def _joints(
         self, cells: tuple[Array, Float64 | None] | None

@@ -5,12 +5,13 @@ import numpy as np
 from nadekit._frames import containers
 from nadekit._frames.cells import Cells, cells_from_array, cells_from_list, label_key
 from nadekit._frames.table import Table
-from nadekit._inference.distributions import log_tail, quantile
-from nadekit._inference.methods.states import States
-from nadekit._inference.score import EstimateDiagnostics, Inference
-from nadekit._networks.mixture import log_sum_exp
-from nadekit._rows import UNOBSERVED, Rows
-from nadekit._schema.columns import Column
+from nadekit._heads.states import States
+from nadekit._inference.marginalise import inference_of
+from nadekit._inference.methods.diagnostics import EstimateDiagnostics
+from nadekit._inference.methods.distributions import log_tail, quantile
+from nadekit._model import FittedModel
+from nadekit._numerics import log_sum_exp
+from nadekit._rows import UNOBSERVED, NumericVariable, Rows, Variable
 from nadekit._schema.schema import Schema
 from nadekit._typing import Array, Float64, TableLike
 
@@ -24,11 +25,9 @@ _FINDING = np.dtype(
 )
 
 
-def cell_scores(
-    inference: Inference, rows: Rows, n_threads: int
-) -> tuple[Float64, EstimateDiagnostics]:
+def cell_scores(model: FittedModel, rows: Rows, n_threads: int) -> Float64:
     """log p(cell | the rest of its row), or 0 for an unobserved cell."""
-    n_columns = len(inference.mixture.columns)
+    inference, n_columns = inference_of(model), len(model.schema.variables)
     scores, diagnostics = np.empty((len(rows), n_columns)), EstimateDiagnostics.exact(len(rows))
 
     def work(part: slice) -> None:
@@ -41,14 +40,13 @@ def cell_scores(
             )
 
     inference.in_parts(rows, work, n_threads)
-    return scores, diagnostics
+    diagnostics.warn_if_estimated()
+    return scores
 
 
-def oddest_cells(
-    inference: Inference, rows: Rows, top: int, n_threads: int
-) -> tuple[Array, EstimateDiagnostics]:
+def oddest_cells(model: FittedModel, rows: Rows, top: int, n_threads: int) -> Array:
     """The findings (n, top) with the least tail probabilities. An unobserved cell's is infinite."""
-    columns = inference.mixture.columns
+    inference, columns = inference_of(model), model.schema.variables
     findings = np.empty((len(rows), min(top, len(columns))), _FINDING)
     diagnostics = EstimateDiagnostics.exact(len(rows))
 
@@ -68,28 +66,30 @@ def oddest_cells(
         findings[part] = np.take_along_axis(found, ranked, axis=1)
 
     inference.in_parts(rows, work, n_threads)
-    return findings, diagnostics
+    diagnostics.warn_if_poor()
+    return findings
 
 
-def _judge(column: Column, own: States, log_p: Float64, cell: Float64, found: Array) -> None:
+def _judge(variable: Variable, own: States, log_p: Float64, cell: Float64, found: Array) -> None:
     """Fill in one column's findings, from its states' log probabilities and its cells' own."""
+    has_density = isinstance(variable, NumericVariable) and not variable.is_integer
 
     def judged(codes: Array, cell: Float64) -> tuple[Float64, Float64]:
-        is_spread = ~np.isin(codes, own.code[~own.is_spread]) & column.is_numeric
+        is_spread = ~np.isin(codes, own.code[~own.is_spread]) & variable.is_numeric
         tail = log_tail(own, log_p, cell, is_spread)
         # A density has units, so a real number is shown by its tail probability.
-        shown = np.where(is_spread & (not column.is_counted), tail, np.minimum(cell, 0))
+        shown = np.where(is_spread & has_density, tail, np.minimum(cell, 0))
         return tail, np.exp(shown)
 
     found["tail"], found["probability"] = judged(found["code"], cell)
     likeliest = np.where(own.in_support, log_p, -np.inf).argmax(axis=1)
     codes = own.code[likeliest]
-    if column.is_numeric:
+    if isinstance(variable, NumericVariable):
         numbers = own.in_support & ~own.is_blank
         p = np.exp(log_p[:, numbers] - log_p[:, numbers].max(axis=1, keepdims=True))
-        x = quantile(column, own.where(numbers), p, np.full(len(p), 0.5))
+        x = quantile(variable, own.where(numbers), p, np.full(len(p), 0.5))
         is_blank = np.exp(log_p[:, own.is_blank]).sum(axis=1) > 0.5
-        codes = np.where(is_blank, column.blank_code, column.number_codes(x))
+        codes = np.where(is_blank, variable.blank_code, variable.codes(x))
         found["expected_value"], likeliest = x, own.holding(codes, x)
     expected = log_p[np.arange(len(log_p)), likeliest] - np.log(own.widths[likeliest])
     found["expected_code"], found["expected_probability"] = codes, judged(codes, expected)[1]
@@ -102,7 +102,7 @@ def findings_frame(findings: Array, schema: Schema, table: Table) -> TableLike:
     name, value, expected = np.empty((3, len(found)), object)
     for index in np.unique(found["index"]):
         column, chosen = columns[index], found["index"] == index
-        x = found["expected_value"][chosen] if column.is_numeric else None
+        x = found["expected_value"][chosen] if column.variable.is_numeric else None
         name[chosen] = column.name
         value[chosen] = containers.python_values(table.column(positions[index]).subset(row[chosen]))
         expected[chosen] = containers.python_values(

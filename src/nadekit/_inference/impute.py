@@ -1,24 +1,27 @@
-"""Give unobserved cells their likeliest values, or draw them. `inference` has the methods."""
+"""Give unobserved cells their likeliest values, or draw them."""
 
 from functools import cached_property
 
 import numpy as np
 
 from nadekit._frames.cells import Cells
-from nadekit._inference.distributions import Marginals, typical
-from nadekit._inference.methods import observed_first
-from nadekit._inference.methods.completions import Completions, enumerated, particles, seeds_of_rows
-from nadekit._inference.methods.resampling import resample_pool
-from nadekit._inference.methods.states import States, leave_intervals, with_half_widths
-from nadekit._inference.score import (
+from nadekit._heads.states import States
+from nadekit._inference.cache import cached_per_model
+from nadekit._inference.marginalise import (
     ENUMERATED,
     IMPORTANCE,
     OBSERVED_FIRST,
-    EstimateDiagnostics,
-    Inference,
+    inference_of,
     run_batches,
 )
-from nadekit._rows import UNOBSERVED, Rows
+from nadekit._inference.methods import observed_first
+from nadekit._inference.methods.completions import Completions, enumerated, particles, seeds_of_rows
+from nadekit._inference.methods.diagnostics import EstimateDiagnostics
+from nadekit._inference.methods.distributions import Marginals, typical
+from nadekit._inference.methods.resampling import resample_pool
+from nadekit._inference.methods.states import leave_intervals, with_half_widths
+from nadekit._model import FittedModel
+from nadekit._rows import UNOBSERVED, Rows, code_offsets
 from nadekit._typing import Array, Float64, Indices
 
 _PARTICLES_OF_A_DRAW = 16
@@ -27,15 +30,15 @@ _PARTICLES_OF_A_DRAW = 16
 class Filler:
     """Fills cells with outcomes that `sample` may give: with `blanks`, blank among them."""
 
-    def __init__(self, inference: Inference, *, blanks: bool) -> None:
-        self.inference, self.mixture = inference, inference.mixture
-        self.columns = self.mixture.columns
+    def __init__(self, model: FittedModel, *, blanks: bool) -> None:
+        self.inference = inference = inference_of(model)
+        self.mixture, self.variables = model.mixture, model.schema.variables
         every = inference.states
         allowed = every.in_support & (blanks | ~every.is_blank)
         self.states = every.where(allowed)
         self.support = inference.support.copy()
         if not blanks:
-            first_code = self.mixture.chains[0].network.layout.columns["first_code"]
+            first_code = code_offsets(self.variables)[0]
             self.support[(first_code[every.column] + every.code)[every.is_blank]] = False
 
     def patches(
@@ -45,10 +48,8 @@ class Filler:
 
         Without `rng` there is one "draw", of the likeliest values.
         """
-        diagnostics, blank_codes = (
-            EstimateDiagnostics.exact(len(rows)),
-            [it.blank_code for it in self.columns],
-        )
+        diagnostics = EstimateDiagnostics.exact(len(rows))
+        blank_codes = [variable.blank_code for variable in self.variables]
         slots = self.states.slot[self.states.starts]
         chunks: dict[int, list[tuple[Indices, Array, Float64]]] = {}
         for part in rows.slices(n_draws):
@@ -65,19 +66,18 @@ class Filler:
             for index in np.flatnonzero(blank.any(axis=0)).tolist():
                 at = np.flatnonzero(blank[:, index])
                 own = codes[at, :, index]
-                chunk = (
-                    part.start + at,
-                    own,
-                    values[at, :, slots[index]] if slots[index] >= 0 else own,
-                )
-                chunks.setdefault(index, []).append(chunk)
+                x = values[at, :, slots[index]] if slots[index] >= 0 else own
+                chunks.setdefault(index, []).append((part.start + at, own, x))
 
         found: list[dict[int, tuple[Indices, Cells]]] = [{} for _ in range(n_draws)]
         for index, each in chunks.items():
             at, codes, x = (np.concatenate(arrays) for arrays in zip(*each, strict=True))
             for draw, patch in enumerate(found):
                 numbers = x[:, draw] if slots[index] >= 0 else None
-                patch[index] = at, self.columns[index].decode(codes[:, draw], numbers)
+                patch[index] = (
+                    at,
+                    self.inference.schema.modelled[index].decode(codes[:, draw], numbers),
+                )
         return found, diagnostics
 
     def _most_likely(
@@ -91,7 +91,7 @@ class Filler:
             if method == OBSERVED_FIRST:
                 marginals = observed_first.marginals(self.mixture, self._own, *cells)
             else:
-                seeds = seeds_of_rows(*cells, self.inference.salt) if method == IMPORTANCE else None
+                seeds = seeds_of_rows(*cells, self.inference.seed) if method == IMPORTANCE else None
                 marginals = self._counted(
                     self._complete(cells, seeds, n_particles, diagnostics, rows)
                 )
@@ -99,12 +99,12 @@ class Filler:
             for index in np.flatnonzero(unknown.any(axis=0)).tolist():
                 own, within = self._own[index], np.flatnonzero(unknown[:, index])
                 codes[rows[within], index], x = typical(
-                    self.columns[index], own, marginals(index, within)
+                    self.variables[index], own, marginals(index, within)
                 )
                 if x is not None:
                     values[rows[within], own.slot[0]] = x
 
-        width = self.states.sizes.max() / len(self.columns)
+        width = self.states.sizes.max() / len(self.variables)
         run_batches(work, self._batches(codes, n_threads, n_particles, width), n_threads)
 
     def _draw(
@@ -134,7 +134,7 @@ class Filler:
                 found = self._complete(cells, own_seeds, n_particles, diagnostics, rows)
                 chosen = found.choose(uniforms[rows, :, 0])
                 drawn = (found.codes[chosen], found.values[chosen])
-                leave_intervals(self.columns, *drawn, uniforms[rows, :, 1:])
+                leave_intervals(self.variables, *drawn, uniforms[rows, :, 1:])
             new_codes[rows], new_values[rows] = drawn[0], drawn[1][..., :n_numeric]
 
         run_batches(work, self._batches(codes, n_threads, n_particles, n_draws), n_threads)
@@ -153,7 +153,7 @@ class Filler:
         method = self._methods(codes)[0][0]
         if method == IMPORTANCE:
             codes, values, diagnostics.effective_size[0] = resample_pool(
-                self.inference, self.support, (codes, values), n, rng, n_threads
+                self.mixture, self.support, (codes, values), n, rng, n_threads
             )
             return codes, values
         if method == OBSERVED_FIRST:  # As many rows, which threads can share.
@@ -165,7 +165,7 @@ class Filler:
 
     @cached_property
     def _own(self) -> list[States]:
-        return [self.states.of_column(index) for index in range(len(self.columns))]
+        return [self.states.of_column(index) for index in range(len(self.variables))]
 
     def _methods(self, codes: Array) -> tuple[Array, Float64]:
         unknown = codes == UNOBSERVED
@@ -208,3 +208,7 @@ class Filler:
             return counts.reshape(-1, size)[rows].astype(float)
 
         return marginals
+
+
+imputer_of = cached_per_model(lambda model: Filler(model, blanks=False))
+sampler_of = cached_per_model(lambda model: Filler(model, blanks=True))

@@ -9,7 +9,9 @@ import numpy as np
 from nadekit._frames.cells import label_key
 from nadekit._frames.containers import python_values
 from nadekit._rows import UNOBSERVED, Rows
-from nadekit._schema.columns import Column
+from nadekit._schema.columns.base import ModelledColumn
+from nadekit._schema.columns.date import DateColumn
+from nadekit._schema.columns.numeric import NumericColumn
 from nadekit._schema.schema import Schema
 from nadekit._typing import Array, Float64
 
@@ -43,15 +45,15 @@ def grouped_columns(schema: Schema, real: Rows, sampled: Rows) -> list[Grouped]:
     found = []
     for index, column in enumerate(schema.modelled):
         own = codes[:, index]
-        is_filled = (own != UNOBSERVED) & (own != column.blank_code)
+        is_filled = (own != UNOBSERVED) & (own != column.variable.blank_code)
         groups, labels = np.full(len(own), -1, np.int8), list[str | None]()
-        if column.is_numeric:
+        if isinstance(column, NumericColumn):
             x = values[is_filled, schema.slots[index]]
             groups[is_filled], labels[:] = _ranges(column, x, is_filled[: len(real)].sum())
         else:
             groups[is_filled], labels[:] = _commonest(column, own[is_filled])
         if column.has_blank:
-            groups[own == column.blank_code] = len(labels)
+            groups[own == column.variable.blank_code] = len(labels)
             labels.append(None)
         found.append(Grouped(column.name, labels, groups[: len(real)], groups[len(real) :]))
     return found
@@ -100,18 +102,18 @@ def _complete_rows(schema: Schema, rows: Rows) -> Counter[bytes]:
     return found
 
 
-def _commonest(column: Column, codes: Array) -> tuple[Array, list[str]]:
+def _commonest(column: ModelledColumn, codes: Array) -> tuple[Array, list[str]]:
     counts = np.bincount(codes, minlength=len(column.labels))[: len(column.labels)]
     kept = np.argsort(-counts, kind="stable")[:_MOST_GROUPS]
     kept = np.sort(kept) if len(kept) == len(counts) else kept
-    group_of = np.full(column.n_discrete, len(kept))
+    group_of = np.full(column.variable.n_discrete, len(kept))
     group_of[kept] = np.arange(len(kept))
     labels = [label_key(it) for it in python_values(column.decode(kept, None))]
     groups = group_of[codes]
     return groups, labels + ["(all others)"] * bool((groups == len(kept)).any())
 
 
-def _ranges(column: Column, x: Float64, n_real: int) -> tuple[Array, list[str]]:
+def _ranges(column: NumericColumn, x: Float64, n_real: int) -> tuple[Array, list[str]]:
     """Ranges with like shares of the real cells, which come first. A common value stands alone."""
     real = x[:n_real] if n_real else x
     values, counts = np.unique(real, return_counts=True)
@@ -127,7 +129,7 @@ def _ranges(column: Column, x: Float64, n_real: int) -> tuple[Array, list[str]]:
     return groups, labels
 
 
-def _number(column: Column, x: float) -> str:
-    if column.kind == "date":
+def _number(column: NumericColumn, x: float) -> str:
+    if isinstance(column, DateColumn):
         return label_key(column.decode_numbers(np.array([x])).tolist()[0])
-    return f"{x:,.0f}" if column.is_counted or 1e4 <= abs(x) < 1e15 else f"{x:.5g}"
+    return f"{x:,.0f}" if column.is_integer or 1e4 <= abs(x) < 1e15 else f"{x:.5g}"

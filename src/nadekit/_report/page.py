@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from nadekit._estimators import internal
 from nadekit._files.common.names import column_name
 from nadekit._files.common.origin import counted
 from nadekit._report.markup import Content, picture, table, tag, users_text
@@ -44,11 +45,11 @@ def render(
     seed: int,
 ) -> str:
     """Samples are set beside the held-out rows if there are any, else beside the training rows."""
-    rng, schema = np.random.default_rng(seed), model._schema
-    known = model._encode(train)
-    real = known if held_out is None else model._encode(held_out)
+    rng, schema = np.random.default_rng(seed), internal.schema_of(model)
+    known = internal.encode_rows(model, train)
+    real = known if held_out is None else internal.encode_rows(model, held_out)
     n_drawn = min(_MOST_ROWS, _MOST_CELLS // len(schema.modelled))
-    sampled = model._encode(model.sample(n_drawn, random_state=rng))
+    sampled = internal.encode_rows(model, model.sample(n_drawn, random_state=rng))
     n_rows = min(len(real), n_drawn)
     # Equal numbers of rows, so that chance adds as much dependence to one side as to the other.
     chosen = real.subset(rng.permutation(len(real))[:n_rows]), sampled.subset(slice(n_rows))

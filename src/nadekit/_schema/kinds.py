@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nadekit._errors import InputError, near_matches
+from nadekit._format.names import UnknownNameError
 from nadekit._frames.cells import Name
 from nadekit._schema.columns import COLUMN_TYPES
 from nadekit._schema.columns.base import Column
@@ -22,7 +23,9 @@ def kind_names() -> list[str]:
 def column_type(declared: Declaration) -> type[Column]:
     """The type that a kind names. A list of labels means a categorical column."""
     kind = declared if isinstance(declared, str) else "categorical"
-    return {each.kind: each for each in COLUMN_TYPES}[kind]
+    if kind not in kind_names():
+        raise UnknownNameError(f"the column kind {kind!r}")
+    return COLUMN_TYPES[kind_names().index(kind)]
 
 
 def position_of(column: object, names: Sequence[Name], setting: str) -> int:

@@ -7,7 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from nadekit._errors import CellError, DataWarning, InputError, RowCount, Setting, listing, near_matches, warn
+from nadekit._errors import (
+    CellError,
+    DataWarning,
+    InputError,
+    RowCount,
+    Setting,
+    listing,
+    near_matches,
+    warn,
+)
 from nadekit._frames import containers
 from nadekit._frames.cells import Cells, Name
 from nadekit._frames.table import Table
@@ -47,7 +56,9 @@ class Schema:
         if not schema.modelled:
             raise InputError(
                 "no column is left to model: each is blank, ignored, or looks like an ID or free "
-                "text. Declare one, as in ", Setting("kinds", "categorical", columns[0].name), "."
+                "text. Declare one, as in ",
+                Setting("kinds", "categorical", columns[0].name),
+                ".",
             )
         for column, each in zip(columns, summary.columns, strict=True):
             if not isinstance(column, ModelledColumn) and each.declared is None:
@@ -113,7 +124,9 @@ class Schema:
         if place not in self.places:
             raise InputError(
                 f"{setting}: column {self.names[place]!r} is left out of the model. To use it, "
-                "fit with ", Setting("kinds", "categorical", self.names[place]), "."
+                "fit with ",
+                Setting("kinds", "categorical", self.names[place]),
+                ".",
             )
         return self.places.index(place)
 
@@ -184,7 +197,9 @@ class Schema:
             problem = f"the cell is blank (NaN), which {owner} cannot model."
             raise CellError(int(row), self.modelled[index].name, problem, ["Fill it, or use NADE."])
         names = listing(self.modelled[index].name for index in np.flatnonzero(blank.any(axis=0)))
-        news = "had no blanks in training, so its blanks here are taken as unobserved and summed out"
+        news = (
+            "had no blanks in training, so its blanks here are taken as unobserved and summed out"
+        )
         count = RowCount(int(blank.any(axis=1).sum()), len(rows))
         warn(DataWarning(f"column {names} {news}, in ", count, "."))
         return rows

@@ -36,7 +36,9 @@ class Labels:
     def merged(self, other: "Labels") -> "Labels":
         if self.hashes is None and other.hashes is None:
             return Labels(list({label_key(it): it for it in [*self.seen, *other.seen]}.values()))
-        return Labels(hashes=np.union1d(self.smallest_hashes(), other.smallest_hashes())[:_MOST_HASHES])
+        return Labels(
+            hashes=np.union1d(self.smallest_hashes(), other.smallest_hashes())[:_MOST_HASHES]
+        )
 
     def bounded(self) -> "Labels":
         return self if len(self.seen) <= MAX_CATEGORIES else Labels(hashes=self.smallest_hashes())

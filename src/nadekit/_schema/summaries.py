@@ -109,7 +109,9 @@ class ColumnSummary:
                 return other if other.family == "string" else self
         raise InputError(
             f"column {self.name!r} holds {self.family} values in some rows and {other.family} "
-            "values in others. Give it one dtype, or use ", Setting("kinds", "categorical", self.name), "."
+            "values in others. Give it one dtype, or use ",
+            Setting("kinds", "categorical", self.name),
+            ".",
         )
 
 

@@ -8,6 +8,7 @@ from sklearn.utils import Bunch
 
 from nadekit._baselines.bernoulli_mixture import BernoulliMixture
 from nadekit._errors import CellError, InputError
+from nadekit._estimators import internal
 from nadekit._intervals import mean_and_margin
 from nadekit._studies.tables import Row
 from nadekit._studies.trials import Trial, describe, measure, timed_fit
@@ -34,7 +35,7 @@ class BinaryColumns:
         self.train = self.encode(train)
 
     def encode(self, table: TableLike) -> Array:
-        rows = self._checker._encode(table)
+        rows = internal.encode_rows(self._checker, table)
         return np.concatenate([rows.bits(part).astype(np.uint8) for part in rows.slices()])
 
 

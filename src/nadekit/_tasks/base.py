@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 
+from nadekit._estimators import internal
 from nadekit._estimators.saving import SavedEstimator, from_dict, to_dict
-from nadekit._schema.schema import Schema
 
 
 class Task(SavedEstimator):
@@ -30,12 +29,6 @@ class Task(SavedEstimator):
             self._forget()
             raise
 
-    def _adopt_columns(self, schema: Schema) -> None:
-        """Set the attributes by which scikit-learn knows an estimator's columns."""
-        self.n_features_in_ = len(schema.columns)
-        if schema.is_named and all(isinstance(name, str) for name in schema.names):
-            self.feature_names_in_ = np.array(schema.names, object)
-
 
 class NADETask(Task):
     """It has the setting `nade`, which may be frozen, and keeps the fitted model as `nade_`."""
@@ -48,7 +41,7 @@ class NADETask(Task):
 
     def _adopt(self, nade: Any) -> None:
         self.nade_ = nade
-        self._adopt_columns(nade._schema)
+        self._adopt_columns(internal.schema_of(nade))
 
     def _export(self) -> dict[str, Any]:
         # A frozen model is in the file already, as a setting.

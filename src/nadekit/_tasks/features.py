@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from nadekit._checks import check_choice, check_number, generator
 from nadekit._errors import InputError
+from nadekit._estimators import internal
 from nadekit._estimators.nade import NADE
 from nadekit._frames.table import Table
 from nadekit._tasks import reweighting
@@ -126,7 +127,7 @@ class ReweightedFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NADE
 
     @property
     def _n_features_out(self) -> int:
-        return int(self.nade_._n_features_out)
+        return internal.network_of(self.nade_).n_features
 
     def _candidates(self) -> list[Settings]:
         check_choice("scheme", self.scheme, "hidden", "input", "exact")
@@ -149,7 +150,7 @@ class ReweightedFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NADE
         if not self._is_frozen and model.activation == "auto":
             model.set_params(activation="sigmoid")
         nade: NADE = fit_pretrainer(model, X, X_val, None)
-        reweighting.only_chain(nade)
+        reweighting.only_order(nade)
         if self.scheme != "hidden":
             reweighting.check_bits(nade)
         return nade
@@ -157,14 +158,15 @@ class ReweightedFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NADE
     def _features_of(self, X: TableLike) -> Callable[[Settings], Float64]:
         """From settings to features. What does not depend on the settings is done once."""
         nade, cells = self.nade_, list[Float64]()
-        rows = nade._schema.encode(Table(X), type(self).__name__)
+        schema = internal.schema_of(nade)
+        rows = schema.encode(Table(X), type(self).__name__)
 
         def features(settings: Settings) -> Float64:
             if "tau" not in settings:
                 units = Reweighting(**settings) if settings else NO_REWEIGHTING
                 return reweighting.features_by_unit(nade, rows, units)
             if self.scheme == "exact" and not cells:
-                cells.append(nade.score_cells(X)[:, nade._schema.places])
+                cells.append(nade.score_cells(X)[:, schema.places])
             return reweighting.features_by_input(nade, rows, settings["tau"], *cells)
 
         return features

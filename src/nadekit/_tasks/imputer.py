@@ -6,10 +6,10 @@ from typing import Any, Self
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from nadekit._errors import InputError
+from nadekit._errors import InputError, listing
+from nadekit._estimators import internal
 from nadekit._estimators.nade import NADE
 from nadekit._frames.table import Table
-from nadekit._errors import listing
 from nadekit._tasks.wrapping import DensityTask
 from nadekit._typing import Seed, TableLike
 
@@ -71,7 +71,7 @@ class NADEImputer(OneToOneFeatureMixin, TransformerMixin, DensityTask):  # type:
 
     def _check_columns(self, table: Table) -> None:
         """Later steps, and `set_output`, know the columns by their positions alone."""
-        schema = self.nade_._schema
+        schema = internal.schema_of(self.nade_)
         if not schema.is_named or table.frame is None:
             schema.locate(table, type(self).__name__)
         elif table.names != schema.names:

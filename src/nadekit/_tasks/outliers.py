@@ -1,6 +1,5 @@
 """Flag unusual rows, as a pipeline step."""
 
-from dataclasses import asdict
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -8,13 +7,15 @@ from sklearn.base import OutlierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from nadekit._checks import check_number, generator
-from nadekit._data.split import hold_out
+from nadekit._data.memory import hold_out
 from nadekit._errors import InputError
+from nadekit._estimators import internal
 from nadekit._estimators.nade import NADE
 from nadekit._frames.table import Table
 from nadekit._rows import Rows
 from nadekit._tasks.outlier_score import OutlierScorer
 from nadekit._tasks.wrapping import DensityTask
+from nadekit._threads import thread_count
 from nadekit._typing import Float64, Indices, Seed, TableLike
 
 _AUTO_SHARE = 0.01
@@ -76,17 +77,18 @@ class NADEOutlierDetector(OutlierMixin, DensityTask):  # type: ignore[misc]
         if not self._is_frozen and getattr(self.nade, "validation_fraction", None) == 0:
             raise InputError("held-out rows calibrate the scores. Raise validation_fraction.")
         nade = self._fitted_nade(X, NADE(validation_fraction=0.2))
-        rows = nade._encode(X)
+        rows, model = internal.encode_rows(nade, X), internal.model_of(nade)
+        n_threads = thread_count(nade.n_jobs)
         held_out = rows if self._is_frozen else rows.subset(_held_out(nade, len(rows)))
-        scorer = OutlierScorer.measure(nade, rows, held_out)
-        calibration = np.sort(-scorer.outlier_score(nade, held_out))
+        scorer = OutlierScorer.measure(model, rows, held_out, n_threads)
+        calibration = np.sort(-scorer.outlier_score(model, held_out, n_threads))
         if isinstance(self.contamination, str):
             # A new row falls below the k-th least of n scores with probability k / (n + 1).
             # The very least may be a gross outlier, which would then hide itself and all others.
             k = max(round(_AUTO_SHARE * (len(calibration) + 1)), 2)
             offset = calibration[:k][-1] - _TIE
         else:
-            scores = -scorer.outlier_score(nade, rows)
+            scores = -scorer.outlier_score(model, rows, n_threads)
             offset = np.quantile(scores, self.contamination)
             offset -= _TIE * np.isclose(scores, offset).any()
         self._adopt(nade)
@@ -100,8 +102,9 @@ class NADEOutlierDetector(OutlierMixin, DensityTask):  # type: ignore[misc]
         docs/guide/outliers.md defines it. Unobserved cells count neither for a row nor against it.
         """
         check_is_fitted(self)
-        rows = self.nade_._schema.encode(Table(X), type(self).__name__)
-        return -self._scorer.outlier_score(self.nade_, rows)
+        model = internal.model_of(self.nade_)
+        rows = model.schema.encode(Table(X), type(self).__name__)
+        return -self._scorer.outlier_score(model, rows, thread_count(self.nade_.n_jobs))
 
     def decision_function(self, X: TableLike) -> Float64:
         """`score_samples` less `offset_`: negative for an outlier."""
@@ -122,7 +125,7 @@ class NADEOutlierDetector(OutlierMixin, DensityTask):  # type: ignore[misc]
         return 100 * (n_as_odd + 1) / (len(self._calibration) + 1)
 
     def _export(self) -> dict[str, Any]:
-        own = {"yardstick": asdict(self._scorer), "calibration": self._calibration}
+        own = {"yardstick": self._scorer.to_dict(), "calibration": self._calibration}
         return super()._export() | own | {"offset": self.offset_}
 
     def _restore(self, state: dict[str, Any]) -> None:

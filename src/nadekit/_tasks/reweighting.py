@@ -8,12 +8,13 @@ import numpy as np
 
 from nadekit._checks import check_number
 from nadekit._errors import InputError
+from nadekit._estimators import internal
 from nadekit._estimators.nade import NADE
 from nadekit._kernels.hidden import hidden_summary
 from nadekit._kernels.reweight import reweight_bit_inputs, reweight_bit_units, reweight_units
-from nadekit._networks.mixture import OrderedNetwork
+from nadekit._networks.shallow.network import ShallowNetwork
 from nadekit._rows import UNOBSERVED, Rows
-from nadekit._threads import for_each_slice
+from nadekit._threads import for_each_slice, thread_count
 from nadekit._typing import Array, Float32, Float64
 
 
@@ -61,27 +62,29 @@ def with_no_reweighting(candidates: Any) -> list[Reweighting]:
     return [NO_REWEIGHTING, *(it for it in candidates if it[:2] != NO_REWEIGHTING[:2])]
 
 
-def only_chain(nade: NADE) -> OrderedNetwork:
-    if nade._any_order:
+def only_order(nade: NADE) -> tuple[ShallowNetwork, Array]:
+    """The network and its one order. A NADE that cannot be reweighted is an error."""
+    model, network = internal.model_of(nade), internal.network_of(nade)
+    if model.any_order:
         raise InputError(
             "reweighting follows one order of the columns, and this NADE was trained in any "
             "order. Fit it with order='natural'."
         )
-    if not nade._network.layout.n_hidden:
+    if not network.n_features:
         raise InputError("this NADE has no hidden units to reweight. Fit it with n_hidden=64.")
-    return nade._mixture.chains[0]
+    return network, model.mixture.components[0].order
 
 
 def features_by_unit(nade: NADE, rows: Rows, settings: Reweighting) -> Float64:
     """Algorithm 1."""
-    features = np.empty((len(rows), nade._n_features_out))
-    chain = only_chain(nade)
-    net, is_quick = chain.network.layout, _is_of_bits(nade) and not chain.network.layout.rescale
+    network, order = only_order(nade)
+    features = np.empty((len(rows), network.n_features))
+    net, is_quick = network.layout, _is_binary(nade) and not network.layout.rescale
 
     def work(part: slice) -> None:
         if is_quick:
-            weights, bits = chain.network.parameters, rows.take(part)[0]
-            reweight_bit_units(net, weights, chain.order, bits, settings, features[part])
+            weights, bits = network.parameters, rows.take(part)[0]
+            reweight_bit_units(net, weights, order, bits, settings, features[part])
         else:
             _reweight(nade, rows, part, settings, features[part])
 
@@ -94,41 +97,45 @@ def mean_unit_weights(nade: NADE, rows: Rows, settings: Reweighting) -> Float64:
     sums = {}
 
     def work(part: slice) -> None:
-        unwanted = np.empty((part.stop - part.start, nade._n_features_out))
+        unwanted = np.empty((part.stop - part.start, internal.network_of(nade).n_features))
         sums[part.start] = rows.weights[part] @ _reweight(nade, rows, part, settings, unwanted)
 
     # Slices of one size, so that the order of the additions does not depend on the threads.
-    for_each_slice(work, len(rows), 256, nade._n_threads)
+    for_each_slice(work, len(rows), 256, thread_count(nade.n_jobs))
     return np.asarray(sum(sums[start] for start in sorted(sums)) / rows.weights.sum())
 
 
 def features_by_input(nade: NADE, rows: Rows, tau: float, cells: Float64 | None = None) -> Float64:
     """Equations 8 to 12, from the log conditionals `cells`, or else from the chain rule's."""
-    chain = only_chain(nade)
-    net, weights = chain.network.layout, chain.network.parameters
+    network, order = only_order(nade)
+    net, weights = network.layout, network.parameters
     check_bits(nade)
-    features = np.empty((len(rows), nade._n_features_out))
+    features = np.empty((len(rows), network.n_features))
 
     def work(part: slice) -> None:
         codes, values = rows.take(part)
         _refuse_blanks(codes)
-        log_p = chain.score(codes, values, itemise=True) if cells is None else cells[part]
-        reweight_bit_inputs(net, weights, chain.order, codes, log_p, tau, features[part])
+        log_p = (
+            network.log_prob(order, codes, values, itemise=True) if cells is None else cells[part]
+        )
+        reweight_bit_inputs(net, weights, order, codes, log_p, tau, features[part])
 
     _in_slices(nade, rows, work)
     return features
 
 
 def check_bits(nade: NADE) -> None:
-    if not _is_of_bits(nade):
+    if not _is_binary(nade):
         raise InputError(
             "the schemes 'input' and 'exact' need a NADE of complete binary data. "
             "Use scheme='hidden'."
         )
 
 
-def _is_of_bits(nade: NADE) -> bool:
-    return nade._schema.is_binary and not nade._network.architecture.sees_zeros
+def _is_binary(nade: NADE) -> bool:
+    return (
+        internal.schema_of(nade).is_binary and not internal.network_of(nade).architecture.sees_zeros
+    )
 
 
 def _refuse_blanks(codes: Array) -> None:
@@ -137,11 +144,11 @@ def _refuse_blanks(codes: Array) -> None:
 
 
 def _reweight(nade: NADE, rows: Rows, part: slice, settings: Reweighting, out: Float64) -> Float32:
-    chain = only_chain(nade)
-    net, parameters = chain.network.layout, chain.network.parameters
-    summary = hidden_summary(net, parameters, chain.order, *rows.take(part), mean=True)
+    network, order = only_order(nade)
+    net, parameters = network.layout, network.parameters
+    summary = hidden_summary(net, parameters, order, *rows.take(part), mean=True)
     return reweight_units(summary, settings, net.relu, out)
 
 
 def _in_slices(nade: NADE, rows: Rows, work: Callable[[slice], object]) -> None:
-    nade._mixture.in_slices(work, len(rows), nade._n_threads)
+    internal.model_of(nade).mixture.in_slices(work, len(rows), thread_count(nade.n_jobs))

@@ -57,11 +57,11 @@ def threads(client: Any) -> list[str]:
     return [worker for _, worker in sorted(places)]
 
 
-def near(lane: int, workers: list[str]) -> dict[str, Any]:
-    """Options that keep a lane's tasks on one worker for as long as it lives."""
+def near(replica: int, workers: list[str]) -> dict[str, Any]:
+    """Options that keep a replica's tasks on one worker for as long as it lives."""
     if not workers:
         return {}
-    return {"workers": [workers[lane % len(workers)]], "allow_other_workers": True}
+    return {"workers": [workers[replica % len(workers)]], "allow_other_workers": True}
 
 
 def submit(client: Any, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:

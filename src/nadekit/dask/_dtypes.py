@@ -7,16 +7,16 @@ from typing import Any
 import pandas as pd
 from dask.dataframe.utils import clear_known_categories
 
-from nadekit._errors import DataWarning
+from nadekit._errors import DataWarning, listing
+from nadekit._estimators import internal
 from nadekit._frames.cells import TEMPORAL, label_key
-from nadekit._schema.columns import Column
-from nadekit._errors import listing
+from nadekit._schema.columns.base import Column
 
 
 def warn_of_lost_spellings(model: Any, meta: Any) -> None:
     """Dask reads the label 007 as 7. The workers' warnings about that would reach nobody."""
     dtypes = meta.dtypes
-    for column in model._schema.modelled:
+    for column in internal.schema_of(model).modelled:
         dtype = dtypes.get(column.name)
         dtype = dtype.categories.dtype if isinstance(dtype, pd.CategoricalDtype) else dtype
         lost = [text for text, number in _numerals(column).items() if label_key(number) != text]
@@ -35,7 +35,7 @@ def filled_meta(model: Any, meta: Any) -> Any:
     dtypes = meta.dtypes
     blank = [
         column.name
-        for column in model._schema.modelled
+        for column in internal.schema_of(model).modelled
         if column.family in ("string", *TEMPORAL)
         and pd.api.types.is_float_dtype(dtypes.get(column.name))
         and not _numerals(column)

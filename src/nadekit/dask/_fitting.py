@@ -1,7 +1,9 @@
-"""Fit one model to a Dask collection: summarise, deal into shards, then train."""
+"""Fit one model to a Dask collection: summarise, split into shards, then train."""
 
 import functools
 import operator
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import dask
@@ -9,9 +11,8 @@ import dask.array as da
 import joblib
 import numpy as np
 
-from nadekit._checks import generator
+from nadekit._data.base import DataSource, TrainingSet
 from nadekit._data.shards import (
-    ShardedTrainingSet,
     ShardPlan,
     TrainingStats,
     record_type,
@@ -19,6 +20,7 @@ from nadekit._data.shards import (
     rows_of,
 )
 from nadekit._errors import InputError
+from nadekit._estimators import internal
 from nadekit._estimators.ensemble import NADEEnsemble
 from nadekit._estimators.nade import NADE
 from nadekit._frames.table import Table
@@ -57,17 +59,11 @@ def fit(estimator: Model, X: Any, client: Any = None) -> Model:
     The estimator, fitted: an ordinary model, which needs no cluster.
     """
     check_estimator(estimator)
-    parts, client = by_rows(X).to_delayed(), ready(client)
-    parts = list(parts[:, 0] if isinstance(X, da.Array) else parts)
-    n_lanes = count_lanes(estimator, client)  # Before any work, and any loss of a worker.
-    with estimator._fitting():
-        kinds, missing = estimator._column_rules
-        summary, sizes = _summarised(client, parts, kinds)
-        estimator._adopt(schema := Schema.of(summary, missing))
-        rng, share = generator(estimator.random_state), estimator._share_to_hold_out
-        deal = ShardPlan.plan(schema, summary.n_rows, share, rng, n_lanes)
-        shards, valid = _dealt(client, parts, sizes, schema, deal)
-        fit_dealt(estimator, shards, valid, rng, client)
+    X, client = by_rows(X), ready(client)
+    # The replicas are counted before any work, and so before any loss of a worker.
+    source = _PartitionSource(client, X, count_replicas(estimator, client))
+    with using_cluster(estimator, client):
+        internal.fit_source(estimator, source)
     return estimator
 
 
@@ -77,26 +73,40 @@ def check_estimator(estimator: Any) -> None:
             f"a cluster can fit a NADE or a NADEEnsemble, but not a {type(estimator).__name__}. "
             "Fit it on one machine."
         )
-    if isinstance(estimator, NADE) and (estimator.device != "cpu" or not estimator._streams):
+    if isinstance(estimator, NADE) and (estimator.device != "cpu" or estimator.prune is not None):
         raise InputError("a cluster trains on CPUs, and cannot prune. Unset device and prune.")
-    estimator._check_all_settings()
+    internal.check_settings(estimator)
 
 
-def count_lanes(estimator: Any, client: Any) -> int:
-    return max(len(threads(client)), 1) if estimator._streams else 1
+def count_replicas(estimator: Any, client: Any) -> int:
+    return max(len(threads(client)), 1) if internal.streams(estimator) else 1
 
 
-def fit_dealt(
-    estimator: Any, shards: ShardedTrainingSet, valid: Rows, rng: np.random.Generator, client: Any
-) -> None:
-    """Train on the cluster, from shards that are there or here."""
-    if not estimator._streams:
-        with client.as_current(), joblib.parallel_config(backend="dask", client=client):
-            estimator._fit_dealt(shards, valid, rng)
+@contextmanager
+def using_cluster(estimator: Any, client: Any) -> Iterator[None]:
+    """Within it, an estimator that fits its members through joblib does so on the cluster."""
+    if internal.streams(estimator):
+        yield
         return
-    if not isinstance(shards, ClusterShards):
-        shards = ClusterShards.sent(client, shards)
-    estimator._fit_dealt(shards, valid, rng)
+    with client.as_current(), joblib.parallel_config(backend="dask", client=client):
+        yield
+
+
+class _PartitionSource(DataSource):
+    def __init__(self, client: Any, X: Any, n_replicas: int) -> None:
+        parts = X.to_delayed()
+        self.parts = list(parts[:, 0] if isinstance(X, da.Array) else parts)
+        self.client, self.n_replicas = client, n_replicas
+
+    def fit_schema(self, kinds: Kinds, missing: str) -> Schema:
+        summary, self.sizes = _summarised(self.client, self.parts, kinds)
+        return Schema.from_summary(summary, missing)
+
+    def split(
+        self, schema: Schema, fraction: float, rng: np.random.Generator
+    ) -> tuple[TrainingSet, Rows]:
+        plan = ShardPlan.of(schema, sum(self.sizes), fraction, rng, self.n_replicas)
+        return _sharded(self.client, self.parts, self.sizes, schema, plan)
 
 
 def _summarised(client: Any, parts: list[Any], kinds: Kinds) -> tuple[TableSummary, list[int]]:
@@ -111,32 +121,32 @@ def _summarised(client: Any, parts: list[Any], kinds: Kinds) -> tuple[TableSumma
     return summary, sizes
 
 
-def _dealt(
-    client: Any, parts: list[Any], sizes: list[int], schema: Schema, deal: ShardPlan
+def _sharded(
+    client: Any, parts: list[Any], sizes: list[int], schema: Schema, plan: ShardPlan
 ) -> tuple[ClusterShards, Rows]:
-    """Dealing is a transposition, from (partition, shard) to (shard, partition): a rechunk."""
+    """Sharding is a transposition, from (partition, shard) to (shard, partition): a rechunk."""
     width, known = record_type(schema).itemsize, dask.delayed(schema, traverse=False)
-    deal_out = dask.delayed(functools.partial(_deal_partition, deal=deal), nout=3)
-    hands, validating, censuses, start = [], [], [], 0
+    split = dask.delayed(functools.partial(_split_partition, plan=plan), nout=3)
+    grids, validating, all_stats, start = [], [], [], 0
     for number, (part, size) in enumerate(zip(parts, sizes, strict=True)):
         if size:
-            hand, valid, census = deal_out(part, number, known, start, size)
-            if depth := _depth(deal, start, size):
-                hands.append(da.from_delayed(hand, (depth, deal.n_shards, width), np.uint8))
+            grid, valid, stats = split(part, number, known, start, size)
+            if depth := _depth(plan, start, size):
+                grids.append(da.from_delayed(grid, (depth, plan.n_shards, width), np.uint8))
             validating.append(valid)
-            censuses.append(census)
+            all_stats.append(stats)
             start += size
     # Plain tasks, so that a lost worker costs its own shards and not the whole exchange.
-    dealt = da.concatenate(hands).rechunk((-1, 1, -1), method="tasks")
-    by_shard = dealt.to_delayed(optimize_graph=False)
-    sums = merged(validating, dask.delayed(_joined)), merged(censuses, dask.delayed(_total))
-    valid, census, *blocks = client.compute([*sums, *by_shard.ravel()], optimize_graph=False)
+    joined = da.concatenate(grids).rechunk((-1, 1, -1), method="tasks")
+    by_shard = joined.to_delayed(optimize_graph=False)
+    sums = merged(validating, dask.delayed(_joined)), merged(all_stats, dask.delayed(_total))
+    valid, stats, *blocks = client.compute([*sums, *by_shard.ravel()], optimize_graph=False)
     workers, record = threads(client), record_type(schema)
     futures = [
-        submit(client, _unpadded, block, record, **near(shard % deal.n_lanes, workers))
+        submit(client, _unpadded, block, record, **near(shard % plan.n_replicas, workers))
         for shard, block in enumerate(blocks)
     ]
-    return ClusterShards(client, deal, census.result(), futures, None), rows_of(valid.result())
+    return ClusterShards(client, plan, stats.result(), futures, None), rows_of(valid.result())
 
 
 def _summary(part: Any, number: int, kinds: Kinds) -> TableSummary | None:
@@ -155,24 +165,24 @@ def _merged_summaries(*summaries: TableSummary | None) -> TableSummary | None:
     return functools.reduce(TableSummary.merged, filled) if filled else None
 
 
-def _depth(deal: ShardPlan, start: int, size: int) -> int:
-    """The most rows that a partition deals to one shard."""
-    return -((deal.trained_before(start) - deal.trained_before(start + size)) // deal.n_shards)
+def _depth(plan: ShardPlan, start: int, size: int) -> int:
+    """The most rows that a partition gives to one shard."""
+    return -((plan.trained_before(start) - plan.trained_before(start + size)) // plan.n_shards)
 
 
-def _deal_partition(
-    part: Any, number: int, schema: Schema, start: int, size: int, deal: ShardPlan
+def _split_partition(
+    part: Any, number: int, schema: Schema, start: int, size: int, plan: ShardPlan
 ) -> tuple[Array, Array, TrainingStats]:
     """Its training rows as (depth, shard, byte), padded with rows of weight 0, and the rest."""
     if part.shape[0] != size:
         raise InputError(f"partition {number} changed when it was computed again. Persist X.")
     with in_partition(number):
         records = records_of(schema.encode(Table(part)), np.ones(size), schema)
-    train, valid = deal.split(records, start)
-    hands = np.zeros((_depth(deal, start, size), deal.n_shards), records.dtype)
-    hands.ravel()[: len(train)] = train
-    hands = np.roll(hands, deal.trained_before(start) % deal.n_shards, axis=1)
-    as_bytes = hands.view(np.uint8).reshape(*hands.shape, records.itemsize)
+    train, valid = plan.split(records, start)
+    grids = np.zeros((_depth(plan, start, size), plan.n_shards), records.dtype)
+    grids.ravel()[: len(train)] = train
+    grids = np.roll(grids, plan.trained_before(start) % plan.n_shards, axis=1)
+    as_bytes = grids.view(np.uint8).reshape(*grids.shape, records.itemsize)
     return as_bytes, valid, TrainingStats.of(train, schema)
 
 
@@ -185,5 +195,5 @@ def _joined(*records: Array) -> Array:
     return np.concatenate(records)
 
 
-def _total(*censuses: TrainingStats) -> TrainingStats:
-    return functools.reduce(operator.add, censuses)
+def _total(*all_stats: TrainingStats) -> TrainingStats:
+    return functools.reduce(operator.add, all_stats)

@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from nadekit._checks import check_number, generator
 from nadekit._errors import CellError, InputError
+from nadekit._estimators import internal
 from nadekit._estimators.base import DensityModel
 from nadekit._typing import Seed
 from nadekit.dask._dtypes import filled_meta, warn_of_lost_spellings
@@ -155,7 +156,7 @@ def _filled(part: Any, model: Any, partition_info: Any = None, block_id: Any = N
 
 def _drawn(model: Any, span: range, seed: int) -> Any:
     rows = model.sample(len(span), random_state=seed)
-    if not model._schema.is_named:
+    if not internal.schema_of(model).is_named:
         return rows
     if not isinstance(rows, pd.DataFrame):
         # Arrow's dtypes are the same whether or not a partition has blanks.

@@ -1,6 +1,6 @@
 """Data-parallel training, by local steps and averaging.
 
-In a round, every lane starts from the same state of the optimiser and takes some steps on its own
+In a round, every replica starts from the same state of the optimiser and takes some steps on its own
 shards. The mean of their states starts the next round. Tasks keep nothing between rounds and
 depend only on their arguments, so Dask may rerun any of them, and the model comes out the same.
 """
@@ -16,22 +16,22 @@ from typing import Any
 import numpy as np
 
 from nadekit._data.shards import (
-    Reading,
+    EpochOrder,
+    ShardedObjective,
     ShardedTrainingSet,
     ShardPlan,
-    SuppliedObjective,
     TrainingStats,
     rows_of,
 )
-from nadekit._fitting.objective import Likelihood
 from nadekit._kernels.core.simd import aligned_zeros
-from nadekit._networks.shallow.network import Network
+from nadekit._networks.base import Network
+from nadekit._networks.objective import Likelihood
 from nadekit._training.loop import Objective
 from nadekit._training.optimizer import Optimizer
 from nadekit._typing import Array, Float32
 from nadekit.dask._cluster import merged, near, shared, submit, threads
 
-STEPS_OF_A_ROUND = 128
+STEPS_PER_ROUND = 128
 
 
 class ClusterShards(ShardedTrainingSet):
@@ -40,21 +40,21 @@ class ClusterShards(ShardedTrainingSet):
     def __init__(
         self,
         client: Any,
-        deal: ShardPlan,
-        census: TrainingStats,
+        plan: ShardPlan,
+        stats: TrainingStats,
         futures: list[Any],
         source: ShardedTrainingSet | None,
     ) -> None:
-        self.client, self.deal, self.census = client, deal, census
-        self.futures, self.source = futures, source
+        super().__init__(plan, stats)
+        self.client, self.futures, self.source = client, futures, source
 
     @classmethod
     def sent(cls, client: Any, source: ShardedTrainingSet) -> "ClusterShards":
-        shards = cls(client, source.deal, source.census, [None] * source.deal.n_shards, source)
-        shards.restock()
+        shards = cls(client, source.plan, source.stats, [None] * source.plan.n_shards, source)
+        shards.send_missing()
         return shards
 
-    def restock(self) -> bool:
+    def send_missing(self) -> bool:
         """Send the shards that the cluster lacks, which Dask cannot compute. Say if any were."""
         if self.source is None:
             return False
@@ -63,7 +63,7 @@ class ClusterShards(ShardedTrainingSet):
         lost = [at for at, it in enumerate(self.futures) if it is None or it.key not in held]
         for shard in lost:
             self.client.wait_for_workers(1)
-            worker = near(shard % self.deal.n_lanes, threads(self.client)).get("workers")
+            worker = near(shard % self.plan.n_replicas, threads(self.client)).get("workers")
             self.futures[shard] = self.client.scatter(self.source.read([shard]), worker, hash=False)
         return bool(lost)
 
@@ -88,19 +88,19 @@ class _Trainer:
 
 
 @dataclass(frozen=True)
-class _Turn:
-    """One lane's part in a round."""
+class _Task:
+    """One replica's part in a round."""
 
-    reading: Reading
-    lane: int
+    epoch: EpochOrder
+    replica: int
     start: int
-    stretches: list[tuple[int, slice]]
+    spans: list[tuple[int, slice]]
     batch_size: int
 
 
 @dataclass(frozen=True)
 class _Outcome:
-    """The state and the loss are sums over lanes, each times its rows."""
+    """The state and the loss are sums over replicas, each times its rows."""
 
     state: Float32
     loss: float
@@ -112,14 +112,14 @@ class _Outcome:
         return _Outcome(*sums, max(self.n_steps, other.n_steps))
 
 
-class _Rounds(SuppliedObjective):
+class _Rounds(ShardedObjective):
     def __init__(self, shards: ClusterShards, local: Likelihood) -> None:
         super().__init__(shards, local)
         self.shards, self.client = shards, shards.client
         self.trainer: Any = None
 
     def stride(self, batch_size: int) -> int:
-        return self.deal.n_lanes * STEPS_OF_A_ROUND * batch_size
+        return self.plan.n_replicas * STEPS_PER_ROUND * batch_size
 
     def advance(self, span: slice, batch_size: int, optimizer: Optimizer) -> float:
         if self.trainer is None:
@@ -132,7 +132,7 @@ class _Rounds(SuppliedObjective):
                 outcome = self._round(span, batch_size, state).result()
                 break
             except CancelledError:
-                if not self.shards.restock():
+                if not self.shards.send_missing():
                     raise
         mean = outcome.state / np.float32(outcome.n_rows)
         optimizer.restore(state | {"state": mean, "n_steps": outcome.n_steps})
@@ -140,35 +140,39 @@ class _Rounds(SuppliedObjective):
 
     def _round(self, span: slice, batch_size: int, state: dict[str, Any]) -> Any:
         # From here, and not from the last round's future, so that a loss replays one round at most.
-        first, n_lanes = shared(self.client, state), self.deal.n_lanes
-        # Lanes differ a little in length, and each runs to its own end.
-        start = span.start // n_lanes
-        stop = self.n_rows if span.stop == self.n_rows else span.stop // n_lanes
+        first, n_replicas = shared(self.client, state), self.plan.n_replicas
+        # Replicas differ a little in length, and each runs to its own end.
+        start = span.start // n_replicas
+        stop = self.n_rows if span.stop == self.n_rows else span.stop // n_replicas
         workers, outcomes = threads(self.client), []
-        for lane in range(n_lanes):
-            if stretches := list(self.reading.stretches(lane, start, stop)):
-                turn = _Turn(self.reading, lane, start, stretches, batch_size)
-                shards = [self.shards.futures[shard] for shard, _ in stretches]
-                given = (self.trainer, first, turn, *shards)
-                outcomes.append(submit(self.client, _take_turn, *given, **near(lane, workers)))
+        for replica in range(n_replicas):
+            if spans := list(self.epoch.spans(replica, start, stop)):
+                task = _Task(self.epoch, replica, start, spans, batch_size)
+                shards = [self.shards.futures[shard] for shard, _ in spans]
+                given = (self.trainer, first, task, *shards)
+                outcomes.append(
+                    submit(self.client, _train_replica, *given, **near(replica, workers))
+                )
         return merged(outcomes, functools.partial(submit, self.client, _total))
 
 
-def _take_turn(trainer: _Trainer, state: dict[str, Any], turn: _Turn, *shards: Array) -> _Outcome:
+def _train_replica(
+    trainer: _Trainer, state: dict[str, Any], task: _Task, *shards: Array
+) -> _Outcome:
     picked = [
-        records.take(turn.reading.order(shard)[places])
-        for records, (shard, places) in zip(shards, turn.stretches, strict=True)
+        records.take(task.epoch.order(shard)[places])
+        for records, (shard, places) in zip(shards, task.spans, strict=True)
     ]
     rows = rows_of(np.concatenate(picked), trainer.mean_weight)
-    # Arrays off the wire are read-only and unaligned, and other threads share them.
+    # Deserialised arrays are read-only and unaligned, and other threads share them.
     optimizer = copy.copy(trainer.optimizer)
     optimizer.state = aligned_zeros(*optimizer.state.shape)
     optimizer.segments, optimizer.mask = optimizer.segments.copy(), optimizer.mask.copy()
     optimizer.restore(state)
-    rng = np.random.default_rng([turn.reading.seed, 2, turn.lane, turn.start])
+    rng = np.random.default_rng([task.epoch.seed, 2, task.replica, task.start])
     shuffler = rng if trainer.any_order else None
     likelihood = Likelihood(trainer.network, trainer.orders.copy(), rows, rows, shuffler, 1)
-    loss = likelihood.train_steps(np.arange(len(rows)), turn.batch_size, optimizer)
+    loss = likelihood.train_steps(np.arange(len(rows)), task.batch_size, optimizer)
     summed = optimizer.to_dict()["state"] * np.float32(len(rows))
     return _Outcome(summed, loss * len(rows), len(rows), optimizer.n_steps)
 

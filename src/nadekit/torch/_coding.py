@@ -8,7 +8,8 @@ from torch import Tensor
 
 from nadekit._errors import CellError, InputError
 from nadekit._rows import UNOBSERVED
-from nadekit._schema.columns import Column
+from nadekit._schema.columns.base import ModelledColumn
+from nadekit._schema.columns.numeric import NumericColumn
 from nadekit._schema.schema import Schema
 
 
@@ -23,7 +24,7 @@ class Coding:
         self.schema, columns = schema, schema.modelled
         # Where a 0 adds no input, a skipped bit would pass for a 0.
         self.may_hide = schema.missing == "unobserved" and (
-            sees_zeros or not any(it.is_bit for it in columns)
+            sees_zeros or not any(it.variable.is_bit for it in columns)
         )
         self.width = len(columns if schema.is_named else schema.columns)
         self.places = None
@@ -39,13 +40,13 @@ class Coding:
         def each(values: list[bool] | list[int]) -> Tensor:
             return torch.tensor(values, device=device)[:, None]
 
-        self.is_numeric = each([it.is_numeric for it in columns])
-        self.is_counted = each([it.is_counted for it in columns])
-        self.is_categorical = each([it.kind == "categorical" for it in columns])
-        self.n_discrete = each([it.n_discrete for it in columns])
-        self.blank_code = each([it.blank_code for it in columns])
+        self.is_numeric = each([it.variable.is_numeric for it in columns])
+        self.is_integer = each([_is_integer(it) for it in columns])
+        self.is_categorical = each([it.variable.has_unseen for it in columns])
+        self.n_discrete = each([it.variable.n_discrete for it in columns])
+        self.blank_code = each([it.variable.blank_code for it in columns])
         # A point at 0.1 is the same point in float32 and in float64.
-        fractional = [not it.is_counted and any(x % 1 for x in _points(it)) for it in columns]
+        fractional = [not _is_integer(it) and any(x % 1 for x in _points(it)) for it in columns]
         self.is_fractional = each(fractional)
         self.is_single = each([it.dtype.get("numpy") == "float32" for it in columns])
         self.widest = max(columns, key=_largest_whole_number)
@@ -97,35 +98,41 @@ class Coding:
         is_point = points.gather(1, place) == rounded
         codes = torch.where(is_point, place, self.n_discrete)
         codes = torch.where(x.isnan(), self.blank_code, codes)
-        faulty = torch.where(self.is_numeric, self.is_counted & (x % 1 != 0), ~is_point)
+        faulty = torch.where(self.is_numeric, self.is_integer & (x % 1 != 0), ~is_point)
         faulty |= x.isinf() & ~self.is_categorical
         return codes.short().T, faulty.T
 
 
-def _points(column: Column) -> list[float]:
+def _is_integer(column: ModelledColumn) -> bool:
+    return isinstance(column, NumericColumn) and column.is_integer
+
+
+def _points(column: ModelledColumn) -> list[float]:
     """The numbers that stand for a column's labels, rising."""
     labels = column.labels
-    if column.is_numeric or all(not isinstance(it, str) and abs(it) <= 2**53 for it in labels):
+    if column.variable.is_numeric or all(
+        not isinstance(it, str) and abs(it) <= 2**53 for it in labels
+    ):
         return [float(it) for it in labels]
     return [float(it) for it in range(len(labels))]
 
 
-def _largest_whole_number(column: Column) -> float:
+def _largest_whole_number(column: ModelledColumn) -> float:
     """Among those that must arrive unrounded. Past 2**53, the fit itself saw them rounded."""
-    if column.is_counted:
-        return min(max(abs(column.shape["low"]), abs(column.shape["high"])), 2.0**53)
-    labels = [] if column.is_numeric else _points(column)
+    if isinstance(column, NumericColumn) and column.is_integer:
+        return min(max(abs(column.low), abs(column.high)), 2.0**53)
+    labels = [] if column.variable.is_numeric else _points(column)
     return max((abs(it) for it in labels if it % 1 == 0), default=0.0)
 
 
-def _problem(column: Column, x: float) -> str:
+def _problem(column: ModelledColumn, x: float) -> str:
     if math.isnan(x):
         return (
             "the cell is blank (NaN), which this column never was in training. Fill it, or start "
             "from rows with blanks or from missing='unobserved' with order='any'."
         )
-    if column.is_numeric:
+    if column.variable.is_numeric:
         return f"{x:g} is not a {'whole' if math.isfinite(x) else 'finite'} number. Correct it."
-    if column.kind == "binary":
+    if not column.variable.has_unseen:
         return f"{x:g} is not 0 or 1, and the column is binary. Correct it."
     return f"{x:g} stands for none of its categories. Make the tensor with the module's encode()."

@@ -12,8 +12,11 @@ from torch import Tensor, nn
 
 from nadekit._checks import check_number, generator
 from nadekit._errors import InputError
+from nadekit._estimators import internal
 from nadekit._estimators.nade import NADE
 from nadekit._estimators.saving import from_dict, to_dict
+from nadekit._model import FittedModel
+from nadekit._networks.shallow.network import ShallowNetwork
 from nadekit._networks.shallow_torch.recurrence import Recurrence
 from nadekit._networks.shallow_torch.rows import send
 from nadekit._typing import TableLike
@@ -78,7 +81,7 @@ class NADEModule(nn.Module):  # type: ignore[misc]
     torch.Size([5])
     """
 
-    _model: NADE  # The columns, orders and options. Its weights are not kept up to date.
+    _nade: NADE  # The columns, orders and options. Its weights are not kept up to date.
     _cached: _Constants | None
 
     def __init__(self, columns: int | TableLike, *, n_context: int = 0, **settings: Any) -> None:
@@ -93,7 +96,7 @@ class NADEModule(nn.Module):  # type: ignore[misc]
             columns = np.repeat([[False], [True]], int(columns), axis=1)
         seed = model.random_state
         rng = generator(int(torch.randint(2**62, (), device="cpu")) if seed is None else seed)
-        model._build(model._start(columns, None), rng, has_unobserved=model.missing == "unobserved")
+        internal.initialise(model, columns, rng)
         self._take(model, n_context)
 
     @classmethod
@@ -116,14 +119,14 @@ class NADEModule(nn.Module):  # type: ignore[misc]
         `history_` is emptied if the weights have changed.
         """
         weights = {
-            name: tensor.float().cpu().numpy().reshape(self._model._network.shapes[name])
+            name: tensor.float().cpu().numpy().reshape(self._network.shapes[name])
             for name, tensor in self._weights(context, 1).items()
         }
         if not all(np.isfinite(it).all() for it in weights.values()):
             raise InputError("the module's weights are not finite. Train it at a lower rate.")
-        model = copy.deepcopy(self._model)
-        model._network.set_weights(**weights)
-        if not np.array_equal(model._network.parameters, self._model._network.parameters):
+        model = copy.deepcopy(self._nade)
+        internal.network_of(model).set_weights(**weights)
+        if not np.array_equal(internal.network_of(model).parameters, self._network.parameters):
             model.history_ = []
         return model
 
@@ -146,7 +149,7 @@ class NADEModule(nn.Module):  # type: ignore[misc]
         constants = self._constants()
         codes, values = constants.coding.encode(self._checked("x", x))
         orders = constants.orders
-        if self.training and self._model._any_order:
+        if self.training and self._model.any_order:
             orders = [torch.randperm(codes.shape[1], device=codes.device)]
         log_p = constants.recurrence.log_prob(self._weights(context, len(x)), orders, codes, values)
         return log_p.to(self.output_bias.dtype)
@@ -164,34 +167,34 @@ class NADEModule(nn.Module):  # type: ignore[misc]
         """
         check_number("n", n, 0, whole=True)
         constants, weights = self._constants(), self._weights(context, n)
-        recurrence, chains = constants.recurrence, self._model._mixture.chains
-        choices = torch.randint(len(chains), (n,), device=recurrence.device)
+        recurrence, components = constants.recurrence, self._model.mixture.components
+        choices = torch.randint(len(components), (n,), device=recurrence.device)
         codes = choices.new_empty((n, recurrence.n_columns), dtype=torch.int16)
         values = choices.new_empty((n, recurrence.n_numeric), dtype=torch.float64)
-        for index, chain in enumerate(chains):
+        for index, component in enumerate(components):
             if len(rows := (choices == index).nonzero()[:, 0]):
                 own = weights | {name: weights[name].expand(n, -1)[rows] for name in "cb"}
-                drawn = recurrence.draw(own, chain.order, constants.support, len(rows))
+                drawn = recurrence.draw(own, component.order, constants.support, len(rows))
                 codes[rows], values[rows] = drawn
         return constants.coding.decode(codes, values, self.output_bias.dtype)
 
     def encode(self, X: TableLike) -> Tensor:
         """An array or a data frame as a tensor of rows, on the module's device."""
-        cells = send(self._model._encode(X), slice(None), self.output_bias.device)
+        cells = send(internal.encode_rows(self._nade, X), slice(None), self.output_bias.device)
         return self._constants().coding.decode(*cells, self.output_bias.dtype)
 
     def decode(self, x: Tensor) -> TableLike:
         """A tensor of rows in the container and dtypes of the training data."""
         cells = self._constants().coding.encode(self._checked("x", x).detach())
-        return self._model._schema.decode(*(it.cpu().numpy() for it in cells))
+        return self._model.schema.decode(*(it.cpu().numpy() for it in cells))
 
     def extra_repr(self) -> str:
-        columns, hidden = len(self._model._schema.modelled), len(self.hidden_bias)
+        columns, hidden = len(self._model.schema.modelled), len(self.hidden_bias)
         return f"columns={columns}, n_context={self.n_context}, n_hidden={hidden}"
 
     def get_extra_state(self) -> Tensor:
         """What the weights mean: columns, orders and options. As bytes, any format can save it."""
-        tree = to_dict(self._model)
+        tree = to_dict(self._nade)
         tree["state"]["history"] = []
         del tree["state"]["networks"][0]["weights"]
         text = json.dumps(tree, default=lambda array: {"$array": array.tolist()})
@@ -205,10 +208,10 @@ class NADEModule(nn.Module):  # type: ignore[misc]
         # PyTorch has copied the saved parameters by now, or will report that they do not fit.
         tree["state"]["networks"][0]["weights"] = {
             name: getattr(self, _NAMES[name]).detach().float().nan_to_num().cpu().numpy()
-            for name in self._model._network.shapes
+            for name in self._network.shapes
         }
         try:
-            self._model, self._cached = from_dict(tree), None
+            self._nade, self._cached = from_dict(tree), None
         except (KeyError, ValueError) as error:
             raise InputError(
                 "the saved module has other columns or options than this one. Build this one "
@@ -218,13 +221,21 @@ class NADEModule(nn.Module):  # type: ignore[misc]
     def __getstate__(self) -> dict[str, Any]:
         return dict(super().__getstate__(), _cached=None)
 
+    @property
+    def _model(self) -> FittedModel:
+        return internal.model_of(self._nade)
+
+    @property
+    def _network(self) -> ShallowNetwork:
+        return internal.network_of(self._nade)
+
     def _take(self, model: NADE, n_context: int) -> None:
         check_number("n_context", n_context, 0, whole=True)
         # Through the file's form, which copies the model and leaves its optimiser behind.
-        self._model = from_dict(copy.deepcopy(to_dict(model)))
+        self._nade = from_dict(copy.deepcopy(to_dict(model)))
         self._cached = None
         self.n_context, dtype = int(n_context), torch.get_default_dtype()
-        for name, array in model._network.weights().items():
+        for name, array in internal.network_of(model).weights().items():
             self.register_parameter(_NAMES[name], nn.Parameter(torch.tensor(array, dtype=dtype)))
         if n_context:
             n_biases = len(self.hidden_bias) + len(self.output_bias)
@@ -232,18 +243,18 @@ class NADEModule(nn.Module):  # type: ignore[misc]
 
     def _constants(self) -> _Constants:
         model, device = self._model, self.output_bias.device
-        if self.output_bias.dtype == torch.float16 and not model._schema.is_binary:
+        if self.output_bias.dtype == torch.float16 and not model.schema.is_binary:
             raise InputError("float16 is too narrow for labels and numbers. Call float() on it.")
         if self._cached is None or self._cached.recurrence.device != device:
-            network = model._network
-            mask = network.direct_mask(model._links)
+            network = self._network
+            mask = internal.direct_mask_of(self._nade)
             with torch.inference_mode(False):
                 recurrence = Recurrence(network.layout, device)
                 self._cached = _Constants(
                     recurrence,
-                    Coding(model._schema, device, sees_zeros=network.architecture.sees_zeros),
-                    [recurrence.order(chain.order) for chain in model._mixture.chains],
-                    torch.tensor(model._support, device=device),
+                    Coding(model.schema, device, sees_zeros=network.architecture.sees_zeros),
+                    [recurrence.order(component.order) for component in model.mixture.components],
+                    torch.tensor(model.support, device=device),
                     None
                     if mask is None
                     else torch.tensor(network.weights(mask)["U"] != 0, device=device),
@@ -260,7 +271,7 @@ class NADEModule(nn.Module):  # type: ignore[misc]
 
     def _weights(self, context: Tensor | None, n: int) -> dict[str, Tensor]:
         """By the papers' letters, with the biases shifted for `n` rows."""
-        weights = {name: getattr(self, _NAMES[name]) for name in self._model._network.shapes}
+        weights = {name: getattr(self, _NAMES[name]) for name in self._network.shapes}
         if (mask := self._constants().direct_mask) is not None:
             weights["U"] = weights["U"] * mask
         size = self.n_context

@@ -35,7 +35,7 @@ class BoltzmannModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Gradient
     n_chains: int = 128
     n_temperatures: int = 10_000
 
-    _private: ClassVar[tuple[str, ...]] = ("_schema", "_normaliser")
+    _private: ClassVar[tuple[str, ...]] = ("_normaliser",)
 
     def transform(self, X: TableLike) -> Float64:
         """The exact mean of each hidden unit given each row, as (n_rows, n_hidden_units)."""
@@ -111,7 +111,7 @@ class BoltzmannModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Gradient
         check_number("n_chains", self.n_chains, 2, whole=True)
         check_number("n_temperatures", self.n_temperatures, 1, whole=True)
 
-    def _fit(self, train: Rows, valid: Rows, rng: np.random.Generator) -> None:
+    def _fit_rows(self, train: Rows, valid: Rows, rng: np.random.Generator) -> None:
         hidden, n_columns = self._layer(), train.n_columns
         self.n_parameters_ = (hidden.n_units + 1) * (n_columns + 1) - 1
         objective = ContrastiveDivergence(

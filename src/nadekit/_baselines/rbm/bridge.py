@@ -3,10 +3,13 @@
 import numpy as np
 
 from nadekit._baselines.rbm.machine import Layer, Machine, as_columns
+from nadekit._estimators import internal
 from nadekit._estimators.nade import NADE
 from nadekit._fitting.orders import choose_orders
+from nadekit._model import FittedModel
 from nadekit._networks.mixture import Mixture, ordered_networks
-from nadekit._networks.shallow.network import Architecture, Network
+from nadekit._networks.shallow.layout import Architecture
+from nadekit._networks.shallow.network import ShallowNetwork
 from nadekit._schema.schema import Schema
 from nadekit._typing import Float32
 
@@ -30,7 +33,7 @@ def mean_field(machine: Machine, rows: Float32, n_iterations: int) -> Float32:
 def tied_nade(machine: Machine, schema: Schema) -> NADE:
     """A fitted NADE that holds the RBM's weights and biases."""
     n_hidden = machine.hidden.n_units
-    network = Network(schema.modelled, Architecture(n_hidden, "sigmoid", tied=True))
+    network = ShallowNetwork(schema.variables, Architecture(n_hidden, "sigmoid", tied=True))
     network.set_weights(W=machine.weights.T, c=machine.hidden_bias, b=machine.visible_bias)
     orders = choose_orders("natural", schema, 1, np.random.default_rng(0))
     nade = NADE(
@@ -41,8 +44,10 @@ def tied_nade(machine: Machine, schema: Schema) -> NADE:
         direct=False,
         order="natural",
     )
-    nade._adopt(schema)
-    every_outcome = np.ones(len(network.layout.input_row))
-    nade._install(Mixture(ordered_networks(network, orders)), every_outcome, any_order=False)
-    nade.n_parameters_, nade.history_, nade._links = network.count_parameters(None), [], None
+    mixture, every = (
+        Mixture(ordered_networks(network, orders)),
+        np.ones_like(network.layout.input_row),
+    )
+    model = FittedModel.of(schema, mixture, every, any_order=False)
+    internal.install(nade, model, network.count_parameters(None))
     return nade

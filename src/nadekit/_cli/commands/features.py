@@ -40,17 +40,19 @@ def features(
     from nadekit import NADE, ReweightedFeatures
     from nadekit._cli import progress, tables
     from nadekit._cli.answers import answers
+    from nadekit._estimators.internal import network_of
     from nadekit._files import write_table
     from nadekit._files.common.origin import counted
 
     output = tables.check_table_output(output, model_file, data)
     model = tables.load_for(model_file, "transform", "give features")
     holds = f"{model_file} holds a {type(model).__name__}"
-    if not model._n_features_out:
+    n_features = len(model.get_feature_names_out())
+    if not n_features:
         raise InputError(f"{holds} with no hidden units. Fit one with --hidden 64.")
     if reweight and not isinstance(model, NADE):
         raise InputError(f"{holds}, and --reweight applies to a NADE. Leave it out.")
-    inner, n_features = getattr(model, "nade_", model), model._n_features_out
+    inner = getattr(model, "nade_", model)
     scan = tables.scan_for_model(data, reading, inner)
     if reweight:
         # The NADE is frozen and the settings are given, so any row will do.
@@ -59,7 +61,7 @@ def features(
             rows = table.for_model(tables.known_table(inner))
             with warnings.catch_warnings(action="ignore"):  # They come again with the features.
                 model = ReweightedFeatures(FrozenEstimator(model)).fit(rows)
-        if inner._network.layout.relu:
+        if network_of(inner).layout.relu:
             say(_RELU_NOTE)
     step = _FEATURES_AT_A_TIME // n_features + 1
     chunks = (

@@ -81,6 +81,7 @@ def fit(
     from nadekit._cli.summary import show_columns, training_summary
     from nadekit._cli.tables import refuse_overwriting
     from nadekit._cli.training_data import declared_kinds, read_training_data
+    from nadekit._estimators.internal import check_settings
     from nadekit._loading import density_model
 
     refuse_overwriting(output, data, valid)
@@ -102,7 +103,7 @@ def fit(
     kinds = declared_kinds(kind or [], ignore or [])
     if not takes_kinds and set(kinds.values()) - {"binary", "ignore"}:
         raise InputError(f"--model {model} takes binary columns only. Use --model nade for --kind.")
-    estimator._check_all_settings()
+    check_settings(estimator)
     saved = checkpoint and open_checkpoint(
         checkpoint, estimator, resume=resume, on_cluster=scheduler is not None
     )
@@ -114,7 +115,7 @@ def fit(
         if takes_kinds and rows.kinds:
             estimator.set_params(kinds=_merged_kinds(estimator.kinds, rows))
         started = time.perf_counter()
-        finished = _train(estimator, rows, client)
+        finished = _train(estimator, rows, client, saved)
     estimator.save(output)
     if not finished:
         say(f"Interrupted. The best model so far is saved in {output}.")
@@ -159,7 +160,7 @@ def _merged_kinds(setting: Any, rows: "TrainingData") -> dict[str | int, Any]:
     return dict.fromkeys(names, setting) | rows.kinds
 
 
-def _train(estimator: Any, rows: "TrainingData", client: Any) -> bool:
+def _train(estimator: Any, rows: "TrainingData", client: Any, saved: Any) -> bool:
     """Fit. Return False if Ctrl-C stopped it and left a model worth saving."""
     from sklearn.exceptions import NotFittedError
     from sklearn.utils.validation import check_is_fitted
@@ -167,7 +168,7 @@ def _train(estimator: Any, rows: "TrainingData", client: Any) -> bool:
     from nadekit._cli.fitting import fit_model
 
     try:
-        fit_model(estimator, rows, client)
+        fit_model(estimator, rows, client, saved)
     except KeyboardInterrupt:
         try:
             check_is_fitted(estimator)

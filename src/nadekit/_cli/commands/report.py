@@ -34,6 +34,7 @@ def report(
     """Write one HTML page on how well a model fits. DATA is the table that it was fitted on."""
     from nadekit._cli import tables
     from nadekit._cli.summary import training_summary
+    from nadekit._estimators.internal import encode_rows
     from nadekit._files.reading import TRAINING_ARRAYS
     from nadekit._report import render
 
@@ -46,7 +47,7 @@ def report(
     title, held_out = f"{model_file.name}, fitted on {Path(table.origin.name).name}", None
     if test is not None:
         with tables.locating(table):
-            model._encode(train)
+            encode_rows(model, train)
         table, held_out = tables.read_for_model(test, reading, model)
     with tables.locating(table):
         odd_rows = _odd_rows(model, table, train if held_out is None else held_out)

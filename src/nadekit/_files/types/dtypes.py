@@ -27,7 +27,7 @@ from nadekit._files.common.origin import counted, shown
 from nadekit._files.common.request import KnownColumn, ReadOptions
 from nadekit._files.types import dates, numbers
 
-_NUMERIC_KINDS = ("real", "spiked", "whole")
+NUMERIC_KINDS = ("real", "spiked", "whole")
 # A column with this few distinct numbers, such as 1, 2, 3 and "4+", is plausibly labels.
 _FEW_LABELS = 10
 
@@ -69,7 +69,7 @@ class ColumnReader:
                 _warn_if_serial_dates(raw, plain)
             return plain.cast(pl.Float64) if kind == "real" else plain
         column = _tidied(raw)
-        if kind in _NUMERIC_KINDS:
+        if kind in NUMERIC_KINDS:
             values = self._require(column, "float")
             return values.cast(pl.Float64) if kind == "real" else values
         if kind == "date":
@@ -84,7 +84,7 @@ class ColumnReader:
         """The column in the dtype that a model was fitted on, whatever its cells look like."""
         if known.kind == "ignore":
             return self._declared(raw, "ignore")
-        if known.family == "string" and known.kind in (*_NUMERIC_KINDS, "date"):
+        if known.family == "string" and known.kind in (*NUMERIC_KINDS, "date"):
             return self._declared(raw, known.kind)
         if known.family == "string":
             return _known_labels(raw.text, known.labels)

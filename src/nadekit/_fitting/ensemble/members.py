@@ -10,12 +10,12 @@ import numpy as np
 from nadekit._errors import DivergenceError
 from nadekit._fitting.config import TrainingConfig
 from nadekit._fitting.ensemble.scans import period_of, scan
-from nadekit._fitting.objective import Likelihood
 from nadekit._fitting.orders import choose_orders, links_in_use
 from nadekit._kernels.binary.panels import supports_binary_kernels
 from nadekit._kernels.core.layout import NO_INPUT
 from nadekit._networks.mixture import Mixture, OrderedNetwork, ordered_networks
-from nadekit._networks.shallow.network import Network
+from nadekit._networks.objective import Likelihood
+from nadekit._networks.shallow.network import ShallowNetwork
 from nadekit._rows import Rows
 from nadekit._schema.schema import Schema
 from nadekit._training import loop
@@ -68,7 +68,7 @@ class Plan:
 @dataclass(frozen=True, eq=False)
 class Member:
     plan: Plan
-    network: Network
+    network: ShallowNetwork
     orders: Array
     scores: Float64  # Of the validation rows.
     history: History
@@ -81,11 +81,11 @@ class Member:
 
     @classmethod
     def from_dict(cls, plan: Plan, schema: Schema, tree: dict[str, Any]) -> "Member":
-        network = Network.from_dict(schema.modelled, tree["network"])
+        network = ShallowNetwork.from_dict(schema.variables, tree["network"])
         return cls(plan, network, tree["orders"], tree["scores"], tree["history"], tree["work"])
 
     @property
-    def chains(self) -> list[OrderedNetwork]:
+    def components(self) -> list[OrderedNetwork]:
         return ordered_networks(self.network, self.orders)
 
     @property
@@ -108,7 +108,7 @@ def fit_member(
     It gives up at the deadline, at its plan's most work, or once it cannot hope to match `rival`.
     """
     train, valid, rng = data.train, data.valid, np.random.default_rng(plan.seed)
-    recipe, any_order, columns = plan.recipe, plan.order == "any", data.schema.modelled
+    recipe, any_order, columns = plan.recipe, plan.order == "any", data.schema.variables
     if plan.order in ("along", "across"):
         orders = scan(len(columns), data.period, rng, across=plan.order == "across")[None]
     else:
@@ -118,7 +118,7 @@ def fit_member(
         network, orders[:_ORDERS_TO_VALIDATE], train, valid, rng if any_order else None, n_threads
     )
     optimizer, history = recipe.optimizer(network, len(train)), History()
-    of_an_epoch = _work_of_an_epoch(objective, counts, recipe.schedule.batch_size)
+    of_an_epoch = _work_of_an_epoch(network, objective, counts, recipe.schedule.batch_size)
 
     def give_up(history: History) -> bool:
         is_spent = len(history) * of_an_epoch >= plan.most_work
@@ -129,19 +129,21 @@ def fit_member(
     except DivergenceError:
         return None
     # Through a copy, so that a member which ends up unused holds no tables for scoring.
-    scorer = Mixture(ordered_networks(network.holding(network.parameters), orders))
+    scorer = Mixture(ordered_networks(network.with_parameters(network.parameters), orders))
     work = len(history) * of_an_epoch
     return Member(plan, network, orders, scorer.score(valid, n_threads), history, work)
 
 
-def _work_of_an_epoch(objective: Likelihood, counts: Float64, batch_size: int) -> float:
+def _work_of_an_epoch(
+    network: ShallowNetwork, objective: Likelihood, counts: Float64, batch_size: int
+) -> float:
     """Roughly the seconds on one core, but counted and not timed, so that a search repeats.
 
     The factors are nanoseconds, fitted to timings of the kernels. `counts` are `count_codes`.
     """
-    network, net = objective.network, objective.network.layout
+    net = network.layout
     n_columns, n_outputs = len(net.columns), len(net.output_row)
-    n_numbers = sum(column.is_numeric for column in network.columns)
+    n_numbers = sum(column.is_numeric for column in network.variables)
     n_added = counts[net.input_row != NO_INPUT].sum() / objective.n_rows  # Rows of W.
     of_a_unit = 0.3 * n_added + (
         0 if supports_binary_kernels(net) else 0.06 * n_outputs + 0.25 * n_columns

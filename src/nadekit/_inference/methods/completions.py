@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nadekit._inference.methods.states import States
-from nadekit._networks.mixture import Mixture, log_sum_exp
+from nadekit._heads.states import States
+from nadekit._networks.mixture import Mixture
+from nadekit._numerics import log_sum_exp
 from nadekit._rows import UNOBSERVED
 from nadekit._typing import Array, Float64, Indices
 
@@ -59,9 +60,9 @@ def particles(
     seeds: Array,
     count: int,
 ) -> Completions:
-    """About `count` importance samples for each row, shared evenly among the chains."""
-    n_chains = len(mixture.chains)
-    count = -(-count // n_chains) * n_chains
+    """About `count` importance samples for each row, shared evenly among the components."""
+    n_components = len(mixture.components)
+    count = -(-count // n_components) * n_components
     owner, numbers = np.divmod(np.arange(len(codes) * count), count)
     codes, values = codes[owner], values[owner]
     log_weights = draw_particles(mixture, support, codes, values, seeds[owner], numbers)
@@ -77,19 +78,19 @@ def draw_particles(
     numbers: Indices,
 ) -> Float64:
     """Make each row particle `numbers[row]` of its seed, in place. Return its log weight."""
-    n_chains, seeds = len(mixture.chains), numbered(seeds, numbers)
-    choices = numbers % n_chains
+    n_components, seeds = len(mixture.components), numbered(seeds, numbers)
+    choices = numbers % n_components
     log_weights = mixture.complete(codes, values, choices, seeds, support, weigh=True)
-    return log_weights + mixture.log_weights[choices] + np.log(n_chains)  # type: ignore[no-any-return]
+    return log_weights + mixture.log_weights[choices] + np.log(n_components)  # type: ignore[no-any-return]
 
 
 def numbered(seeds: Array, numbers: Indices) -> Array:
     return np.asarray(seeds + numbers.astype(np.uint64) * _SEED_STEP)
 
 
-def seeds_of_rows(codes: Array, values: Float64, salt: int) -> Array:
+def seeds_of_rows(codes: Array, values: Float64, seed: int) -> Array:
     """A seed for each row that depends on its cells alone, so that an estimate is repeatable."""
     bits = (np.nan_to_num(values, nan=0.0) + 0.0).view(np.uint64)
     words = np.concatenate([codes.astype(np.uint64), bits ^ (bits >> np.uint64(32))], axis=1)
-    factors = np.random.default_rng(salt).integers(2**64, size=words.shape[1], dtype=np.uint64)
+    factors = np.random.default_rng(seed).integers(2**64, size=words.shape[1], dtype=np.uint64)
     return (words * (factors | np.uint64(1))).sum(axis=1, dtype=np.uint64)  # type: ignore[no-any-return]

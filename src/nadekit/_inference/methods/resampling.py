@@ -3,8 +3,8 @@
 import numpy as np
 
 from nadekit._inference.methods.completions import draw_particles
-from nadekit._inference.score import Inference
-from nadekit._networks.mixture import log_sum_exp
+from nadekit._networks.mixture import Mixture
+from nadekit._numerics import log_sum_exp
 from nadekit._typing import Array, Float64, Indices
 
 _WORK_OF_A_POOL = 2e11  # Weights applied, some seconds.
@@ -12,7 +12,7 @@ _LARGEST_POOL = 1 << 23
 
 
 def resample_pool(
-    inference: Inference,
+    mixture: Mixture,
     support: Array,
     row: tuple[Array, Float64],
     n: int,
@@ -24,8 +24,8 @@ def resample_pool(
     Only the weights are kept. The chosen particles are drawn again from their numbers.
     Returns their codes and values, and the pool's effective size.
     """
-    mixture, (codes, values) = inference.mixture, row
-    seed, n_chains = rng.integers(2**64, size=1, dtype=np.uint64), len(mixture.chains)
+    codes, values = row
+    seed, n_components = rng.integers(2**64, size=1, dtype=np.uint64), len(mixture.components)
 
     def drawn(numbers: Indices, keep: bool) -> tuple[Array, Float64, Float64]:
         size = len(numbers) * keep
@@ -38,11 +38,11 @@ def resample_pool(
             if keep:
                 kept[0][part], kept[1][part] = cells
 
-        mixture.in_slices(work, len(numbers), n_threads, 1 / n_chains)
+        mixture.in_slices(work, len(numbers), n_threads, 1 / n_components)
         return kept
 
-    largest = max(min(_WORK_OF_A_POOL * n_chains / inference.cost, _LARGEST_POOL), 4 * n)
-    log_weights, size = np.empty(0), max(n, 256) * n_chains
+    largest = max(min(_WORK_OF_A_POOL * n_components / mixture.cost, _LARGEST_POOL), 4 * n)
+    log_weights, size = np.empty(0), max(n, 256) * n_components
     while True:
         log_weights = np.append(log_weights, drawn(np.arange(len(log_weights), size), False)[2])
         shares = np.exp(log_weights - log_sum_exp(log_weights))

@@ -9,11 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nadekit._fitting.objective import Likelihood
 from nadekit._kernels.core.update import GRADIENT, PARAMETERS
-from nadekit._networks.devices import Device
 from nadekit._networks.mixture import Mixture
-from nadekit._networks.shallow.network import Network
+from nadekit._networks.objective import Likelihood
+from nadekit._networks.shallow.network import ShallowNetwork
 from nadekit._networks.shallow_torch.optimizer import DeviceOptimizer
 from nadekit._networks.shallow_torch.recurrence import Recurrence, Weights
 from nadekit._networks.shallow_torch.replay import Replayed
@@ -25,36 +24,19 @@ from nadekit._typing import Array, Float32, Float64, Indices
 _FLOATS_OF_A_SLICE = 1 << 28
 
 
-class GPU(Device):
-    def __init__(self, device: torch.device) -> None:
-        self.device = device
-
-    def hold(self, optimizer: Optimizer) -> Optimizer:
-        if isinstance(optimizer, DeviceOptimizer) and optimizer.device == self.device:
-            return optimizer
-        with torch.inference_mode(False):
-            return DeviceOptimizer(optimizer, self.device)
-
-    def likelihood(self, *arguments: Any) -> Likelihood:
-        with torch.inference_mode(False):
-            return DeviceLikelihood(self.device, *arguments)
-
-    def score(self, mixture: Mixture, rows: Rows, n_threads: int) -> Float64:
-        (network,) = mixture.networks
-        weights = {
-            name: torch.tensor(array, device=self.device)
-            for name, array in network.weights().items()
-        }
-        recurrence = Recurrence(network.layout, self.device)
-        orders = np.array([chain.order for chain in mixture.chains])
-        take = partial(send, rows, device=self.device)
-        return _score(recurrence, weights, orders, take, len(rows))
+def score_mixture(device: torch.device, mixture: Mixture, rows: Rows) -> Float64:
+    """log p of each row, under one network in all of its orders."""
+    (network,) = mixture.networks
+    assert isinstance(network, ShallowNetwork)
+    weights = {name: torch.tensor(it, device=device) for name, it in network.weights().items()}
+    recurrence, take = Recurrence(network.layout, device), partial(send, rows, device=device)
+    return _score(recurrence, weights, mixture.orders, take, len(rows))
 
 
 class FlatWeights:
     """Where each named array lies in a network's flat vector."""
 
-    def __init__(self, network: Network, device: torch.device) -> None:
+    def __init__(self, network: ShallowNetwork, device: torch.device) -> None:
         every: Array = np.arange(len(network.parameters))
         places = np.concatenate([it.ravel().astype(int) for it in network.weights(every).values()])
         self.places, self.shapes = torch.tensor(places, device=device), network.shapes
@@ -73,6 +55,9 @@ class FlatWeights:
 class DeviceLikelihood(Likelihood):
     """The same batches in the same orders as on the CPU, so the fits differ only by rounding."""
 
+    network: ShallowNetwork
+
+    @torch.inference_mode(False)
     def __init__(self, device: torch.device, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.device = device
@@ -80,6 +65,12 @@ class DeviceLikelihood(Likelihood):
         self.flat = FlatWeights(self.network, device)
         self.sent: dict[str, DeviceRows] = {}
         self.made_for: tuple[Any, ...] = (None,) * 3
+
+    @torch.inference_mode(False)
+    def hold(self, optimizer: Optimizer) -> Optimizer:
+        if isinstance(optimizer, DeviceOptimizer) and optimizer.device == self.device:
+            return optimizer
+        return DeviceOptimizer(optimizer, self.device)
 
     @torch.inference_mode(False)
     def train_steps(self, rows: Indices, batch_size: int, optimizer: Optimizer) -> float:
@@ -98,7 +89,7 @@ class DeviceLikelihood(Likelihood):
             optimizer.device_plan(n_batches),
         ]
         if self.shuffler is not None:
-            orders = self.shuffler.permuted(self.orders[:1].repeat(n_batches, axis=0), axis=1)
+            orders = self.batch_orders(n_batches)
             columns.append(torch.tensor(orders, dtype=torch.int64, device=self.device))
 
         step, log_p = self._step(optimizer, size), torch.empty_like(columns[2])

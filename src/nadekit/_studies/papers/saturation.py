@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import logit
 
+from nadekit._estimators import internal
 from nadekit._estimators.nade import NADE
 from nadekit._studies.papers.variants import report_arms
 from nadekit._studies.tables import Row
@@ -41,7 +42,7 @@ def run(work: Workspace) -> None:
 
 def saturated_share(model: NADE, rows: Array) -> Float64:
     """For each position of a natural-order model, the share of its units that are saturated."""
-    weights = model._network.weights()
+    weights = internal.network_of(model).weights()
     alphas = weights.get("alpha", np.ones(rows.shape[1]))
     a, shares = np.tile(weights["c"], (len(rows), 1)), np.empty(rows.shape[1])
     for i, alpha in enumerate(alphas):

@@ -14,6 +14,7 @@ from sklearn.utils import Bunch
 
 from nadekit._baselines.rbm.estimators import RBM
 from nadekit._errors import DivergenceError, InputError
+from nadekit._estimators import internal
 from nadekit._estimators.nade import NADE
 from nadekit._intervals import mean_and_margin
 from nadekit._studies.papers.wang_published import NADE_SETTINGS, SIZES
@@ -178,7 +179,7 @@ class Protocol:
             model = self.pretrained(source, seed)
             layer = first_layer(model)[1]
             if settings := _reweighting_in(variant):
-                rows = model._encode(self._rows["train"])
+                rows = internal.encode_rows(model, self._rows["train"])
                 return layer.scaled(mean_unit_weights(model, rows, Reweighting(**settings)))
         return layer.scaled(variant.get("gain", 1))
 

@@ -6,10 +6,13 @@ import numpy as np
 from scipy import sparse
 from scipy.special import log_softmax
 
+from nadekit._data.memory import EncodedSource
+from nadekit._estimators import internal
 from nadekit._estimators.nade import NADE
 from nadekit._rows import Rows
-from nadekit._schema.columns import Column
+from nadekit._schema.columns.categorical import CategoricalColumn
 from nadekit._schema.schema import Schema
+from nadekit._threads import thread_count
 from nadekit._typing import Array, Float64, Indices
 
 # Fitting costs the square of the columns, and predicting costs one scoring for each class.
@@ -53,19 +56,21 @@ class GenerativeVote:
         rng: np.random.Generator,
     ) -> "GenerativeVote":
         """Fit `nade` to rows that `schema` encoded, each beside its class."""
-        label = Column("class", "categorical", "integer", labels=list(range(n_classes)))
-        nade._adopt(replace(schema, columns=[label, *schema.columns]))
-        nade.history_ = []
-        nade._fit(_labelled(*train), _labelled(*valid), rng)
+        label = CategoricalColumn("class", "integer", labels=list(range(n_classes)))
+        labelled = replace(schema, columns=[label, *schema.columns])
+        internal.fit_source(
+            nade, EncodedSource(labelled, _labelled(*train), _labelled(*valid)), rng
+        )
         return cls(nade)
 
     @property
     def n_classes(self) -> int:
-        return len(self.nade._schema.columns[0].labels)
+        return len(internal.schema_of(self.nade).columns[0].labels)
 
     def log_probabilities(self, rows: Rows) -> Float64:
+        mixture, n_threads = internal.model_of(self.nade).mixture, thread_count(self.nade.n_jobs)
         joint = [
-            self.nade._mixture.score(_labelled(rows, np.full(len(rows), it)), self.nade._n_threads)
+            mixture.score(_labelled(rows, np.full(len(rows), it)), n_threads)
             for it in range(self.n_classes)
         ]
         return np.asarray(log_softmax(np.transpose(joint), axis=1))

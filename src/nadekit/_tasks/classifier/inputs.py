@@ -1,19 +1,18 @@
 """What a classifier's hidden layer reads: a table's cells, as a sparse matrix."""
 
 import warnings
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from nadekit._errors import DataWarning
+from nadekit._errors import DataWarning, listing
 from nadekit._frames.table import Table
 from nadekit._kernels.core.layout import Layout
 from nadekit._kernels.sparse_layer import input_matrix
-from nadekit._networks.shallow.network import Architecture, lay_out
+from nadekit._networks.shallow.layout import Architecture, lay_out
 from nadekit._rows import UNOBSERVED, Rows
-from nadekit._errors import listing
 from nadekit._schema.schema import Schema
 from nadekit._typing import Array, TableLike
 
@@ -27,16 +26,18 @@ class Inputs:
 
     @property
     def layout(self) -> Layout:
-        return lay_out(self.schema.modelled, self.architecture)
+        return lay_out(self.schema.variables, self.architecture)
 
     @property
     def of_unseen_labels(self) -> Array:
         """The inputs that stand for a label that training never saw."""
         net = self.layout
         codes = [
-            first + len(column.labels)
-            for first, column in zip(net.columns["first_code"], self.schema.modelled, strict=True)
-            if column.kind == "categorical"
+            first + variable.n_labels
+            for first, variable in zip(
+                net.columns["first_code"], self.schema.variables, strict=True
+            )
+            if variable.has_unseen
         ]
         return net.input_row[codes]
 
@@ -55,7 +56,7 @@ class Inputs:
         return parts[0] if len(parts) == 1 else sparse.vstack(parts, "csr")
 
     def to_dict(self) -> dict[str, Any]:
-        return {"schema": self.schema.to_dict(), "architecture": asdict(self.architecture)}
+        return {"schema": self.schema.to_dict(), "architecture": self.architecture.to_dict()}
 
     @classmethod
     def from_dict(cls, tree: dict[str, Any]) -> "Inputs":

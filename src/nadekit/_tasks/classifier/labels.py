@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
-from nadekit._errors import CellError, DataWarning, InputError
+from nadekit._errors import CellError, DataWarning, InputError, listing
 from nadekit._frames.cells import cells_from_array
-from nadekit._errors import listing
 from nadekit._typing import Array, Indices
 
 _MOST_HELD_OUT = 10_000

@@ -9,8 +9,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from nadekit._baselines.rbm.estimators import RBM
 from nadekit._errors import InputError
+from nadekit._estimators import internal
 from nadekit._estimators.nade import NADE
-from nadekit._networks.shallow.network import Architecture
+from nadekit._networks.shallow.layout import Architecture
 from nadekit._tasks.classifier.inputs import Inputs
 from nadekit._tasks.classifier.perceptron import Layer
 from nadekit._typing import Float64, TableLike
@@ -69,11 +70,11 @@ def first_layer(model: Any) -> tuple[Inputs, Layer]:
     """What a fitted NADE or RBM hands to a classifier."""
     if not isinstance(model, NADE):
         layer = Layer(model.components_.T.copy(), model.intercept_hidden_.copy())
-        return Inputs(model._schema, Architecture(len(layer.c))), layer
-    weights = model._network.weights()
+        return Inputs(internal.schema_of(model), Architecture(len(layer.c))), layer
+    weights = internal.network_of(model).weights()
     if not len(weights["c"]):
         raise InputError("this NADE has no hidden layer to start from. Fit it with n_hidden=64.")
-    inputs = Inputs(model._schema, model._network.architecture)
+    inputs = Inputs(internal.schema_of(model), internal.network_of(model).architecture)
     layer = Layer(weights["W"], weights["c"])
     if inputs.architecture.sees_zeros and inputs.schema.missing != "unobserved":
         return _without_zeros(inputs, layer)
@@ -83,7 +84,7 @@ def first_layer(model: Any) -> tuple[Inputs, Layer]:
 def _without_zeros(inputs: Inputs, layer: Layer) -> tuple[Inputs, Layer]:
     """The same function of complete rows, in which a binary 0 adds nothing and costs nothing."""
     net, W = inputs.layout, layer.W.copy()
-    is_bit = [column.is_bit for column in inputs.schema.modelled]
+    is_bit = [column.is_bit for column in inputs.schema.variables]
     zeros = net.input_row[net.columns["first_code"][is_bit]]
     W[zeros + 1] -= W[zeros]
     folded = Layer(np.delete(W, zeros, axis=0), layer.c + W[zeros].sum(axis=0))

@@ -6,10 +6,9 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
-from nadekit._errors import InputError
+from nadekit._errors import InputError, listing
 from nadekit._frames.cells import TEMPORAL
 from nadekit._frames.table import Table
-from nadekit._errors import listing
 from nadekit._typing import TableLike
 
 _REMEDY = "Give it the container, the columns and the dtypes of X."

@@ -13,7 +13,7 @@ from nadekit._checks import check_choice
 from nadekit._errors import CellError, InputError, naming
 from nadekit._estimators.nade import NADE
 from nadekit._frames.table import Table
-from nadekit._networks.shallow.network import Architecture
+from nadekit._networks.shallow.layout import Architecture
 from nadekit._rows import Rows
 from nadekit._schema.kinds import Kinds
 from nadekit._schema.schema import Schema

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nadekit._inference.methods.states import States
-from nadekit._networks.mixture import log_sum_exp
-from nadekit._schema.columns import Column
+from nadekit._heads.states import States
+from nadekit._numerics import log_sum_exp
+from nadekit._rows import NumericVariable, Variable
 from nadekit._typing import Array, Float64, Indices
 
 # (column, rows) to the rows' probabilities of that column's states, not normalised.
@@ -17,22 +17,22 @@ _TIE = 1e-5
 _NEVER = -1e300
 
 
-def typical(column: Column, own: States, p: Float64) -> tuple[Array, Float64 | None]:
+def typical(variable: Variable, own: States, p: Float64) -> tuple[Array, Float64 | None]:
     """The code of the likeliest label; or the code and value of the median number."""
-    if not column.is_numeric:
+    if not isinstance(variable, NumericVariable):
         return own.code[p.argmax(axis=1)], None
-    x = quantile(column, own, p, np.full(len(p), 0.5))
-    return column.number_codes(x), x
+    x = quantile(variable, own, p, np.full(len(p), 0.5))
+    return variable.codes(x), x
 
 
-def quantile(column: Column, own: States, p: Float64, shares: Float64) -> Float64:
+def quantile(variable: NumericVariable, own: States, p: Float64, shares: Float64) -> Float64:
     """For each row, the number below which its share lies. `own` must have no blank."""
     below, rows = p.cumsum(axis=1), np.arange(len(p))
     wanted = shares * below[:, -1]
     place = (below < wanted[:, None]).sum(axis=1)
     within = 1 - (below[rows, place] - wanted) / np.maximum(p[rows, place], 1e-300)
     x = own.low[place] + within.clip(1e-6, 1 - 1e-6) * (own.high[place] - own.low[place])
-    return column.nearest_value(x)
+    return variable.nearest_value(x)
 
 
 def log_tail(own: States, log_p: Float64, cell: Float64, is_spread: Array) -> Float64:

@@ -1,0 +1,75 @@
+"""How the rest of nadekit reaches a density estimator, without adding to its public names.
+
+No other module uses an estimator's private attributes.
+"""
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from nadekit._data.base import DataSource
+from nadekit._estimators.autoregressive import AutoregressiveModel
+from nadekit._estimators.base import DensityModel
+from nadekit._estimators.nade import NADE
+from nadekit._model import FittedModel
+from nadekit._networks.shallow.network import ShallowNetwork
+from nadekit._rows import Rows
+from nadekit._schema.schema import Schema
+from nadekit._training.checkpoint import Checkpoint
+from nadekit._typing import Float32, TableLike
+
+
+def check_settings(estimator: DensityModel) -> None:
+    estimator._check_all_settings()
+
+
+def streams(estimator: DensityModel) -> bool:
+    """Whether it can train on rows that are not all in memory."""
+    return estimator._streams
+
+
+def is_resumable(estimator: DensityModel) -> bool:
+    return estimator._resumable
+
+
+def fit_source(
+    estimator: DensityModel,
+    source: DataSource,
+    rng: np.random.Generator | None = None,
+    checkpoint: Checkpoint | None = None,
+) -> None:
+    """Fit it. Without `rng`, its `random_state` seeds the fit."""
+    estimator._fit_source(source, rng, checkpoint)
+
+
+def initialise(nade: NADE, X: TableLike, rng: np.random.Generator) -> None:
+    """Give it the columns of X and its initial weights, without training."""
+    nade._initialise(X, None, rng)
+
+
+def install(nade: NADE, model: FittedModel, n_parameters: int) -> None:
+    """Make it a fitted estimator of a model that it did not train."""
+    nade._adopt(model.schema)
+    nade._model, nade.n_parameters_, nade.history_ = model, n_parameters, []
+
+
+def schema_of(estimator: DensityModel) -> Schema:
+    check_is_fitted(estimator)
+    return estimator._schema
+
+
+def encode_rows(estimator: DensityModel, X: TableLike) -> Rows:
+    return estimator._encode(X)
+
+
+def model_of(estimator: AutoregressiveModel) -> FittedModel:
+    check_is_fitted(estimator)
+    return estimator._model
+
+
+def network_of(nade: NADE) -> ShallowNetwork:
+    return nade._network
+
+
+def direct_mask_of(nade: NADE) -> Float32 | None:
+    """Ones for the parameters that may be non-zero, or None if all may."""
+    return nade._network.direct_mask(nade._links)

@@ -1,0 +1,90 @@
+"""The numbering of a network's inputs and outputs. Model files depend on it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nadekit._heads import HEAD_TYPES, Head
+from nadekit._kernels.core.layout import COLUMN, NO_INPUT, TILE, Layout
+from nadekit._kernels.core.simd import padded
+from nadekit._rows import NumericVariable, Variable
+
+_STORED = ("n_hidden", "activation", "tied", "rescale", "direct", "sees_zeros")
+_STORED_FOR_NUMBERS = ("n_components", "n_knots")
+
+
+@dataclass(frozen=True)
+class Architecture:
+    n_hidden: int
+    activation: str = "sigmoid"
+    tied: bool = False
+    rescale: bool = False
+    direct: bool = False
+    # Whether a binary 0 has a row of W, so that it differs from a cell not yet seen.
+    sees_zeros: bool = False
+    n_components: int = 1
+    n_knots: int = 1
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in (*_STORED, *_STORED_FOR_NUMBERS)}
+
+    def head_of(self, variable: Variable) -> Head:
+        chosen = next(each for each in HEAD_TYPES if each.supports(variable))
+        return chosen(variable, self.n_components)
+
+
+def lay_out(variables: Sequence[Variable], architecture: Architecture) -> Layout:
+    """Give each variable its rows of W and its outputs."""
+    table = np.zeros(len(variables), COLUMN)
+    input_row: list[int] = []
+    point_value: list[float] = []
+    tied_row: list[int] = []
+    n_inputs = n_numeric = 0
+    for record, variable in zip(table, variables, strict=True):
+        head, silent = (
+            architecture.head_of(variable),
+            variable.is_bit and not architecture.sees_zeros,
+        )
+        own = list(range(n_inputs, n_inputs + variable.n_discrete - silent))
+        n_inputs += len(own)
+        fields = {"first_code": len(input_row) + 1, "n_discrete": variable.n_discrete}
+        fields |= {"first_output": len(tied_row), "n_outputs": head.n_outputs}
+        # Indexed as `code_offsets` says. An interval's code uses the next variable's first entry.
+        input_row += [NO_INPUT] * (1 + silent) + own + [NO_INPUT]
+        if isinstance(variable, NumericVariable):
+            point_value += [np.nan, *variable.points]
+            fields |= {"is_numeric": True, "slot": n_numeric}
+            fields |= {"slope_row": n_inputs, "n_knots": architecture.n_knots}
+            n_numeric, n_inputs = n_numeric + 1, n_inputs + 1 + architecture.n_knots
+            tied_row += [NO_INPUT] * head.n_outputs
+        else:
+            tied_row += own[-head.n_outputs :]
+        point_value += [np.nan] * (len(input_row) - len(point_value))
+        for name, value in (fields | head.record()).items():
+            record[name] = value
+
+    output_row = np.array(tied_row, np.int32)
+    untied = (output_row == NO_INPUT) | (not architecture.tied)
+    output_row[untied] = n_inputs + 1 + np.arange(untied.sum())
+    tile_size = (n_inputs + 1 + int(untied.sum())) * TILE
+    n_hidden_tiles = padded(int(architecture.n_hidden), TILE) // TILE
+    n_direct_tiles = padded(len(output_row), TILE) // TILE if architecture.direct else 0
+    bias_start = n_hidden_tiles * tile_size + n_direct_tiles * n_inputs * TILE
+    return Layout(
+        columns=table,
+        input_row=np.array([*input_row, NO_INPUT], np.int32),
+        point_value=np.array([*point_value, np.nan]),
+        output_row=output_row,
+        n_inputs=n_inputs,
+        n_hidden=int(architecture.n_hidden),
+        n_hidden_tiles=n_hidden_tiles,
+        n_direct_tiles=n_direct_tiles,
+        tile_size=tile_size,
+        direct_start=n_hidden_tiles * tile_size,
+        bias_start=bias_start,
+        alpha_start=bias_start + padded(len(output_row)),
+        relu=architecture.activation == "relu",
+        rescale=bool(architecture.rescale),
+    )
