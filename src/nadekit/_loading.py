@@ -5,7 +5,7 @@ from typing import Any
 
 from nadekit._errors import InputError
 from nadekit._estimators.saving import from_dict
-from nadekit._format.container import read_model
+from nadekit._format.container import build_model
 from nadekit._format.names import estimator_class
 
 # The choices of `--model`.
@@ -26,7 +26,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     The file holds arrays and JSON alone, so opening it runs none of its contents.
     """
-    return read_model(path, from_dict)
+    return build_model(path, from_dict)
 
 
 def density_model(name: str) -> Any:

@@ -33,7 +33,7 @@ def test_an_old_file_gives_its_old_scores(path, tmp_path):
     model.save(tmp_path / "again")
     np.testing.assert_allclose(nadekit.load(tmp_path / "again").score_samples(rows), expected, 1e-5)
 
-    if hasattr(model, "_mixture"):
+    if isinstance(model, nadekit.NADE | nadekit.NADEEnsemble | nadekit.FVSBN):
         cells, mixture = model._encode(rows).take(), model._model.mixture
         joint = [reference_terms(chain, *cells).sum(axis=1) for chain in mixture.components]
         truth = logsumexp(joint, axis=0, b=mixture.weights[:, None])

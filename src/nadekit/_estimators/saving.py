@@ -58,7 +58,7 @@ def to_dict(model: SavedEstimator, *, fitted: bool = True) -> dict[str, Any]:
     return {
         "class": own.__name__,
         "settings": {name: _setting_to_tree(getattr(model, name)) for name in names},
-        "state": model._export() if fitted else None,
+        "state": model._export() if fitted else None,  # noqa: SLF001
     }
 
 
@@ -69,7 +69,7 @@ def from_dict(tree: Mapping[str, Any]) -> Any:
         raise UnknownNameError(f"the setting {name!r} of {own.__name__}")
     model = own(**{name: _setting_from_tree(value) for name, value in tree["settings"].items()})
     if tree["state"] is not None:
-        model._restore(tree["state"])
+        model._restore(tree["state"])  # noqa: SLF001
     return model
 
 

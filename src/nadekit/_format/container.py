@@ -8,7 +8,7 @@ import os
 import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import safetensors
@@ -22,6 +22,8 @@ from nadekit._version import __version__
 
 FORMAT_VERSION = 1
 
+T = TypeVar("T")
+
 
 class ModelFileError(InputError):
     """A file cannot be opened as a model."""
@@ -33,8 +35,13 @@ def write_model(path: str | os.PathLike[str], model: Mapping[str, Any]) -> None:
         scratch.write_bytes(_packed(model))
 
 
-def read_model(path: str | os.PathLike[str], build: Callable[[Any], Any] = dict) -> Any:
-    """`build` of the tree that `write_model` was given. Its failures are blamed on the file."""
+def read_model(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The tree that `write_model` was given."""
+    return build_model(path, dict)
+
+
+def build_model(path: str | os.PathLike[str], build: Callable[[Any], T]) -> T:
+    """`build` of a file's tree. Its failures are blamed on the file."""
     tree, written_by = _read(path)
     if "checkpoint" in tree:
         raise ModelFileError(

@@ -125,7 +125,8 @@ def cells_from_array(name: Name, data: Array) -> Cells:
 
 def numpy_dtype(family: str, dtype: dict[str, Any]) -> np.dtype[Any]:
     """The NumPy dtype for the numbers of a column with this `Cells.family` and `Cells.dtype`."""
-    return np.dtype(dtype.get("numpy", {"boolean": "bool", "float": "f8"}.get(family, "i8")))
+    name: str = dtype.get("numpy", {"boolean": "bool", "float": "f8"}.get(family, "i8"))
+    return np.dtype(name)
 
 
 def cells_from_numbers(

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, Self
 
-from nadekit._heads import Head
+from nadekit._heads.base import Head
 from nadekit._rows import Variable
 from nadekit._training.optimizer import Optimizer
 from nadekit._typing import Array, Float32, Float64

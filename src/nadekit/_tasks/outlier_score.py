@@ -74,9 +74,7 @@ class OutlierScorer:
 
         def work(part: slice) -> None:
             codes, values = rows.take(part)
-            terms = np.array(
-                [component.score(codes, values, itemise=True) for component in mixture.components]
-            )
+            terms = np.array([it.score(codes, values, itemise=True) for it in mixture.components])
             is_seen, log_p = codes != UNOBSERVED, None if summed_out is None else summed_out[part]
             if log_p is None:
                 log_p = log_sum_exp(terms.sum(axis=2) + mixture.log_weights[:, None])

@@ -1,6 +1,6 @@
 """Data-parallel training, by local steps and averaging.
 
-In a round, every replica starts from the same state of the optimiser and takes some steps on its own
+In a round, every replica starts from the same optimiser state and takes some steps on its own
 shards. The mean of their states starts the next round. Tasks keep nothing between rounds and
 depend only on their arguments, so Dask may rerun any of them, and the model comes out the same.
 """

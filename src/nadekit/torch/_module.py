@@ -107,7 +107,7 @@ class NADEModule(nn.Module):  # type: ignore[misc]
         check_is_fitted(model)
         module = cls.__new__(cls)
         nn.Module.__init__(module)
-        module._take(model, n_context)
+        module._take(model, n_context)  # noqa: SLF001
         module.eval()
         return module
 

@@ -44,7 +44,7 @@ def draws(
     seeds: Array,
     uniforms: Float64,
 ) -> tuple[Array, Float64]:
-    """Whole rows, (n_rows, n_draws, ...). `uniforms`, (n_rows, n_draws), choose their components."""
+    """Whole rows, (n_rows, n_draws, ...). `uniforms` (n_rows, n_draws) pick components."""
     n_rows, n_draws = uniforms.shape
     shares = mixture.weights[:, None]
     if len(mixture.networks) > 1:

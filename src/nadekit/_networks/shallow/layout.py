@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from nadekit._heads import HEAD_TYPES, Head
+from nadekit._heads import HEAD_TYPES
+from nadekit._heads.base import Head
 from nadekit._kernels.core.layout import COLUMN, NO_INPUT, TILE, Layout
 from nadekit._kernels.core.simd import padded
 from nadekit._rows import NumericVariable, Variable

@@ -63,8 +63,9 @@ class ShallowNetwork(Network):
         support: Array | None,
         **options: bool,
     ) -> Float64:
-        draws = (seeds, None if support is None else np.require(support, requirements="W"))
-        return complete_rows(self.layout, self.parameters, order, codes, values, *draws, **options)
+        allowed = None if support is None else np.require(support, requirements="W")
+        net, parameters = self.layout, self.parameters
+        return complete_rows(net, parameters, order, codes, values, seeds, allowed, **options)
 
     def sample(self, order: Array, seeds: Array, support: Array) -> tuple[Array, Float64]:
         values = np.full((len(seeds), self.n_numeric), np.nan)

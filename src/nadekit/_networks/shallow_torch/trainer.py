@@ -57,12 +57,12 @@ class DeviceLikelihood(Likelihood):
 
     network: ShallowNetwork
 
-    @torch.inference_mode(False)
     def __init__(self, device: torch.device, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.device = device
-        self.recurrence = Recurrence(self.network.layout, device)
-        self.flat = FlatWeights(self.network, device)
+        with torch.inference_mode(False):
+            self.recurrence = Recurrence(self.network.layout, device)
+            self.flat = FlatWeights(self.network, device)
         self.sent: dict[str, DeviceRows] = {}
         self.made_for: tuple[Any, ...] = (None,) * 3
 

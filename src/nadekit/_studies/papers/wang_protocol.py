@@ -185,7 +185,7 @@ class Protocol:
 
     def _new_reweighter(self, source: str, seed: int, scheme: str, split: str) -> Any:
         frozen, rows = FrozenEstimator(self.pretrained(source, seed)), self._rows[split]
-        return ReweightedFeatures(frozen, scheme=scheme).fit(rows)._features_of(rows)
+        return ReweightedFeatures(frozen, scheme=scheme).fit(rows)._features_of(rows)  # noqa: SLF001
 
     def _pretrained(self, source: str, seed: int) -> Any:
         is_open = source == PAPER and self.data.name not in NADE_SETTINGS
