@@ -8,7 +8,7 @@ import pytest
 from scipy.stats.contingency import association, crosstab
 
 from nadekit import NADE, RBM
-from nadekit._report.measures import dependence, grouped_columns
+from nadekit._report.measures import binned_columns, cramers_v
 
 HOSTILE = ['<script>alert("x")</script>', '"><img src=x onerror=y>', "</style>&amp;$a$", "^a.*$"]
 
@@ -101,7 +101,7 @@ def test_dependence_is_cramers_v_over_the_rows_that_have_both():
     a = rng.integers(0, 4, 3000)
     columns = [a, (a + rng.integers(0, 2, 3000)) % 3, rng.integers(0, 2, 3000) * 2]
     columns = [np.where(rng.random(3000) < 0.2, -1, it) for it in columns]
-    found = dependence([*columns, np.zeros(3000, int), np.full(3000, -1)])
+    found = cramers_v([*columns, np.zeros(3000, int), np.full(3000, -1)])
     for first, second in ((0, 1), (0, 2), (1, 2)):
         both = (columns[first] >= 0) & (columns[second] >= 0)
         counts = crosstab(columns[first][both], columns[second][both]).count
@@ -114,7 +114,7 @@ def test_groups_have_their_true_shares():
     real = pl.DataFrame({"gain": gain, "tag": [f"t{min(it // 10, 11)}" for it in range(200)]})
     other = real.with_columns(gain=pl.col("gain") * 0)
     model = NADE(n_hidden=8, max_epochs=1).fit(real)
-    numbers, labels = grouped_columns(model._schema, model._encode(real), model._encode(other))
+    numbers, labels = binned_columns(model._schema, model._encode(real), model._encode(other))
     assert (numbers.labels[0], numbers.labels[-1][-6:]) == ("0", "to 199")
     assert numbers.shares[:, 0].tolist() == [0.75, 1]
     assert numbers.total_variation == pytest.approx(0.25)

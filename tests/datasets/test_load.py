@@ -102,7 +102,7 @@ FORMATS = {
     "libsvm": (_parsing.libsvm, per_split(libsvm_text), True),
     "zip": (_parsing.zipped_images, {"toy.zip": written(zipped)}, True),
     "made": (
-        _parsing.made_archive,
+        _parsing.made_npz,
         {"toy.npz": written(np.savez, train_data=ROWS[0], valid_data=ROWS[1], test_data=ROWS[2])},
         False,
     ),
@@ -177,7 +177,7 @@ def test_svhn_keeps_pixels_brighter_than_the_mean(host):
     ("content", "sha256"), [(None, None), (b"<html>moved</html>", None), (b"0,1", "0" * 64)]
 )
 def test_failed_download_names_the_address_and_the_folder(host, cache, content, sha256):
-    host.publish(host.serve(_parsing.made_archive, {"toy.npz": content}, sha256=sha256))
+    host.publish(host.serve(_parsing.made_npz, {"toy.npz": content}, sha256=sha256))
     with pytest.raises(InputError) as raised:
         datasets.load("toy")
     assert f"{host.address}/toy.npz" in str(raised.value)
@@ -195,7 +195,7 @@ def test_a_copy_without_labels_stands_in_with_a_warning(host):
 def test_files_placed_by_hand_are_read_and_checked(host, tmp_path, monkeypatch):
     content = FORMATS["made"][1]["toy.npz"]
     digest = hashlib.sha256(content).hexdigest()
-    host.publish(host.serve(_parsing.made_archive, {"toy.npz": None}, sha256=digest))
+    host.publish(host.serve(_parsing.made_npz, {"toy.npz": None}, sha256=digest))
     monkeypatch.setenv("NADEKIT_DATA", str(tmp_path))
     (tmp_path / "toy").mkdir()
     (tmp_path / "toy" / "toy.npz").write_bytes(content)

@@ -44,6 +44,11 @@ def test_the_manual_has_its_four_folders():
     assert folders == {"guide", "reference", "results", "develop"}
 
 
+def test_the_guides_are_found():
+    """Otherwise `test_the_examples_run` would pass on the README alone."""
+    assert {"fitting", "queries"} <= {page.stem for page in GUIDES}
+
+
 def test_every_link_leads_somewhere():
     for page in [README, *PAGES]:
         for target, anchor in links(page):

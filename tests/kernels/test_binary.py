@@ -73,7 +73,7 @@ def test_sample_frequencies_match_the_scores(options, n_hidden):
         np.full((n, 4), -1, np.int16),
         np.random.default_rng(1).integers(2**64, size=n, dtype="u8"),
     )
-    chain.complete(codes, np.empty((n, 0)), seeds, None)
+    chain.network.complete(chain.order, codes, np.empty((n, 0)), seeds, None)
     counts = np.bincount(codes @ [8, 4, 2, 1], minlength=16)
     assert_frequencies(counts, np.exp(reference_terms(chain, *rows.take()).sum(axis=1)))
 
@@ -142,7 +142,7 @@ def test_the_fast_sampler_draws_what_the_general_one_does(options, n_columns, n_
     chain, _ = random_chain(np.eye(n_columns), n_hidden=n_hidden, size=0.4, **options)
     seeds = np.random.default_rng(1).integers(2**64, size=203, dtype="u8")
     general = np.full((len(seeds), n_columns), -1, np.int16)
-    chain.complete(general, np.empty((len(seeds), 0)), seeds, None)
+    chain.network.complete(chain.order, general, np.empty((len(seeds), 0)), seeds, None)
     fast = chain.draw(seeds, None)[0]
     assert fast.dtype == np.uint8
     np.testing.assert_array_equal(fast, general)
@@ -159,5 +159,5 @@ def test_a_sum_that_nears_or_leaves_the_range_of_products_and_returns(weight, se
     np.testing.assert_allclose(chain.score(*rows.take(), itemise=True), expected, 1e-4)
     seeds = np.random.default_rng(1).integers(2**64, size=3000, dtype="u8")
     general = np.full((len(seeds), 9), -1, np.int16)
-    chain.complete(general, np.empty((len(seeds), 0)), seeds, None)
+    chain.network.complete(chain.order, general, np.empty((len(seeds), 0)), seeds, None)
     np.testing.assert_array_equal(chain.draw(seeds, None)[0], general)

@@ -59,7 +59,7 @@ def test_a_head_sums_to_one_and_is_sampled_as_scored(name):
     new_codes = np.full((N_DRAWS, 1), -1, np.int16)
     new_values = np.full((N_DRAWS, values.shape[1]), np.nan)
     seeds = np.random.default_rng(0).integers(2**64, size=N_DRAWS, dtype="u8")
-    chain.complete(new_codes, new_values, seeds, None)
+    chain.network.complete(chain.order, new_codes, new_values, seeds, None)
     drawn, n_discrete = new_codes[:, 0].astype(int), column.n_discrete
     if column.is_numeric:
         plain, grid = drawn == n_discrete, x[n_discrete:]
@@ -77,7 +77,9 @@ def test_the_sampler_keeps_and_weighs_observed_cells(options):
     hidden = np.random.default_rng(0).random(codes.shape) < 0.4
     codes[hidden] = -1
     values[hidden[:, [column.is_numeric for column in chain.network.columns]]] = np.nan
-    weights = chain.complete(codes, values, np.arange(len(codes), dtype="u8"), None, weigh=True)
+    weights = chain.network.complete(
+        chain.order, codes, values, np.arange(len(codes), dtype="u8"), None, weigh=True
+    )
     np.testing.assert_array_equal(codes[~hidden], rows.codes[~hidden])
     assert codes.min() >= 0
     expected = np.where(hidden, 0, reference_terms(chain, codes, values)).sum(axis=1)

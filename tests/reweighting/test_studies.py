@@ -25,7 +25,7 @@ def stand_in(bits, tmp_path, monkeypatch):
     monkeypatch.setattr(_fetching, "cache_folder", lambda name: tmp_path / "downloads" / name)
     monkeypatch.setattr(classification, "_N_DRAWS", 2)
     monkeypatch.setattr(classification, "_LABEL_COUNTS", (30,))
-    monkeypatch.setattr(classification, "_MOST_BOOSTED_COLUMNS", 20)
+    monkeypatch.setattr(classification, "_MAX_BOOSTED_COLUMNS", 20)
     for table in (4, 5):
         monkeypatch.setattr(wang._OTHERS[table][0], "n_estimators", 2)
 

@@ -67,13 +67,19 @@ def test_the_cache_notices_a_new_recipe_but_not_new_wording(tmp_path, monkeypatc
     monkeypatch.setattr(workspace, "_PACKAGE", package)
 
     def answer_after_changing(file):
+        assert (package / file).is_file()
         with (package / file).open("a", encoding="utf-8") as source:
             source.write("CHANGED = True\n")
-        return Workspace(tmp_path, "test").remember("step", lambda: {"file": file})["file"]
+        return Workspace(tmp_path, "test").cached("step", lambda: {"file": file})["file"]
 
-    assert answer_after_changing("_cli/fit.py") == "_cli/fit.py"
-    assert answer_after_changing("_cli/score.py") == "_cli/fit.py"
-    assert answer_after_changing("_models/recipe.py") == "_models/recipe.py"
+    for file in ("_cli/commands/fit.py", "plots/_images.py", "_report/page.py"):
+        assert answer_after_changing(file) == "_cli/commands/fit.py"
+    for file in ("_fitting/config.py", "_rows.py", "_format/container.py", "datasets/_loading.py"):
+        assert answer_after_changing(file) == file
+
+    (package / "plots").rename(package / "figures")
+    with pytest.raises(FileNotFoundError, match="no source in plots"):
+        Workspace(tmp_path, "test")
 
 
 def test_a_missing_data_set_is_reported_as_not_run(command, toy):

@@ -1,4 +1,4 @@
-"""One self-contained HTML page that sets a model's samples beside real rows."""
+"""One self-contained HTML page that compares a model's samples with real rows."""
 
 from nadekit._report.page import OddRow, render
 

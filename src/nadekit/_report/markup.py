@@ -1,4 +1,4 @@
-"""HTML as a tree. Text only ever enters as text, so none of the user's can become markup."""
+"""HTML built as an element tree, so that the user's text is always escaped."""
 
 import base64
 import io
@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 Content = Element | str
 
 _LONGEST_TEXT, _ALWAYS_FITS = 80, 10
-# Controls, marks that turn the direction of text, and halves of surrogate pairs.
+# Control characters, bidirectional overrides and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -28,8 +28,8 @@ def tag(selector: str, *children: Content, **attributes: str) -> Element:
     return element
 
 
-def users_text(text: str | None) -> Element:
-    """A name or a value. A long one loses its middle, since names often differ at their ends."""
+def user_text(text: str | None) -> Element:
+    """A name or a value. A long one is cut in the middle, since names often differ at the end."""
     if text is None:
         return tag("i", "blank")
     text, half = _UNPRINTABLE.sub(lambda it: ascii(it[0])[1:-1], text), _LONGEST_TEXT // 2

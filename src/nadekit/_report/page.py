@@ -13,14 +13,14 @@ from matplotlib.ticker import MaxNLocator
 from nadekit._estimators import internal
 from nadekit._files.common.names import column_name
 from nadekit._files.common.origin import counted
-from nadekit._report.markup import Content, picture, table, tag, users_text
-from nadekit._report.measures import Grouped, copies, dependence, grouped_columns
+from nadekit._report.markup import Content, picture, table, tag, user_text
+from nadekit._report.measures import BinnedColumn, binned_columns, count_copies, cramers_v
 from nadekit._rows import Rows
 from nadekit._typing import TableLike
 from nadekit._version import __version__
 
-_MOST_ROWS, _MOST_CELLS = 20_000, 4_000_000
-_OPEN_COLUMNS, _MOST_COLUMNS, _N_PAIRS = 18, 300, 6
+_MAX_ROWS, _MAX_CELLS = 20_000, 4_000_000
+_OPEN_COLUMNS, _MAX_COLUMNS, _N_PAIRS = 18, 300, 6
 _REAL, _SAMPLED = "#1f63a8", "#b85400"
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 
@@ -44,27 +44,27 @@ def render(
     odd_rows: Sequence[OddRow],
     seed: int,
 ) -> str:
-    """Samples are set beside the held-out rows if there are any, else beside the training rows."""
+    """The page's HTML. Samples are compared with the held-out rows, or else the training rows."""
     rng, schema = np.random.default_rng(seed), internal.schema_of(model)
     known = internal.encode_rows(model, train)
     real = known if held_out is None else internal.encode_rows(model, held_out)
-    n_drawn = min(_MOST_ROWS, _MOST_CELLS // len(schema.modelled))
+    n_drawn = min(_MAX_ROWS, _MAX_CELLS // len(schema.modelled))
     sampled = internal.encode_rows(model, model.sample(n_drawn, random_state=rng))
     n_rows = min(len(real), n_drawn)
-    # Equal numbers of rows, so that chance adds as much dependence to one side as to the other.
+    # Equal numbers of rows, so that sampling noise inflates both sides' dependence equally.
     chosen = real.subset(rng.permutation(len(real))[:n_rows]), sampled.subset(slice(n_rows))
-    columns = grouped_columns(schema, *chosen)
+    columns = binned_columns(schema, *chosen)
     source = "training" if held_out is None else "held-out"
     compared = (
         f"The real rows below are {counted(n_rows, source + ' row')}, beside as many samples."
     )
     body = [
-        tag("h1", users_text(title)),
+        tag("h1", user_text(title)),
         tag("p", " ".join([*summary, compared])),
         *_training(model.history_),
         *_columns(columns),
         *_pairs(columns),
-        *_oddest(odd_rows),
+        *_outliers(odd_rows),
         *_copies(schema, known, sampled, None if held_out is None else real),
         tag("p", tag("small", f"Made by nadekit {__version__}, with seed {seed}.")),
     ]
@@ -72,7 +72,7 @@ def render(
         tag("meta", charset="utf-8"),
         tag("meta", **{"http-equiv": "Content-Security-Policy", "content": _POLICY}),
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
-        tag("title", users_text(title).text or ""),
+        tag("title", user_text(title).text or ""),
         tag("style", (files("nadekit._report") / "page.css").read_text()),
     ]
     page = tag("html", tag("head", *head), tag("body", tag("main", *body)), lang="en")
@@ -95,9 +95,9 @@ def _training(history: Sequence[Mapping[str, float]]) -> list[Element]:
     return [tag("h2", "Training"), tag("p", about), picture(figure, about)]
 
 
-def _columns(columns: Sequence[Grouped]) -> list[Element]:
+def _columns(columns: Sequence[BinnedColumn]) -> list[Element]:
     ranked = sorted(columns, key=lambda column: -column.total_variation)
-    cards = [_card(column) for column in ranked[:_MOST_COLUMNS]]
+    cards = [_card(column) for column in ranked[:_MAX_COLUMNS]]
     about = tag(
         "p",
         *("The share of ", tag("b.real", "real"), " rows (upper bar, first number) and of "),
@@ -113,7 +113,7 @@ def _columns(columns: Sequence[Grouped]) -> list[Element]:
     return parts
 
 
-def _card(column: Grouped) -> Element:
+def _card(column: BinnedColumn) -> Element:
     shares, lines = column.shares, []
     for label, pair in zip(column.labels, shares.T, strict=True):
         sides = list(zip(("real", "sampled"), pair, strict=True))
@@ -122,24 +122,24 @@ def _card(column: Grouped) -> Element:
             for side, share in sides
         ]
         numbers = [tag(f"td.number {side}", f"{share:.1%}") for side, share in sides]
-        lines.append(tag("tr", tag("td", users_text(label)), tag("td", *bars), *numbers))
+        lines.append(tag("tr", tag("td", user_text(label)), tag("td", *bars), *numbers))
     gap = tag("small", f"gap\u00a0{column.total_variation:.1%}")
     return tag("div", tag("h3", _name(column), " ", gap), tag("table", *lines))
 
 
-def _pairs(columns: Sequence[Grouped]) -> list[Element]:
+def _pairs(columns: Sequence[BinnedColumn]) -> list[Element]:
     if len(columns) < 2:
         return []
     about = (
         "Cramér's V between two columns' groups runs from 0, for independent columns, to 1. "
         "Each dot is a pair, and samples that keep a dependence put it on the line."
     )
-    if len(columns) > _MOST_COLUMNS:
-        about += f" These are the pairs among the {_MOST_COLUMNS} most varied columns."
-        columns = sorted(columns, key=lambda it: it.shares[0].max(initial=0))[:_MOST_COLUMNS]
+    if len(columns) > _MAX_COLUMNS:
+        about += f" These are the pairs among the {_MAX_COLUMNS} most varied columns."
+        columns = sorted(columns, key=lambda it: it.shares[0].max(initial=0))[:_MAX_COLUMNS]
     first, second = np.triu_indices(len(columns), 1)
-    real = dependence([column.real for column in columns])[first, second]
-    sampled = dependence([column.sampled for column in columns])[first, second]
+    real = cramers_v([column.real for column in columns])[first, second]
+    sampled = cramers_v([column.sampled for column in columns])[first, second]
 
     figure = Figure((4.2, 4.2), layout="constrained")
     ax = figure.add_subplot(xlabel="real", ylabel="sampled", xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
@@ -158,7 +158,7 @@ def _pairs(columns: Sequence[Grouped]) -> list[Element]:
     return [tag("h2", "Pairs of columns"), tag("p", about), both]
 
 
-def _oddest(odd_rows: Sequence[OddRow]) -> list[Element]:
+def _outliers(odd_rows: Sequence[OddRow]) -> list[Element]:
     about = "The real rows of least probability. " + (
         "Under each are its least expected cells, given all its other cells. A real number has "
         "no probability of its own, so it gets that of a value no more likely."
@@ -169,12 +169,12 @@ def _oddest(odd_rows: Sequence[OddRow]) -> list[Element]:
     titles = ["column", "value", "expected", "p(value)", "p(expected)"]
     for row in odd_rows:
         lines: list[list[Content]] = [
-            [users_text(reason[name]) for name in ("column", "value", "expected")]
+            [user_text(reason[name]) for name in ("column", "value", "expected")]
             + [f"{reason[name]:.2g}" for name in ("probability", "expected_probability")]
             for reason in row.reasons
         ]
         score = tag("small", f"log_prob\u00a0{row.log_prob:.5g}")
-        heading = tag("h3", users_text(row.place), " ", score)
+        heading = tag("h3", user_text(row.place), " ", score)
         parts.append(tag("div.odd", heading, *([table(titles, lines, 3)] if lines else [])))
     return parts
 
@@ -182,7 +182,7 @@ def _oddest(odd_rows: Sequence[OddRow]) -> list[Element]:
 def _copies(schema: Any, train: Rows, sampled: Rows, held_out: Rows | None) -> list[Element]:
     others = {"Samples": sampled} | ({} if held_out is None else {"Held-out rows": held_out})
     names = ["Training rows, each held out in turn", *others]
-    counts = dict(zip(names, copies(schema, train, list(others.values())), strict=True))
+    counts = dict(zip(names, count_copies(schema, train, list(others.values())), strict=True))
     rows: list[list[Content]] = [
         [name, f"{n_rows:,}", f"{n_copies:,}", f"{n_copies / n_rows:.2%}" if n_rows else ""]
         for name in [*others, names[0]]
@@ -202,5 +202,5 @@ def _copies(schema: Any, train: Rows, sampled: Rows, held_out: Rows | None) -> l
     return [tag("h2", "Copied rows"), tag("p", about), figures, tag("p", caveat)]
 
 
-def _name(column: Grouped) -> Element:
-    return users_text(column_name(column.name))
+def _name(column: BinnedColumn) -> Element:
+    return user_text(column_name(column.name))

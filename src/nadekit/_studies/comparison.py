@@ -1,4 +1,4 @@
-"""Tune several models on one data set, and set their test scores side by side."""
+"""Tune several models on one data set, and compare their test scores."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -15,8 +15,8 @@ from nadekit._studies.trials import Trial, describe, measure, timed_fit
 from nadekit._studies.tuning import MODELS, Search
 from nadekit._typing import Array, TableLike
 
-_FEWEST_ROWS = 10
-_TEST_SHARE, _VALID_SHARE = 0.2, 0.125  # The second is a share of what the first leaves.
+_MIN_ROWS = 10
+_TEST_SHARE, _VALID_SHARE = 0.2, 0.125  # The second is of the rows that the first leaves.
 
 
 class BinaryColumns:
@@ -40,10 +40,10 @@ class BinaryColumns:
 
 
 def split_rows(train: Array, valid: Array | None, test: Array | None, seed: int) -> Bunch:
-    """Cut whichever held-out splits are missing from the training rows, at random."""
-    if (valid is None or test is None) and len(train) < _FEWEST_ROWS:
+    """Take any missing validation or test split from the training rows, at random."""
+    if (valid is None or test is None) and len(train) < _MIN_ROWS:
         raise InputError(
-            f"{len(train)} rows are too few to split. Give at least {_FEWEST_ROWS}, or give "
+            f"{len(train)} rows are too few to split. Give at least {_MIN_ROWS}, or give "
             "--valid and --test."
         )
     splits, rng = {"test": test, "valid": valid}, np.random.default_rng(seed)
@@ -75,7 +75,7 @@ def compare_models(
         if tune:
             search.tune()
         else:
-            search.each([{}])
+            search.try_all([{}])
     return searches
 
 
@@ -84,16 +84,16 @@ def comparison_rows(searches: Mapping[str, Search]) -> list[Row]:
     ranked = sorted(searches, key=lambda name: searches[name].best.valid_nll)
     rows: list[Row] = []
     for name in ranked:
-        trial, leader = searches[name].best, searches[ranked[0]].best
-        gap, gap_margin = mean_and_margin(leader.test_scores - trial.test_scores)
+        trial, best = searches[name].best, searches[ranked[0]].best
+        difference, margin = mean_and_margin(best.test_scores - trial.test_scores)
         rows.append(
             {
                 "model": name,
                 "score": "exact" if trial.is_exact else "AIS estimate",
                 "test_nll": trial.test_nll,
                 "margin_95": mean_and_margin(trial.test_scores)[1],
-                "difference": gap,
-                "difference_margin_95": gap_margin,
+                "difference": difference,
+                "difference_margin_95": margin,
                 "valid_nll": trial.valid_nll,
                 "parameters": trial.n_parameters,
                 "fit_seconds": trial.seconds,
@@ -104,8 +104,8 @@ def comparison_rows(searches: Mapping[str, Search]) -> list[Row]:
     return rows
 
 
-def for_reading(rows: Sequence[Row]) -> list[Row]:
-    """`comparison_rows` with each figure beside its margin, to fit a terminal."""
+def compact_rows(rows: Sequence[Row]) -> list[Row]:
+    """`comparison_rows` in fewer columns, for a terminal."""
     return [
         {
             "model": row["model"],

@@ -1,8 +1,9 @@
-"""Fit one density model to one data set, and record what a table needs."""
+"""Fit one density model to one data set, and record its scores."""
 
 import functools
 import time
 import warnings
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,6 +45,15 @@ def describe(estimator: Any, trial: Trial) -> str:
     )
 
 
+def plot_trials(trials: Mapping[str, Trial], ax: Any, published: Any = None) -> Any:
+    """Plot each trial's test NLL with its interval, and return the axes."""
+    from nadekit import plots  # Matplotlib is slow to import, and `compare` may not need it.
+
+    scores = {label: trial.test_scores for label, trial in trials.items()}
+    estimated = [label for label, trial in trials.items() if not trial.is_exact]
+    return plots.comparison(scores, published=published, estimated=estimated, ax=ax)
+
+
 def timed_fit(model: Any, data: Bunch) -> float:
     """Fit, stopping early on the validation rows. Return the CPU seconds of all threads."""
     _compile_kernels(model.__class__)
@@ -53,9 +63,8 @@ def timed_fit(model: Any, data: Bunch) -> float:
 
 
 def measure(model: Any, seconds: float, data: Bunch) -> Trial:
-    """Score a fitted model. The trial, and not a warning, says if that was an estimate."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", EstimateWarning)
+    """Score a fitted model. `is_exact` takes the place of any `EstimateWarning`."""
+    with warnings.catch_warnings(action="ignore", category=EstimateWarning):
         valid_nll, test_scores = -model.score(data.valid), model.score_samples(data.test)
     defaults = type(model)().get_params()
     settings = {

@@ -1,10 +1,9 @@
-"""Where a study keeps its work, so that a stopped run picks up where it left off.
+"""A study's cache and output files. The cache lets an interrupted run resume.
 
     FOLDER/cache/          one file for each finished step, shared by all studies
     FOLDER/STUDY/          report.md, each table as CSV, and each figure as PNG
 
-A step is named by everything that decides its result, so changed settings, data or code
-never meet a stale answer.
+A step's cache key is a hash of its settings, its data and the source code.
 """
 
 import hashlib
@@ -34,21 +33,8 @@ from nadekit.datasets._fetching import UnavailableError
 _QUICK_ROWS, _QUICK_EPOCHS = 200, 2
 _SPLIT_KEYS = [f"{split}{part}" for split in ("train", "valid", "test") for part in ("", "_y")]
 _PACKAGE = Path(__file__).parents[1]
-# What "auto" means, and how a step is trained and scored, is in the code and not in its settings.
-_DECIDING_LAYERS = (
-    "_kernels",
-    "_frames",
-    "_schema",
-    "_training",
-    "_data",
-    "_networks",
-    "_inference",
-    "_fitting",
-    "_estimators",
-    "_baselines",
-    "_tasks",
-    "_studies",
-)
+# The cache key covers all of the package's source but these folders, which only present results.
+_PRESENTATION = ("_cli", "_report", "plots")
 
 
 class Workspace:
@@ -59,9 +45,9 @@ class Workspace:
     folder : the results folder
     study : the name of this study's own subfolder
     chosen : data sets to use in place of the study's own list
-    quick : a check that the study runs, on a few rows and epochs; its figures mean nothing
+    quick : a check that the study runs, on a few rows and epochs; its results are not meaningful
     download : whether missing data sets may be fetched
-    say : receives one line of progress at a time
+    say : called with each line of progress
     """
 
     def __init__(
@@ -88,10 +74,10 @@ class Workspace:
                 f"cannot make {error.filename}: {error.strerror}. Choose another results folder."
             ) from error
 
-    def datasets(self, usual: Sequence[str]) -> list[Bunch]:
-        """Load the data sets. One that cannot be had is reported as not run."""
+    def datasets(self, defaults: Sequence[str]) -> list[Bunch]:
+        """Load the data sets. One that is unavailable is reported as not run."""
         found, failures = [], []
-        for name in dict.fromkeys(self._chosen or usual):
+        for name in dict.fromkeys(self._chosen or defaults):
             try:
                 found.append(self._prepare(datasets.load(name, download=self._download)))
             except UnavailableError as error:
@@ -104,7 +90,7 @@ class Workspace:
             self.note(f"Not known to be the published rows: {', '.join(others)}.")
         return found
 
-    def remember(self, key: object, compute: Callable[[], Mapping[str, Any]]) -> dict[str, Any]:
+    def cached(self, key: object, compute: Callable[[], Mapping[str, Any]]) -> dict[str, Any]:
         """`compute()`, or its stored result: a dict of finite JSON values and arrays.
 
         `key` is anything made of JSON values, arrays, estimators and data sets.
@@ -127,7 +113,7 @@ class Workspace:
             model.save(path)
             return {"seconds": seconds}
 
-        seconds = self.remember(["fit", model, data], train)["seconds"]
+        seconds = self.cached(["fit", model, data], train)["seconds"]
         try:
             return load(path), seconds
         except ModelFileError:  # The file was deleted or damaged.
@@ -141,7 +127,7 @@ class Workspace:
             self.say(f"{data.name}: {describe(estimator, trial)}")
             return trial._asdict()
 
-        return Trial(**self.remember(["trial", estimator, data], compute))
+        return Trial(**self.cached(["trial", estimator, data], compute))
 
     def note(self, text: str) -> None:
         """Add a paragraph to the report."""
@@ -196,24 +182,28 @@ def run_study(name: str, folder: Path, **options: Any) -> tuple[str, Path]:
 
 
 def _code_digest(package: Path) -> str:
-    files = [file for layer in _DECIDING_LAYERS for file in sorted((package / layer).rglob("*.py"))]
-    return _digest([file.read_text(encoding="utf-8") for file in files])
+    """A hash of the source files that can affect a result."""
+    files = {file.relative_to(package) for file in package.rglob("*.py")}
+    if missing := set(_PRESENTATION) - {file.parts[0] for file in files}:
+        raise FileNotFoundError(f"{package} has no source in {', '.join(sorted(missing))}.")
+    hashed = sorted(file for file in files if file.parts[0] not in _PRESENTATION)
+    return _digest([(package / file).read_text(encoding="utf-8") for file in hashed])
 
 
-def _plain(item: Any) -> Any:
+def _as_json(item: Any) -> Any:
     """The JSON value that stands for `item` in a key."""
     if isinstance(item, Bunch):
         return item.fingerprint
     if isinstance(item, BaseEstimator):
-        return [type(item).__name__, _plain(item.get_params(deep=False))]
+        return [type(item).__name__, _as_json(item.get_params(deep=False))]
     if isinstance(item, Mapping):
-        return {str(key): _plain(value) for key, value in item.items()}
+        return {str(key): _as_json(value) for key, value in item.items()}
     if isinstance(item, list | tuple | range):
-        return [_plain(value) for value in item]
+        return [_as_json(value) for value in item]
     if isinstance(item, np.ndarray):
         return [item.shape, item.dtype.str, hashlib.sha256(item.tobytes()).hexdigest()]
     return item.item() if isinstance(item, np.generic) else item
 
 
 def _digest(key: object) -> str:
-    return hashlib.sha256(json.dumps(_plain(key), sort_keys=True).encode()).hexdigest()[:24]
+    return hashlib.sha256(json.dumps(_as_json(key), sort_keys=True).encode()).hexdigest()[:24]

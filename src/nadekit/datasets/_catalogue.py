@@ -36,7 +36,7 @@ class Entry(NamedTuple):
 
     shape: Shape
     sources: tuple[Source, ...]
-    # False where this package, not a paper, decides how the images become bits.
+    # False where this package, not a paper, decides how the images are binarised.
     has_published_rows: bool = True
 
 
@@ -83,7 +83,7 @@ def _debd(name: str) -> Source:
     return Source(tuple(remote), _parsing.comma_separated)
 
 
-def _single(url: str, parse: Parser = _parsing.made_archive, sha256: str | None = None) -> Source:
+def _single(url: str, parse: Parser = _parsing.made_npz, sha256: str | None = None) -> Source:
     return Source((RemoteFile(url, sha256),), parse)
 
 

@@ -19,10 +19,8 @@ class UnavailableError(InputError, OSError):
 def data_folder() -> Path | None:
     """The folder that `NADEKIT_DATA` names. It is only ever read."""
     named = os.environ.get("NADEKIT_DATA")
-    if not named:
-        return None
-    folder = Path(named).expanduser()
-    if not folder.is_dir():
+    folder = Path(named).expanduser() if named else None
+    if folder and not folder.is_dir():
         raise InputError(
             f"NADEKIT_DATA names {folder}, which is not a folder. Correct or unset it."
         )
@@ -70,7 +68,7 @@ def download(name: str, source: Source) -> list[Path]:
     return paths
 
 
-def by_hand(name: str, source: Source) -> str:
+def manual_instructions(name: str, source: Source) -> str:
     """How to supply a data set without a download."""
     unpack = ", unpack them" if source.files[0].gunzip else ""
     return (

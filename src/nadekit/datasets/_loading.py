@@ -61,10 +61,10 @@ def load(name: str, *, download: bool = True) -> Bunch:
         raise InputError(f"no data set is called {name!r}. {hint}")
     sources = CATALOGUE[name].sources
     if archive := _fetching.find_archive(name):
-        return _read(name, _parsing.own_archive, [archive], str(archive))
+        return _read(name, _parsing.user_archive, [archive], str(archive))
     for source, paths in _fetching.files_on_disk(name, sources):
         return _read(name, source.parse, paths, str(paths[0]))
-    remedy = _fetching.by_hand(name, sources[0])
+    remedy = _fetching.manual_instructions(name, sources[0])
     if not download:
         raise UnavailableError(f"{name} is not on disk, and downloads are off. {remedy}")
     failures: list[str] = []
@@ -103,15 +103,14 @@ def _read(name: str, parse: Parser, paths: Sequence[Path], origin: str) -> Bunch
         ) from error
     rows = [np.ascontiguousarray(part, np.uint8) for part in splits.rows]
     # A user's own archive counts as the published split only if checksums confirm it.
-    is_checkable = parse is not _parsing.own_archive or (name, "train") in CHECKSUMS
+    is_checkable = parse is not _parsing.user_archive or (name, "train") in CHECKSUMS
+    is_published = entry.has_published_rows and is_checkable and _matches_published(name, rows)
     return Bunch(
         name=name,
         **dict(zip(SPLITS, rows, strict=True)),
         **{f"{split}_y": y for split, y in zip(SPLITS, _classes(splits), strict=True)},
         source=origin,
-        published_split=entry.has_published_rows
-        and is_checkable
-        and _matches_published(name, rows),
+        published_split=is_published,
     )
 
 
@@ -136,13 +135,13 @@ def _classes(splits: Splits) -> Sequence[Array | None]:
 
 def _matches_published(name: str, splits: Sequence[Array]) -> bool:
     return tuple(map(len, splits)) == CATALOGUE[name].shape[1:] and all(
-        text_checksum(rows) == CHECKSUMS[name, split]
+        _text_checksum(rows) == CHECKSUMS[name, split]
         for split, rows in zip(SPLITS, splits, strict=True)
         if (name, split) in CHECKSUMS
     )
 
 
-def text_checksum(rows: Array) -> str:
+def _text_checksum(rows: Array) -> str:
     """The SHA-256 of 0/1 rows written as comma-separated lines."""
     text = np.full((len(rows), 2 * rows.shape[1]), ord(","), np.uint8)
     text[:, ::2] = rows + ord("0")

@@ -57,12 +57,12 @@ def libsvm(paths: Sequence[Path], shape: Shape) -> Splits:
     return Splits([rows.toarray() for rows, _ in parts], [labels for _, labels in parts])
 
 
-def made_archive(paths: Sequence[Path], shape: Shape) -> Splits:
+def made_npz(paths: Sequence[Path], shape: Shape) -> Splits:
     with np.load(paths[0]) as archive:
         return Splits([archive[f"{split}_data"] for split in SPLITS])
 
 
-def own_archive(paths: Sequence[Path], shape: Shape) -> Splits:
+def user_archive(paths: Sequence[Path], shape: Shape) -> Splits:
     with np.load(paths[0]) as archive:
         labels = [archive[f"{split}_y"] for split in SPLITS] if "train_y" in archive else None
         return Splits([archive[split] for split in SPLITS], labels)

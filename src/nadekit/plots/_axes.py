@@ -1,4 +1,4 @@
-"""What every plot shares."""
+"""Helpers for all plots."""
 
 from matplotlib.axes import Axes
 
@@ -6,12 +6,12 @@ from matplotlib.axes import Axes
 def axes_or_new(ax: Axes | None) -> Axes:
     if ax is not None:
         return ax
-    # Importing pyplot picks a backend, which callers who bring their own axes do not need.
+    # Importing pyplot picks a backend, which callers who pass their own axes do not need.
     import matplotlib.pyplot as plt
 
     return plt.subplots(layout="constrained")[1]
 
 
-def literal(text: object) -> str:
-    """Keep Matplotlib from reading a user's dollar signs as mathematics."""
+def escaped(text: object) -> str:
+    """Escape dollar signs, which Matplotlib would read as mathematics."""
     return str(text).replace("$", r"\$")

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from nadekit._intervals import mean_and_margin
-from nadekit.plots._axes import axes_or_new, literal
+from nadekit.plots._axes import axes_or_new, escaped
 
 
 def comparison(
@@ -35,7 +35,7 @@ def comparison(
     if marks := [(known[name], line) for line, name in enumerate(scores) if name in known]:
         ax.plot(*np.transpose(marks), "x", color="C3", label="published")
         ax.legend()
-    labels = [literal(name) + (" (estimate)" if name in estimated else "") for name in scores]
+    labels = [escaped(name) + (" (estimate)" if name in estimated else "") for name in scores]
     ax.set_yticks(range(len(scores)), labels)
     ax.set_ylim(len(scores) - 0.5, -0.5)
     ax.set_xlabel("NLL in nats (lower is better)")

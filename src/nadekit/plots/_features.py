@@ -1,4 +1,4 @@
-"""What a hidden layer has learned: its filters and its activations."""
+"""Plots of a hidden layer's filters and activations."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from nadekit._checks import check_number
 from nadekit._errors import InputError
 from nadekit._typing import Float64
-from nadekit.plots._axes import axes_or_new, literal
+from nadekit.plots._axes import axes_or_new, escaped
 from nadekit.plots._images import image_grid
 
 
@@ -49,7 +49,7 @@ def activation_counts(features: Mapping[str, ArrayLike], *, ax: Axes | None = No
     ends = [0.0, 1.0, *(end for it in arrays.values() for end in (it.min(), it.max()))]
     ax = axes_or_new(ax)
     for name, values in arrays.items():
-        ax.stairs(*np.histogram(values, 100, (min(ends), max(ends))), label=literal(name))
+        ax.stairs(*np.histogram(values, 100, (min(ends), max(ends))), label=escaped(name))
     ax.set(xlabel="activation", ylabel="count", yscale="log")
     ax.legend()
     return ax

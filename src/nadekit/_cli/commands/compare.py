@@ -87,7 +87,7 @@ def compare(
     if output is not None or not sys.stdout.isatty():
         write_table(as_frame(rows), output)
     if output is not None or sys.stdout.isatty():
-        print(markdown(comparison.for_reading(rows)))
+        print(markdown(comparison.compact_rows(rows)))
     if plot is not None:
         _draw({str(row["model"]): searches[str(row["model"])] for row in rows}, plot)
 
@@ -145,13 +145,9 @@ def _array_in(path: str, names: list[str]) -> str | None:
 def _draw(searches: dict[str, "Search"], path: Path) -> None:
     from matplotlib.figure import Figure
 
-    from nadekit import plots
+    from nadekit._studies.trials import plot_trials
 
     figure = Figure((6, 1.2 + 0.35 * len(searches)), layout="constrained")
-    plots.comparison(
-        {name: search.best.test_scores for name, search in searches.items()},
-        estimated=[name for name, search in searches.items() if not search.best.is_exact],
-        ax=figure.add_subplot(),
-    )
+    plot_trials({name: search.best for name, search in searches.items()}, figure.add_subplot())
     with replacing(path) as scratch:
         figure.savefig(scratch, dpi=150)

@@ -5,12 +5,13 @@ from typing import Any
 
 from sklearn.utils import Bunch
 
-from nadekit import datasets, plots
+from nadekit import datasets
 from nadekit._baselines.rbm.estimators import RBM
 from nadekit._estimators.nade import NADE
 from nadekit._studies.comparison import comparison_rows
 from nadekit._studies.papers.published import BENCHMARKS
 from nadekit._studies.tables import Row, with_margin
+from nadekit._studies.trials import plot_trials
 from nadekit._studies.tuning import Search
 from nadekit._studies.workspace import Workspace
 
@@ -31,7 +32,10 @@ def run(work: Workspace) -> None:
     for data in sets:
         searches[data.name][_PAPERS_NADE] = tuned(work, "nade", data, direct=False)
     summary: list[Row] = [
-        {"model": model, **{name: _beside(name, model, it[model]) for name, it in searches.items()}}
+        {
+            "model": model,
+            **{name: _with_published(name, model, it[model]) for name, it in searches.items()},
+        }
         for model in (*_MODELS, _PAPERS_NADE)
     ]
     work.table("summary", "Test NLL in nats, with the published figure in brackets", summary)
@@ -43,12 +47,8 @@ def run(work: Workspace) -> None:
     work.table("details", "Each model's best trial, paired with the best model", details)
     with work.figure("benchmarks", len(sets), size=(4.4, 2.6)) as axes:
         for ax, (name, models) in zip(axes, searches.items(), strict=True):
-            plots.comparison(
-                {model: search.best.test_scores for model, search in models.items()},
-                published=_published(name),
-                estimated=[model for model, search in models.items() if not search.best.is_exact],
-                ax=ax,
-            ).set_title(name)
+            best = {model: search.best for model, search in models.items()}
+            plot_trials(best, ax, _published(name)).set_title(name)
 
 
 def capacity(work: Workspace) -> None:
@@ -83,21 +83,16 @@ def capacity(work: Workspace) -> None:
                 }
             )
             trials |= {"small nade, tied": tied, "small nade, untied": untied}
-            plots.comparison(
-                {label: trial.test_scores for label, trial in trials.items()},
-                published=BENCHMARKS.get(data.name),
-                estimated=[label for label, trial in trials.items() if not trial.is_exact],
-                ax=ax,
-            ).set_title(data.name)
+            plot_trials(trials, ax, BENCHMARKS.get(data.name)).set_title(data.name)
     work.table("capacity", "NADE without direct weights, at the RBM's size", rows)
 
 
 def _published(name: str) -> dict[str, float]:
-    """The paper's NADE has no direct weights, so its figure goes beside that row."""
+    """The paper's NADE has no direct weights, so its result is listed in that row."""
     figures = BENCHMARKS.get(name, {})
     return {_PAPERS_NADE if model == "nade" else model: nll for model, nll in figures.items()}
 
 
-def _beside(name: str, model: str, search: Search) -> str:
+def _with_published(name: str, model: str, search: Search) -> str:
     published = _published(name).get(model)
     return search.best.nll_text + (f" ({published:.2f})" if published else "")

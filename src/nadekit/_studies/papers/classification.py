@@ -1,4 +1,4 @@
-"""The default classifier beside two baselines, with all the labels and with few."""
+"""The default classifier against two baselines, with all the labels and with few."""
 
 import time
 import warnings
@@ -23,21 +23,21 @@ from nadekit._tasks.classifier.estimator import NADEClassifier
 from nadekit._tasks.classifier.starts import Starter
 from nadekit._typing import Array
 
-_STRENGTHS = (0.01, 0.1, 1.0, 10.0)
+_LOGISTIC_C = (0.01, 0.1, 1.0, 10.0)
 # Boosting gets at most this many rounds, this many cells times trees, and this many columns.
-_MOST_ROUNDS, _BOOSTING_WORK, _MOST_BOOSTED_COLUMNS = 500, 4e10, 1000
+_MAX_ROUNDS, _BOOSTING_WORK, _MAX_BOOSTED_COLUMNS = 500, 4e10, 1000
 _LABEL_COUNTS, _N_DRAWS = (100, 300, 1000), 3
 
 
 def run(work: Workspace) -> None:
     rows, details = list[Row](), list[Row]()
-    for data in _labelled(work, datasets.names("wang_wu")):
+    for data in _labelled_datasets(work, datasets.names("wang_wu")):
         model = _classifier(work, random_state=0)
-        ours = _measure(work, data, model, _with_validation)
-        logistic = _measure(work, data, LogisticRegression(max_iter=200), _best_logistic)
-        narrow = _most_telling_columns(data)
+        ours = _measure(work, data, model, _fit_with_validation)
+        logistic = _measure(work, data, LogisticRegression(max_iter=200), _fit_best_logistic)
+        narrow = _select_columns(data)
         booster = _boosting(work, data)
-        boosted = _measure(work, narrow, booster, _with_validation)
+        boosted = _measure(work, narrow, booster, _fit_with_validation)
         published = [min(table[data.name]) for table in ERRORS.values() if data.name in table]
         rows.append(
             {
@@ -63,7 +63,7 @@ def run(work: Workspace) -> None:
 
 
 def few_labels(work: Workspace) -> None:
-    sets, rows = _labelled(work, ["dna", "ocr_letters"]), list[Row]()
+    sets, rows = _labelled_datasets(work, ["dna", "ocr_letters"]), list[Row]()
     with work.figure("few-labels", len(sets), size=(3.4, 2.8)) as axes:
         for ax, data in zip(axes, sets, strict=True):
             curves = _curves(work, data)
@@ -83,7 +83,7 @@ def few_labels(work: Workspace) -> None:
 
 def _curves(work: Workspace, data: Bunch) -> dict[str, Array]:
     """Each model's errors, as (label counts, draws). No model sees the validation labels."""
-    # The labelled and unlabelled rows are the training split in every draw, so one NADE serves.
+    # The labelled and unlabelled rows are the training split in every draw, so pretrain once.
     n_rows, n_columns = data.train.shape
     pretrainer = Starter.of(NADEClassifier()).pretrainer(
         n_rows, n_columns, np.random.default_rng(0)
@@ -100,13 +100,13 @@ def _curves(work: Workspace, data: Bunch) -> dict[str, Array]:
                 "random start": _classifier(work, init="random", random_state=draw),
                 "logistic regression": LogisticRegression(max_iter=200),
             }.items():
-                wrong = _measure(work, few, model, _alone)["wrong"]
+                wrong = _measure(work, few, model, _fit_without_validation)["wrong"]
                 curve = curves.setdefault(label, np.empty((len(_LABEL_COUNTS), _N_DRAWS)))
                 curve[index, draw] = 100 * wrong.mean()
     return curves
 
 
-def _labelled(work: Workspace, names: list[str]) -> list[Bunch]:
+def _labelled_datasets(work: Workspace, names: list[str]) -> list[Bunch]:
     sets = work.datasets(names)
     for data in sets:
         if data.train_y is None:
@@ -120,11 +120,11 @@ def _classifier(work: Workspace, **settings: Any) -> NADEClassifier:
     return NADEClassifier(**settings)
 
 
-def _most_telling_columns(data: Bunch) -> Bunch:
-    if data.train.shape[1] <= _MOST_BOOSTED_COLUMNS:
+def _select_columns(data: Bunch) -> Bunch:
+    if data.train.shape[1] <= _MAX_BOOSTED_COLUMNS:
         return data
     scores = np.nan_to_num(chi2(sparse.csr_array(data.train).astype(np.float32), data.train_y)[0])
-    kept = np.argsort(-scores, kind="stable")[:_MOST_BOOSTED_COLUMNS]
+    kept = np.argsort(-scores, kind="stable")[:_MAX_BOOSTED_COLUMNS]
     splits = {split: data[split][:, kept] for split in ("train", "valid", "test")}
     return Bunch(**data | splits | {"fingerprint": [data.fingerprint, len(kept)]})
 
@@ -132,8 +132,8 @@ def _most_telling_columns(data: Bunch) -> Bunch:
 def _boosting(work: Workspace, data: Bunch) -> Any:
     n_classes = len(np.unique(data.train_y))
     affordable = _BOOSTING_WORK / (data.train.size * (n_classes if n_classes > 2 else 1))
-    rounds = 2 if work.quick else int(np.clip(affordable, 20, _MOST_ROUNDS))
-    # Fewer rounds need longer steps. Two bins lose nothing of a bit.
+    rounds = 2 if work.quick else int(np.clip(affordable, 20, _MAX_ROUNDS))
+    # Fewer rounds need a higher learning rate. Two bins are enough for binary data.
     return HistGradientBoostingClassifier(
         learning_rate=float(np.clip(15 / rounds, 0.1, 0.3)),
         max_iter=rounds,
@@ -149,33 +149,32 @@ def _measure(
 ) -> dict[str, Any]:
     def compute() -> dict[str, Any]:
         started = time.process_time()
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             fitted = fit(model, data)
         seconds = time.process_time() - started
         work.say(
             f"{data.name}: {type(model).__name__} on {len(data.train):,} rows ({seconds:.1f} s)"
         )
-        facts = {it: getattr(fitted, it, None) for it in ("input_dropout_", "generative_share_")}
-        facts |= {"n_iter_": int(np.max(fitted.n_iter_)), "seconds": seconds}
-        return {"wrong": fitted.predict(data.test) != data.test_y, **facts}
+        details = {it: getattr(fitted, it, None) for it in ("input_dropout_", "generative_share_")}
+        details |= {"n_iter_": int(np.max(fitted.n_iter_)), "seconds": seconds}
+        return {"wrong": fitted.predict(data.test) != data.test_y, **details}
 
-    return work.remember(["classify", model, data], compute)
+    return work.cached(["classify", model, data], compute)
 
 
-def _alone(model: Any, data: Bunch) -> Any:
+def _fit_without_validation(model: Any, data: Bunch) -> Any:
     return model.fit(data.train, data.train_y)
 
 
-def _with_validation(model: Any, data: Bunch) -> Any:
+def _fit_with_validation(model: Any, data: Bunch) -> Any:
     known = np.isin(data.valid_y, data.train_y)
     return model.fit(data.train, data.train_y, X_val=data.valid[known], y_val=data.valid_y[known])
 
 
-def _best_logistic(model: Any, data: Bunch) -> Any:
+def _fit_best_logistic(model: Any, data: Bunch) -> Any:
     inputs = sparse.csr_array(data.train).astype(np.float32)
     fits = (
         LogisticRegression(**model.get_params() | {"C": it}).fit(inputs, data.train_y)
-        for it in _STRENGTHS
+        for it in _LOGISTIC_C
     )
     return max(fits, key=lambda fitted: fitted.score(data.valid, data.valid_y))

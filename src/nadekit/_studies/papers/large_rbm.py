@@ -1,4 +1,4 @@
-"""Does NADE pay for its exact likelihood? It meets a 500-unit RBM, scored by AIS, on digits."""
+"""NADE against a 500-unit RBM, scored by AIS, on MNIST."""
 
 import math
 import warnings
@@ -42,7 +42,7 @@ def estimators(quick: bool) -> dict[str, Any]:
 def run(work: Workspace) -> None:
     models = estimators(work.quick)
     for data in work.datasets(("mnist",)):
-        results = {name: outcome(work, model, data) for name, model in models.items()}
+        results = {name: _evaluate(work, model, data) for name, model in models.items()}
         published = BINARIZED_MNIST if data.name.endswith("mnist") else {}
         rows: list[Row] = []
         for name, result in results.items():
@@ -60,27 +60,23 @@ def run(work: Workspace) -> None:
             )
         work.table(data.name, f"Test NLL on {data.name}", rows)
         value, low, high = results["rbm"]["log_z"]
-        bridged = work.fit(models["rbm"], data)[0].to_nade()
+        converted = work.fit(models["rbm"], data)[0].to_nade()
         work.note(
             f"The RBM's log Z is {value:.2f}, with a 95% interval of {low:.2f} to {high:.2f} that "
             f"the margins above leave out. A tied NADE given the RBM's weights, and no training, "
-            f"has a test NLL of {-bridged.score(data.test):.2f}."
+            f"has a test NLL of {-converted.score(data.test):.2f}."
         )
-        _draw(
-            work,
-            data,
-            {"data": data.test[:_N_SAMPLES]} | {k: v["samples"] for k, v in results.items()},
-        )
+        samples = {name: result["samples"] for name, result in results.items()}
+        _draw(work, data, {"data": data.test[:_N_SAMPLES]} | samples)
 
 
-def outcome(work: Workspace, estimator: Any, data: Bunch) -> dict[str, Any]:
-    """Scores and samples in one step, since each takes the RBM a run of annealing."""
+def _evaluate(work: Workspace, estimator: Any, data: Bunch) -> dict[str, Any]:
+    """A model's scores and samples. Both are cached, since an RBM needs AIS for each."""
 
     def compute() -> dict[str, Any]:
         work.say(f"{data.name}: fitting {type(estimator).__name__}")
         model, seconds = work.fit(estimator, data)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", EstimateWarning)  # The table says it.
+        with warnings.catch_warnings(action="ignore", category=EstimateWarning):  # See "is_exact".
             return {
                 "valid_nll": -model.score(data.valid),
                 "scores": model.score_samples(data.test),
@@ -90,7 +86,7 @@ def outcome(work: Workspace, estimator: Any, data: Bunch) -> dict[str, Any]:
                 "seconds": seconds,
             }
 
-    return work.remember(["outcome", estimator, data], compute)
+    return work.cached(["outcome", estimator, data], compute)
 
 
 def _draw(work: Workspace, data: Bunch, samples: dict[str, Any]) -> None:

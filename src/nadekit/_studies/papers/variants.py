@@ -8,14 +8,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from sklearn.utils import Bunch
 
-from nadekit import datasets, plots
+from nadekit import datasets
 from nadekit._estimators.nade import NADE
 from nadekit._intervals import mean_and_margin
 from nadekit._loading import density_model
 from nadekit._studies.papers.benchmarks import tuned
 from nadekit._studies.papers.published import BENCHMARKS, ORDER_SPREAD
 from nadekit._studies.tables import Row, with_margin
-from nadekit._studies.trials import Trial
+from nadekit._studies.trials import Trial, plot_trials
 from nadekit._studies.workspace import Workspace
 
 _N_SEEDS = {"random": 12, "natural": 4}
@@ -50,27 +50,25 @@ def orders(work: Workspace) -> None:
                     "its sd over seeds": f"{np.std(natural_nlls, ddof=1):.3f}",
                 }
             )
-            scores = {f"order {k}": trial.test_scores for k, trial in enumerate(shuffled, 1)}
-            plots.comparison(scores | {"natural": natural[0].test_scores}, ax=ax).set_title(
-                data.name
-            )
+            trials = {f"order {k}": trial for k, trial in enumerate(shuffled, 1)}
+            plot_trials(trials | {"natural": natural[0]}, ax).set_title(data.name)
     work.table("orders", "NADE in random orders, each with its own seed", rows)
 
 
 def tying(work: Workspace) -> None:
     sets = work.datasets(datasets.names("nade"))
-    arms = [
+    variants = [
         {
-            label: tuned(work, "nade", data, direct=False, **fixed).best
-            for label, fixed in {"untied": {}, "tied": {"tied": True}}.items()
+            "untied": tuned(work, "nade", data, direct=False).best,
+            "tied": tuned(work, "nade", data, direct=False, tied=True).best,
         }
         for data in sets
     ]
-    report_arms(work, "tying", "Tied against untied weights", sets, arms)
+    report_variants(work, "tying", "Tied against untied weights", sets, variants)
 
 
 def pruning(work: Workspace) -> None:
-    sets, arms = work.datasets(("dna", "mushrooms")), []
+    sets, variants = work.datasets(("dna", "mushrooms")), []
     for data in sets:
         trials = {"NADE": tuned(work, "nade", data, direct=False).best}
         for label, model, fixed in (
@@ -82,21 +80,21 @@ def pruning(work: Workspace) -> None:
             stricter = density_model(model)(**mild.settings | {"prune": _STRICT}, random_state=0)
             strict = work.trial(stricter, data)
             trials[f"{label}, pruned"] = min(mild, strict, key=lambda trial: trial.valid_nll)
-        arms.append(trials)
-    report_arms(work, "pruning", "Pruning by the pairwise dependency test", sets, arms)
+        variants.append(trials)
+    report_variants(work, "pruning", "Pruning by the pairwise dependency test", sets, variants)
 
 
-def report_arms(
+def report_variants(
     work: Workspace,
     name: str,
     title: str,
     sets: Sequence[Bunch],
-    arms: Sequence[Mapping[str, Trial]],
+    variants: Sequence[Mapping[str, Trial]],
 ) -> None:
     """A table and a figure of each set's variants, of which the first is the paper's NADE."""
     rows: list[Row] = []
     with work.figure(name, len(sets), size=(4.6, 2.4)) as axes:
-        for ax, data, trials in zip(axes, sets, arms, strict=True):
+        for ax, data, trials in zip(axes, sets, variants, strict=True):
             first, published = next(iter(trials)), BENCHMARKS.get(data.name, {}).get("nade")
             for label, trial in trials.items():
                 gaps = trials[first].test_scores - trial.test_scores
@@ -111,7 +109,5 @@ def report_arms(
                         "settings": trial.settings_text,
                     }
                 )
-            scores = {label: trial.test_scores for label, trial in trials.items()}
-            marks = {first: published} if published else None
-            plots.comparison(scores, published=marks, ax=ax).set_title(data.name)
+            plot_trials(trials, ax, {first: published} if published else None).set_title(data.name)
     work.table(name, title, rows)

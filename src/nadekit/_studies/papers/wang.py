@@ -3,7 +3,7 @@
 Errors are percentages of the test rows. Every choice is made on validation rows.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
@@ -12,10 +12,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 from nadekit import datasets, plots
 from nadekit._studies.papers.wang_protocol import (
-    BOLTZMANN,
     CAPPED,
     DEFAULTS,
     FINE_TUNED,
+    FROM_RBM,
     GAINS,
     NONE,
     ON_FEATURES,
@@ -35,22 +35,17 @@ from nadekit._tasks.reweighting import NO_REWEIGHTING, Reweighting
 # Caps on the training, validation and test rows.
 _ALL_ROWS, _OTHER_ROWS, _SCHEME_ROWS = (None,) * 3, (2000, 1000, 3000), (5000, 2000, 5000)
 # A training split of more cells than this gets these rows, and shorter runs of the networks.
-_LARGE, _LARGE_ROWS, _LARGE_CAPS = 1e7, (10_000, 2000, None), Caps(network_visits=50_000)
-# The exact scheme costs the square of the columns.
+_LARGE, _LARGE_ROWS, _LARGE_CAPS = 1e7, (10_000, 2000, None), Caps(network_rows=50_000)
+# The cost of the exact scheme is quadratic in the number of columns.
 _NARROW_SETS = ("adult", "connect4", "dna", "mushrooms", "ocr_letters", "web")
 _TAUS = (0.5, 0.8, 1.0)
+_TREE = DecisionTreeClassifier(max_depth=6, max_features="sqrt")
 
 # By table: a classifier, one of its settings, and three further values for that setting.
 _OTHERS: dict[int, tuple[Any, str, Sequence[Any]]] = {
     3: (SVC(C=10), "C", (1, 100, 1000)),
     4: (RandomForestClassifier(20), "min_samples_leaf", (2, 4, 8)),
-    5: (
-        AdaBoostClassifier(
-            DecisionTreeClassifier(max_depth=6, max_features="sqrt"), n_estimators=15
-        ),
-        "estimator__max_depth",
-        (1, 3, 10),
-    ),
+    5: (AdaBoostClassifier(_TREE, n_estimators=15), "estimator__max_depth", (1, 3, 10)),
 }
 
 
@@ -66,26 +61,24 @@ def initialisation(work: Workspace, caps: Caps = CAPPED) -> None:
 
 def other_classifiers(work: Workspace, caps: Caps = CAPPED) -> None:
     rows: dict[int, list[Row]] = {table: [] for table in _OTHERS}
-    most_rows = _OTHER_ROWS if caps == CAPPED else _ALL_ROWS
-    for protocol in _protocols(work, caps, n_seeds=1, most_rows=most_rows):
-        for table, (judge, setting, values) in _OTHERS.items():
+    max_rows = _OTHER_ROWS if caps == CAPPED else _ALL_ROWS
+    for protocol in _protocols(work, caps, n_seeds=1, max_rows=max_rows):
+        for table, (classifier, setting, values) in _OTHERS.items():
             tunings = [*PLAIN, *({"classifier": {setting: value}} for value in values)]
-            rows[table] += _compare(protocol, table, judge, tunings)
-    for table, (judge, _, _) in _OTHERS.items():
-        title = f"Table {table}: {type(judge).__name__} on the features (test error, %)"
+            rows[table] += _compare(protocol, table, classifier, tunings)
+    for table, (classifier, _, _) in _OTHERS.items():
+        title = f"Table {table}: {type(classifier).__name__} on the features (test error, %)"
         work.table(f"table-{table}", title, rows[table])
 
 
 def schemes(work: Workspace, caps: Caps = CAPPED) -> None:
     rows: list[Row] = []
-    names, most_rows = (_NARROW_SETS, _SCHEME_ROWS) if caps == CAPPED else ((), _ALL_ROWS)
-    for protocol in _protocols(work, caps, names, most_rows=most_rows):
+    names, max_rows = (_NARROW_SETS, _SCHEME_ROWS) if caps == CAPPED else ((), _ALL_ROWS)
+    for protocol in _protocols(work, caps, names, max_rows=max_rows):
         # "No reweighting" is no candidate here: it would win so often as to hide the schemes.
         variants: dict[str, Sequence[Variant]] = {"hidden": REWEIGHTINGS[1:]}
-        variants |= {
-            scheme: [{"scheme": scheme, "tau": tau} for tau in _TAUS]
-            for scheme in ("input", "exact")
-        }
+        for scheme in ("input", "exact"):
+            variants[scheme] = [{"scheme": scheme, "tau": tau} for tau in _TAUS]
         plain = protocol.arm(ON_FEATURES, PAPER, PLAIN)
         row: dict[str, object] = {"data": protocol.data.name, "plain": plain.percent}
         for scheme, options in variants.items():
@@ -98,17 +91,13 @@ def sweeps(work: Workspace, caps: Caps = CAPPED) -> None:
     """Tables 6, 7, 9 and 10, and Figures 1 and 2. Nothing is chosen by these test errors."""
     for protocol in _protocols(work, caps, ("ocr_letters", "web")):
         name = protocol.data.name
-        for judge, by_weight, by_threshold, thresholds, own in (
+        for classifier, by_weight, by_threshold, thresholds, own in (
             (ON_FEATURES, 6, 7, (0.73, 0.27), "ocr_letters"),
             (FINE_TUNED, 9, 10, (0.67, 0.33), "web"),
         ):
             if name == own or name not in ("ocr_letters", "web"):
-                weighted = {pair: Reweighting(*pair, *thresholds) for pair in SWEEPS[by_weight]}
-                bounded = {pair: Reweighting(0.6, 1.4, *pair) for pair in SWEEPS[by_threshold]}
-                _sweep(protocol, judge, by_weight, "weight", weighted, is_published=name == own)
-                _sweep(
-                    protocol, judge, by_threshold, "threshold", bounded, is_published=name == own
-                )
+                _sweep(protocol, classifier, by_weight, name == own, thresholds)
+                _sweep(protocol, classifier, by_threshold, name == own)
         if name != "web":
             _figures(protocol)
 
@@ -128,25 +117,30 @@ def _protocols(
         )
     for data in work.datasets(names or datasets.names("wang_wu")):
         if caps == CAPPED and data.train.size > _LARGE:
-            options_here: dict[str, Any] = {"most_rows": _LARGE_ROWS} | options
+            options_here: dict[str, Any] = {"max_rows": _LARGE_ROWS} | options
             yield Protocol(work, data, _LARGE_CAPS, **options_here)
         else:
             yield Protocol(work, data, caps, **options)
 
 
-def _compare(protocol: Protocol, table: int, judge: Any, tunings: Sequence[Variant]) -> list[Row]:
-    """One row for each way to train the NADE. The first also holds what the two share."""
+def _compare(
+    protocol: Protocol, table: int, classifier: Any, tunings: Sequence[Variant]
+) -> list[Row]:
+    """One row for each way to train the NADE. The first also has the baselines."""
     name, rows = protocol.data.name, list[Row]()
     shared = {
-        "random" if judge == FINE_TUNED else "raw": protocol.arm(judge, NONE, tunings).percent,
-        "RBM": protocol.arm(judge, BOLTZMANN, tunings).percent,
+        "random" if classifier == FINE_TUNED else "raw": protocol.arm(
+            classifier, NONE, tunings
+        ).percent,
+        "RBM": protocol.arm(classifier, FROM_RBM, tunings).percent,
         "paper: NADE / reweighted / RBM": " / ".join(
             f"{100 * it:.2f}" for it in ERRORS[table][name]
         ),
     }
     for source in (PAPER, DEFAULTS):
         plain, tuned, reweighted = (
-            protocol.arm(judge, source, variants) for variants in (PLAIN, tunings, REWEIGHTINGS)
+            protocol.arm(classifier, source, variants)
+            for variants in (PLAIN, tunings, REWEIGHTINGS)
         )
         own = {
             "data": name,
@@ -163,21 +157,22 @@ def _compare(protocol: Protocol, table: int, judge: Any, tunings: Sequence[Varia
 
 def _sweep(
     protocol: Protocol,
-    judge: str,
+    classifier: str,
     table: int,
-    varied: str,
-    grid: Mapping[tuple[float, float], Reweighting],
-    *,
     is_published: bool,
+    thresholds: Sequence[float] = (),
 ) -> None:
-    plain, rows, name = protocol.arm(judge, PAPER, PLAIN), list[Row](), protocol.data.name
-    for pair, settings in grid.items():
+    """Vary the weights at the given `thresholds` or, without any, vary the thresholds."""
+    plain, rows, name = protocol.arm(classifier, PAPER, PLAIN), list[Row](), protocol.data.name
+    varied = "weight" if thresholds else "threshold"
+    for pair in SWEEPS[table]:
+        settings = Reweighting(*pair, *thresholds) if thresholds else Reweighting(0.6, 1.4, *pair)
         is_plain = settings[:2] == NO_REWEIGHTING[:2]
-        arm = plain if is_plain else protocol.arm(judge, PAPER, [settings._asdict()])
+        arm = plain if is_plain else protocol.arm(classifier, PAPER, [settings._asdict()])
         row = {f"upper {varied}": pair[0], f"lower {varied}": pair[1], "error": arm.percent}
         paper = {"paper": 100 * SWEEPS[table][pair]} if is_published else {}
         rows.append({**row, "minus plain": arm.minus(plain), **paper})
-    title = f"Table {table}: {varied}s on {name}, {judge} (test error, %)"
+    title = f"Table {table}: {varied}s on {name}, {classifier} (test error, %)"
     protocol.work.table(f"table-{table}-{name}", title, rows)
 
 
@@ -186,7 +181,7 @@ def _figures(protocol: Protocol) -> None:
     panels = {
         "NADE": protocol.features(PAPER, {}, 0, "test"),
         "reweighted NADE": protocol.features(PAPER, Reweighting()._asdict(), 0, "test"),
-        "RBM": protocol.features(BOLTZMANN, {}, 0, "test"),
+        "RBM": protocol.features(FROM_RBM, {}, 0, "test"),
     }
     with work.figure(f"figure-1-{name}") as (ax,):
         plots.activation_counts({it: panels[it] for it in ("NADE", "reweighted NADE")}, ax=ax)

@@ -25,14 +25,14 @@ from nadekit._tasks.features import ReweightedFeatures
 from nadekit._tasks.reweighting import PAPER_SETTINGS, Reweighting, mean_unit_weights
 from nadekit._typing import Array
 
-# What is done to a hidden layer: nothing, a `gain` on all of it, or a reweighting. For the
+# A change to a hidden layer: nothing, a `gain` on all of it, or a reweighting. For the
 # classifiers of scikit-learn, `classifier` holds changes to their settings.
 Variant = Mapping[str, Any]
 Predictor = Callable[[str], Array]
 
-# Where the hidden layer comes from. With "none", features are raw inputs and starts are random.
-NONE, BOLTZMANN, PAPER, DEFAULTS = "none", "RBM", "SGD", "defaults"
-# What is trained on it, if not a classifier of scikit-learn.
+# Where the hidden layer comes from. With "none", features are raw inputs and layers are random.
+NONE, FROM_RBM, PAPER, DEFAULTS = "none", "RBM", "SGD", "defaults"
+# The classifier that is trained on it, unless that is one of scikit-learn's.
 ON_FEATURES, FINE_TUNED = "network on features", "fine-tuned network"
 
 PLAIN: list[Variant] = [{}]
@@ -41,21 +41,21 @@ REWEIGHTINGS: list[Variant] = [{}, *(settings._asdict() for settings in PAPER_SE
 
 _SPLITS = ("train", "valid", "test")
 _SGD_RATES = (0.05, 0.005, 0.0005)  # The grid of Larochelle and Murray (2011).
-# Plain SGD is slow, so it gets this many times the visits. Where the paper gives its settings, and
-# no rate is searched for, both pretraining caps are multiplied by the second number instead.
-_SGD_ALLOWANCE, _PUBLISHED_ALLOWANCE = 2, 12
+# Plain SGD converges slowly, so its cap on rows is multiplied by the first number. Where the paper
+# gives its settings, no rate is searched for, and both caps are multiplied by the second instead.
+_SGD_FACTOR, _PUBLISHED_FACTOR = 2, 12
 
 
 @dataclass(frozen=True)
 class Caps:
-    """What keeps the studies to minutes. Each cap is the same for every arm of a comparison."""
+    """Limits on the cost of the studies. They are the same for every arm of a comparison."""
 
     n_hidden: float = 400
-    pretraining_visits: float = 300_000  # Rows times epochs ...
+    pretraining_rows: float = 300_000  # Rows times epochs ...
     pretraining_work: float = 2e10  # ... and that, times the number of weights in W.
-    # The rate is multiplied by it. On ocr_letters, that follows single rows to 0.02 nats.
+    # The rate is scaled with it. On ocr_letters, the NLL is within 0.02 of a batch size of 1.
     sgd_batch: int = 16
-    network_visits: float = 200_000
+    network_rows: float = 200_000
     choose_once: bool = True  # Whether the first seed chooses the settings for all.
 
 
@@ -82,7 +82,7 @@ class Arm(NamedTuple):
 
 
 class Protocol:
-    """The arms of one data set. `most_rows` caps the rows of each split that a classifier gets."""
+    """The arms of one data set. `max_rows` caps the rows of each split that a classifier gets."""
 
     def __init__(
         self,
@@ -91,35 +91,37 @@ class Protocol:
         caps: Caps,
         *,
         n_seeds: int = 3,
-        most_rows: Sequence[int | None] = (None, None, None),
+        max_rows: Sequence[int | None] = (None, None, None),
     ) -> None:
         if data.name not in SIZES or data.train_y is None:
             raise InputError(
                 f"this study needs labelled copies of {', '.join(SIZES)}, not {data.name}."
             )
-        self.work, self.data, self.caps, self._most_rows = work, data, caps, most_rows
+        self.work, self.data, self.caps, self._max_rows = work, data, caps, max_rows
         self.seeds = range(min(n_seeds, 2) if work.quick else n_seeds)
-        self.n_hidden, self._n_judging = (int(min(it, caps.n_hidden)) for it in SIZES[data.name])
+        self.n_hidden, self._n_classifier_units = (
+            int(min(it, caps.n_hidden)) for it in SIZES[data.name]
+        )
         self._rows, self._labels = {}, {}
-        for split, most in zip(_SPLITS, most_rows, strict=True):
-            some = np.sort(np.random.default_rng(0).permutation(len(data[split]))[:most])
-            self._rows[split], self._labels[split] = data[split][some], data[f"{split}_y"][some]
-        # Caches that end with this object.
+        for split, limit in zip(_SPLITS, max_rows, strict=True):
+            kept = np.sort(np.random.default_rng(0).permutation(len(data[split]))[:limit])
+            self._rows[split], self._labels[split] = data[split][kept], data[f"{split}_y"][kept]
+        # Caches that are freed with this object.
         self.pretrained = functools.cache(self._pretrained)
         self._inputs = functools.cache(lambda it: sparse.csr_array(self._rows[it]).astype("f4"))
         self._reweighter = functools.lru_cache(len(_SPLITS))(self._new_reweighter)
 
-    def arm(self, judge: Any, source: str, variants: Sequence[Variant]) -> Arm:
+    def arm(self, classifier: Any, source: str, variants: Sequence[Variant]) -> Arm:
         """For each seed, the test mistakes of the variant with the least validation error."""
         mistakes, chosen = [], list[Variant]()
         for seed in self.seeds:
             options = chosen[:1] if chosen and self.caps.choose_once else variants
-            runs = [self._run(judge, source, variant, seed) for variant in options]
+            runs = [self._run(classifier, source, variant, seed) for variant in options]
             best = int(np.argmin([run("valid").mean() for run in runs]))
             chosen.append(options[best])
             mistakes.append(runs[best]("test"))
         arm = Arm(np.array(mistakes), chosen[0])
-        name = judge if isinstance(judge, str) else type(judge).__name__
+        name = classifier if isinstance(classifier, str) else type(classifier).__name__
         self.work.say(f"{self.data.name}: {name}, from {source}, with {dict(arm.chosen)}")
         return arm
 
@@ -132,38 +134,45 @@ class Protocol:
         layer = self._layer(source, variant, seed)
         return Perceptron(layer._asdict(), relu=False).hidden(self._inputs(split))
 
-    def _run(self, judge: Any, source: str, variant: Variant, seed: int) -> Callable[[str], Array]:
-        """From a split's name to its mistakes. Nothing is fitted until the cache lacks them."""
-        predictor = functools.cache(lambda: self._fit(judge, source, variant, seed))
+    def _run(
+        self, classifier: Any, source: str, variant: Variant, seed: int
+    ) -> Callable[[str], Array]:
+        """A function from a split's name to its mistakes. It fits only on a cache miss."""
+        predictor = functools.cache(lambda: self._fit(classifier, source, variant, seed))
         model = self._pretrainer(source, seed, _SGD_RATES[0]) if source != NONE else None
-        key = ["reweighting", self.data, asdict(self.caps), self._most_rows, judge, model, variant]
+        key = [
+            "reweighting",
+            self.data,
+            asdict(self.caps),
+            self._max_rows,
+            classifier,
+            model,
+            variant,
+        ]
 
-        def mistakes(split: str) -> Array:
-            stored = self.work.remember(
-                [*key, seed, split], lambda: {"wrong": predictor()(split) != self._labels[split]}
-            )
-            return np.asarray(stored["wrong"])
+        def compute(split: str) -> dict[str, Array]:
+            return {"wrong": predictor()(split) != self._labels[split]}
 
-        return mistakes
+        return lambda split: self.work.cached([*key, seed, split], lambda: compute(split))["wrong"]
 
-    def _fit(self, judge: Any, source: str, variant: Variant, seed: int) -> Predictor:
+    def _fit(self, classifier: Any, source: str, variant: Variant, seed: int) -> Predictor:
         def inputs(split: str) -> Any:
-            if judge == FINE_TUNED:
+            if classifier == FINE_TUNED:
                 return self._inputs(split)
             return self.features(source, variant, seed, split)
 
-        if not isinstance(judge, str):
-            model = clone(judge).set_params(random_state=seed, **variant.get("classifier", {}))
+        if not isinstance(classifier, str):
+            model = clone(classifier).set_params(random_state=seed, **variant.get("classifier", {}))
             model.fit(inputs("train"), self._labels["train"])
             return lambda split: model.predict(inputs(split))
 
         train, valid = (Examples.of(inputs(it), self._labels[it]) for it in _SPLITS[:2])
         rng = np.random.default_rng([seed, 1])
-        if judge == FINE_TUNED:
+        if classifier == FINE_TUNED:
             start = self._layer(source, variant, seed)
         else:
-            start = Layer.random(train.inputs.shape[1], self._n_judging, rng)
-        epochs = self._epochs(self.caps.network_visits, len(train.classes))
+            start = Layer.random(train.inputs.shape[1], self._n_classifier_units, rng)
+        epochs = self._epochs(self.caps.network_rows, len(train.classes))
         trainer = Trainer(relu=False, learning_rate=0.01, max_epochs=epochs, patience=3)
         n_classes = 1 + max(int(labels.max()) for labels in self._labels.values())
         network = trainer.train(start, n_classes, train, valid, rng)[0]
@@ -188,8 +197,8 @@ class Protocol:
         return ReweightedFeatures(frozen, scheme=scheme).fit(rows)._features_of(rows)  # noqa: SLF001
 
     def _pretrained(self, source: str, seed: int) -> Any:
-        is_open = source == PAPER and self.data.name not in NADE_SETTINGS
-        rate = min(_SGD_RATES, key=self._validation_nll) if is_open else 0
+        is_searched = source == PAPER and self.data.name not in NADE_SETTINGS
+        rate = min(_SGD_RATES, key=self._validation_nll) if is_searched else 0
         return self.work.fit(self._pretrainer(source, seed, rate), self.data)[0]
 
     def _validation_nll(self, rate: float) -> float:
@@ -202,19 +211,19 @@ class Protocol:
                 return {}
             return {"nll": min(epoch["validation_nll"] for epoch in history)}
 
-        return float(self.work.remember(["rate", model, self.data], compute).get("nll", math.inf))
+        return float(self.work.cached(["rate", model, self.data], compute).get("nll", math.inf))
 
     def _pretrainer(self, source: str, seed: int, rate: float) -> Any:
         caps, (n_rows, n_columns) = self.caps, self.data.train.shape
-        visits = caps.pretraining_visits
-        affordable = caps.pretraining_work / (n_columns * self.n_hidden)
+        rows_seen = caps.pretraining_rows
+        work_limit = caps.pretraining_work / (n_columns * self.n_hidden)
         if source == PAPER and self.data.name in NADE_SETTINGS:
-            visits = _PUBLISHED_ALLOWANCE * min(visits, affordable)
+            rows_seen = _PUBLISHED_FACTOR * min(rows_seen, work_limit)
         else:
-            visits = min(visits * (_SGD_ALLOWANCE if source == PAPER else 1), affordable)
+            rows_seen = min(rows_seen * (_SGD_FACTOR if source == PAPER else 1), work_limit)
         shared: dict[str, Any] = {"n_hidden": self.n_hidden, "random_state": seed}
-        shared["max_epochs"] = self._epochs(visits, n_rows)
-        if source == BOLTZMANN:
+        shared["max_epochs"] = self._epochs(rows_seen, n_rows)
+        if source == FROM_RBM:
             return RBM(
                 n_gibbs_steps=1, persistent=False, patience=None, learning_rate=0.005, **shared
             )
@@ -226,8 +235,8 @@ class Protocol:
         shared |= {"solver": "sgd", "activation": "sigmoid", "direct": False, "patience": 10}
         return NADE(batch_size=caps.sgd_batch, order=order, **shared)
 
-    def _epochs(self, visits: float, n_rows: int) -> int:
-        return 2 if self.work.quick else round(min(max(visits / n_rows, 2), 500))
+    def _epochs(self, rows_seen: float, n_rows: int) -> int:
+        return 2 if self.work.quick else round(min(max(rows_seen / n_rows, 2), 500))
 
 
 def _reweighting_in(variant: Variant) -> dict[str, float]:
