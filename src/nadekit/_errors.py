@@ -65,7 +65,7 @@ class CellError(InputError):
     ) -> None:
         self.row, self.column, self.problem = row, column, problem
         self.remedy, self.argument = tuple(remedy), argument
-        within = f"in {argument}, " if argument else ""
+        within = "" if argument in (None, column) else f"in {argument}, "
         super().__init__(f"row {row}, column {column!r}: {within}", *self.details)
         self.args = (row, column, problem, self.remedy, argument)  # For pickle.
 

@@ -9,6 +9,7 @@ import pytest
 
 import nadekit
 from nadekit._cli.messages import as_flags
+from nadekit._errors import InputError, Setting
 from nadekit._training import loop
 
 NADEKIT = [sys.executable, "-m", "nadekit"]
@@ -61,16 +62,18 @@ def test_bad_input_gets_one_message(run, fit, bits, arguments, message):
 @pytest.mark.parametrize(
     ("python", "flags"),
     [
-        ("kinds={'a b': 'real'}", "--kind 'a b=real'"),
-        ("kinds={3: 'ignore'}", "--ignore 3"),
-        ("""kinds={"it's": 'ignore'}""", """--ignore 'it'"'"'s'"""),
-        ("missing='value' or header=False", "--missing value or --no-header"),
-        ("decimal=',' separator=';'", "--decimal ',' --separator ';'"),
-        ("the cell 'header=True'", "the cell 'header=True'"),
+        (Setting("kinds", "real", "a b"), "--kind 'a b=real'"),
+        (Setting("kinds", "ignore", 3), "--ignore 3"),
+        (Setting("kinds", "ignore", "it's"), """--ignore 'it'"'"'s'"""),
+        (Setting("header", False), "--no-header"),
+        (Setting("date_order", "dmy"), "--date-order dmy"),
+        (Setting("decimal", ","), "--decimal ','"),
+        (Setting("separator", ";"), "--separator ';'"),
+        ("header=True, in a cell", "header=True, in a cell"),
     ],
 )
 def test_remedies_become_flags(python, flags):
-    assert as_flags(python) == flags
+    assert as_flags(InputError("Give ", python)) == f"Give {flags}"
 
 
 @pytest.mark.parametrize(("epoch", "is_saved"), [(0, False), (4, True)])

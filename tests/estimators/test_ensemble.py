@@ -11,8 +11,10 @@ from scipy.ndimage import gaussian_filter
 
 import nadekit
 from nadekit import NADE, NADEEnsemble
+from nadekit._data.memory import TableSource
 from nadekit._errors import InputError
-from nadekit._estimators import ensemble
+from nadekit._estimators import ensemble, internal
+from nadekit._fitting.config import resolve
 from nadekit._fitting.ensemble.members import Data, Deadline, Member, Plan, _is_hopeless, fit_member
 from nadekit._fitting.ensemble.scans import period_of, scan
 from nadekit._fitting.ensemble.search import Search
@@ -119,8 +121,9 @@ def test_a_resumed_fit_ends_as_an_unbroken_one(model, monkeypatch, tmp_path):
 
         monkeypatch.setattr(ensemble, "fit_member", counted)
         other = NADEEnsemble(**QUICK, n_jobs=1)
-        other._checkpoint = Checkpoint(tmp_path / "checkpoint")
-        return other.fit(X[:600], X_val=X[600:])
+        source = TableSource("NADEEnsemble", X[:600], X_val=X[600:])
+        internal.fit_source(other, source, checkpoint=Checkpoint(tmp_path / "checkpoint"))
+        return other
 
     with pytest.raises(KeyboardInterrupt):
         fit(stop_at=2)
@@ -135,7 +138,7 @@ def pretend(plan, scores, work=1.0):
 
 @pytest.fixture(scope="module")
 def start():
-    return NADE(max_epochs=1).fit(X)._recipe(len(X))
+    return resolve(NADE(max_epochs=1), NADE(max_epochs=1).fit(X)._schema, len(X))
 
 
 def searched(start, member_of, *, effort=1.0, n_cells=1):
@@ -187,7 +190,7 @@ def test_no_further_member_may_take_the_whole_budget(start):
     (plan, *_) = (member.plan for member in pool if member.plan.order == "any")
     assert plan.most_work == pytest.approx(130 / 3)
     model = NADE()
-    rows = model._start(X, None)
+    rows = model._initialise(X, None, np.random.default_rng(0))
     data, options = Data.of(model._schema, rows, rows), {"rival": [], "n_threads": 1}
     plan = replace(plan, most_work=1e-9)
     assert len(fit_member(plan, data, deadline=Deadline(np.inf), **options).history) == 1

@@ -57,8 +57,10 @@ def test_a_truncated_damaged_or_newer_file_gets_a_plain_error(tmp_path):
         path.write_bytes(faulty)
         with pytest.raises(InputError, match=r"model\.nade.*truncated or damaged"):
             nadekit.load(path)
-    safetensors.numpy.save_file({}, path, {"nadekit": json.dumps({"format": 99})})
-    with pytest.raises(InputError, match=r"format 99.*Upgrade"):
+    safetensors.numpy.save_file(
+        {}, path, {"nadekit": json.dumps({"format": 99, "written_by": "7.1"})}
+    )
+    with pytest.raises(InputError, match=r"format 99.*Upgrade nadekit to 7\.1"):
         nadekit.load(path)
 
 

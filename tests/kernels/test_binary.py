@@ -143,7 +143,7 @@ def test_the_fast_sampler_draws_what_the_general_one_does(options, n_columns, n_
     seeds = np.random.default_rng(1).integers(2**64, size=203, dtype="u8")
     general = np.full((len(seeds), n_columns), -1, np.int16)
     chain.network.complete(chain.order, general, np.empty((len(seeds), 0)), seeds, None)
-    fast = chain.draw(seeds, None)[0]
+    fast = chain.network.sample(chain.order, seeds, None)[0]
     assert fast.dtype == np.uint8
     np.testing.assert_array_equal(fast, general)
 
@@ -160,4 +160,4 @@ def test_a_sum_that_nears_or_leaves_the_range_of_products_and_returns(weight, se
     seeds = np.random.default_rng(1).integers(2**64, size=3000, dtype="u8")
     general = np.full((len(seeds), 9), -1, np.int16)
     chain.network.complete(chain.order, general, np.empty((len(seeds), 0)), seeds, None)
-    np.testing.assert_array_equal(chain.draw(seeds, None)[0], general)
+    np.testing.assert_array_equal(chain.network.sample(chain.order, seeds, None)[0], general)

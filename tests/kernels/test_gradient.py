@@ -60,7 +60,7 @@ def test_unobserved_cells_add_neither_input_nor_loss():
     chain, rows = random_chain(mixed_frame(), size=0.3, sees_zeros=True, direct=True)
     hidden = np.random.default_rng(0).random(rows.codes.shape) < 0.3
     rows.codes[hidden] = -1
-    rows.values[hidden[:, [column.is_numeric for column in chain.network.columns]]] = np.nan
+    rows.values[hidden[:, [column.is_numeric for column in chain.network.variables]]] = np.nan
     assert_gradient(chain, rows)
 
 

@@ -25,7 +25,7 @@ def test_terms_match_the_twin(options):
 def test_far_outliers_match_the_twin(far):
     chain, rows = random_chain(mixed_frame().select("count", "real"), size=0.3)
     codes, values = rows.take(slice(5))
-    codes[:], values[:] = [column.n_discrete for column in chain.network.columns], far
+    codes[:], values[:] = [column.n_discrete for column in chain.network.variables], far
     expected = reference_terms(chain, codes, values)
     np.testing.assert_allclose(chain.score(codes, values, itemise=True), expected, rtol=1e-4)
 
@@ -35,13 +35,12 @@ def outcomes(column):
     codes, values = np.arange(column.n_discrete), np.full(column.n_discrete, np.nan)
     if not column.is_numeric:
         return codes, values, np.ones(len(codes))
-    values[: len(column.labels)] = column.labels
-    if column.is_counted:
-        x = np.setdiff1d(np.arange(-60_000.0, 60_000) + column.shape["low"], column.labels)
+    values[: column.n_labels] = column.points
+    if column.is_integer:
+        x = np.setdiff1d(np.arange(-60_000.0, 60_000) + column.low, column.points)
         widths = np.ones(len(x))
     else:
-        angle = column.shape["centre"] + column.shape["spread"] * np.linspace(-14, 14, 20_001)
-        x = column.shape["shift"] + column.shape["width"] * np.sinh(angle)
+        x = column.normalisation.denormalise(np.linspace(-14, 14, 20_001))
         widths = np.gradient(x)
     plain = np.full(len(x), column.n_discrete)
     return np.append(codes, plain), np.append(values, x), np.append(np.ones(len(codes)), widths)
@@ -50,7 +49,7 @@ def outcomes(column):
 @pytest.mark.parametrize("name", mixed_frame().columns)
 def test_a_head_sums_to_one_and_is_sampled_as_scored(name):
     chain, _ = random_chain(mixed_frame().select(name), size=0.3)
-    (column,) = chain.network.columns
+    (column,) = chain.network.variables
     codes, x, widths = outcomes(column)
     values = x[:, None][:, : int(column.is_numeric)].copy()
     masses = np.exp(chain.score(codes[:, None].astype(np.int16), values)) * widths
@@ -76,7 +75,7 @@ def test_the_sampler_keeps_and_weighs_observed_cells(options):
     codes, values = rows.take()
     hidden = np.random.default_rng(0).random(codes.shape) < 0.4
     codes[hidden] = -1
-    values[hidden[:, [column.is_numeric for column in chain.network.columns]]] = np.nan
+    values[hidden[:, [column.is_numeric for column in chain.network.variables]]] = np.nan
     weights = chain.network.complete(
         chain.order, codes, values, np.arange(len(codes), dtype="u8"), None, weigh=True
     )

@@ -41,7 +41,7 @@ def hide_cells(chain, rows):
     rows = type(rows).of(*rows.take())
     hidden = np.random.default_rng(0).random(rows.codes.shape) < 0.3
     rows.codes[hidden] = -1
-    rows.values[hidden[:, [column.is_numeric for column in chain.network.columns]]] = np.nan
+    rows.values[hidden[:, [column.is_numeric for column in chain.network.variables]]] = np.nan
     return rows
 
 
@@ -91,7 +91,7 @@ def test_a_column_of_many_labels_does_not_widen_the_rest(device):
 def test_far_outliers(far, device):
     chain, rows = random_chain(mixed_frame().select("count", "real"), size=0.3)
     rows = rows.subset(np.arange(5))
-    rows.codes[:], rows.values[:] = [column.n_discrete for column in chain.network.columns], far
+    rows.codes[:], rows.values[:] = [column.n_discrete for column in chain.network.variables], far
     assert_agreement(chain, rows, device)
 
 

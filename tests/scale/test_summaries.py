@@ -11,7 +11,6 @@ import pytest
 
 from nadekit import DataWarning, InputError
 from nadekit._frames.table import Table
-from nadekit._schema import normalise as numbers
 from nadekit._schema.schema import Schema
 from nadekit._schema.table_summary import TableSummary
 
@@ -47,10 +46,10 @@ def test_many_distinct_values_stay_bounded_and_keep_their_shape():
     found = Schema.from_summary(summary, "value").columns[0]
     exact = Schema.fit(Table(frame), None, "value", np.ones(len(x))).columns[0]
     assert (found.kind, found.labels, found.decimals) == ("spiked", [0], 6)
-    assert (found.shape["low"], found.shape["high"]) == (0, x.max())
+    assert (found.low, found.high) == (0, x.max())
     usual = np.quantile(x, [0.2, 0.5, 0.9, 0.99])
-    assert numbers.warp(found.shape, usual) == pytest.approx(
-        numbers.warp(exact.shape, usual), abs=0.05
+    assert found.normalisation.normalise(usual) == pytest.approx(
+        exact.normalisation.normalise(usual), abs=0.05
     )
 
 

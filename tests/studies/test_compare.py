@@ -9,7 +9,7 @@ from sklearn.utils import Bunch
 
 from nadekit import FVSBN, BernoulliMixture, plots
 from nadekit._errors import InputError
-from nadekit._studies.comparison import comparison_rows, for_reading, split_rows
+from nadekit._studies.comparison import compact_rows, comparison_rows, split_rows
 from nadekit._studies.trials import Trial
 from nadekit._studies.tuning import Search
 
@@ -84,7 +84,7 @@ def test_the_search_chooses_on_validation_rows_and_estimates_are_labelled():
     assert (search.best.settings["n_components"], search.best.settings["smoothing"]) == (32, 10)
     rows = comparison_rows({"mixture": search})
     assert rows[0]["score"] == "AIS estimate"
-    assert for_reading(rows)[0]["test NLL"].endswith("(AIS estimate)")
+    assert compact_rows(rows)[0]["test NLL"].endswith("(AIS estimate)")
     assert "estimate" in search.best.nll_text
 
 

@@ -1,6 +1,5 @@
 """What the command says on standard error, and how it ends."""
 
-import ast
 import functools
 import os
 import re
@@ -15,24 +14,13 @@ from typing import Any
 
 import typer
 
-from nadekit._errors import DataWarning, EstimateWarning, InputError
+from nadekit._errors import DataWarning, EstimateWarning, InputError, Setting
 
 BAD_INPUT = 2
 INTERRUPTED = 130
 
-_TEXT = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_FLAGS = {
-    **{name: f"--{name}" for name in ("missing", "format", "separator", "decimal", "encoding")},
-    "date_order": "--date-order",
-    "order": "--order",
-    "n_hidden": "--hidden",
-    "max_epochs": "--max-epochs",
-}
-_REMEDY = re.compile(
-    rf"\bkinds=\{{(?P<column>{_TEXT}|\d+): '(?P<kind>\w+)'\}}"
-    r"|(?<![\w'\"-])header=(?P<header>True|False)"
-    rf"|(?<![\w'\"-])(?P<option>{'|'.join(_FLAGS)})=(?P<value>{_TEXT}|\d+)"
-)
+# The settings whose flag is not the same name with hyphens.
+_FLAGS = {"n_hidden": "hidden"}
 
 
 def say(message: str) -> None:
@@ -46,9 +34,10 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
 
 
-def as_flags(message: str) -> str:
-    """Restate the remedies that a message gives in Python as the command's flags."""
-    return _REMEDY.sub(_flag, message)
+def as_flags(message: Exception | str) -> str:
+    """A message, with each `Setting` that it recommends restated as the command's flag."""
+    parts = getattr(message, "parts", [message])
+    return "".join(_flag(part) if isinstance(part, Setting) else str(part) for part in parts)
 
 
 def reporting(command: Callable[..., None]) -> Callable[..., None]:
@@ -64,7 +53,7 @@ def reporting(command: Callable[..., None]) -> Callable[..., None]:
                 command(**arguments)
                 sys.stdout.flush()
         except InputError as error:
-            say(f"error: {as_flags(str(error))}")
+            say(f"error: {as_flags(error)}")
             raise typer.Exit(BAD_INPUT) from None
         except BrokenPipeError:
             _discard_output()
@@ -92,25 +81,21 @@ def _tidy_when_terminated() -> Iterator[None]:
         signal.signal(signal.SIGTERM, before)
 
 
-def _flag(remedy: re.Match[str]) -> str:
-    if remedy["header"]:
-        return "--header" if remedy["header"] == "True" else "--no-header"
-    try:
-        value = str(ast.literal_eval(remedy["column"] or remedy["value"]))
-    except (SyntaxError, ValueError):
-        return remedy[0]
-    if remedy["kind"] == "ignore":
-        return f"--ignore {shlex.quote(value)}"
-    if remedy["kind"]:
-        return "--kind " + shlex.quote(f"{value}={remedy['kind']}")
-    return f"{_FLAGS[remedy['option']]} {repr(value) if value in '.,' else shlex.quote(value)}"
+def _flag(setting: Setting) -> str:
+    name, value = _FLAGS.get(setting.name, setting.name).replace("_", "-"), setting.value
+    if isinstance(value, bool):
+        return f"--{name}" if value else f"--no-{name}"
+    if setting.column is not None:
+        column = str(setting.column)
+        name, value = ("ignore", column) if value == "ignore" else ("kind", f"{column}={value}")
+    return f"--{name} {repr(value) if value in ('.', ',') else shlex.quote(str(value))}"
 
 
 def _warning_printer() -> Callable[..., None]:
     said: set[str] = set()
 
     def show(message: Warning | str, *where: Any, **more: Any) -> None:
-        text = as_flags(str(message).replace("\n", " "))
+        text = as_flags(message).replace("\n", " ")
         if text not in said:
             said.add(text)
             say(f"note: {text}")

@@ -122,8 +122,8 @@ def _columns_to_leave_out(table: FileTable, overview: Overview) -> list[str]:
             reason, kind = "it looks like a row ID", "whole"
         else:
             continue
-        remedy = Setting("kinds", kind, name)
-        table.origin.warn(f"left out, as {reason}. To keep it, give {remedy}.", None, name)
+        note = (f"left out, as {reason}. To keep it, give ", Setting("kinds", kind, name), ".")
+        table.origin.warn(note, None, name)
         left_out.append(name)
     return left_out
 

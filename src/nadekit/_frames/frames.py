@@ -98,7 +98,7 @@ def _label_cells(name: Name, series: "nw.Series[Any]", *, parse: bool) -> Cells:
         import polars as pl
 
         text = native.cast(pl.String)
-        labels = [label for label in text.unique().to_list() if label is not None]
+        labels = [it for it in text.unique(maintain_order=True).to_list() if it is not None]
         places = text.cast(pl.Enum(labels)).to_physical()
     index = np.asarray(places)
     if index.dtype.kind == "f":  # Nulls have become NaN.

@@ -194,8 +194,8 @@ class Schema:
         blank = rows.codes == UNOBSERVED
         if self.missing == "refuse":
             row, index = np.argwhere(blank)[0]
-            problem = f"the cell is blank (NaN), which {owner} cannot model."
-            raise CellError(int(row), self.modelled[index].name, problem, ["Fill it, or use NADE."])
+            remedy = [f"{owner} cannot model that: fill it, or use NADE."]
+            raise CellError(int(row), self.modelled[index].name, "the cell is blank (NaN).", remedy)
         names = listing(self.modelled[index].name for index in np.flatnonzero(blank.any(axis=0)))
         news = (
             "had no blanks in training, so its blanks here are taken as unobserved and summed out"

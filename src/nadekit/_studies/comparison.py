@@ -27,11 +27,8 @@ class BinaryColumns:
         try:
             self._checker.fit(train)
         except CellError as error:
-            fault = error.problem.partition("BernoulliMixture")[0].removesuffix(", which ")
-            problem = (
-                f"{fault.rstrip('. ')}. The comparison needs 0 or 1: recode it, or --ignore it."
-            )
-            raise CellError(error.row, error.column, problem) from None
+            remedy = ["The comparison needs 0 or 1: recode it, or --ignore it."]
+            raise CellError(error.row, error.column, error.problem, remedy) from None
         self.train = self.encode(train)
 
     def encode(self, table: TableLike) -> Array:

@@ -66,7 +66,7 @@ class OutlierScorer:
         """Each row's rarity and its clash, in nats: (n, 2).
 
         The clash is the log of a mean, over label columns, of a label's share in its column over
-        its probability in this row: the evidence that one label was drawn independently of the others.
+        its probability in this row: the evidence that a label is independent of the others.
         """
         mixture, starts, is_label = model.mixture, _places(model)[0], _is_label(model)
         scores = np.zeros((len(rows), 2))

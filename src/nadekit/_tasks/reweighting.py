@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nadekit._checks import check_number
-from nadekit._errors import InputError
+from nadekit._errors import InputError, Setting
 from nadekit._estimators import internal
 from nadekit._estimators.nade import NADE
 from nadekit._kernels.hidden import hidden_summary
@@ -68,10 +68,12 @@ def only_order(nade: NADE) -> tuple[ShallowNetwork, Array]:
     if model.any_order:
         raise InputError(
             "reweighting follows one order of the columns, and this NADE was trained in any "
-            "order. Fit it with order='natural'."
+            "order. Fit it with ",
+            Setting("order", "natural"),
+            ".",
         )
     if not network.n_features:
-        raise InputError("this NADE has no hidden units to reweight. Fit it with n_hidden=64.")
+        raise InputError("this NADE has no hidden units to reweight. Fit it with more.")
     return network, model.mixture.components[0].order
 
 

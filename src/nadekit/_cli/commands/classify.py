@@ -96,10 +96,9 @@ def _fit(model: Any, data: "TrainingData", target: str) -> None:
         extra = values[unlabelled] if len(unlabelled) else None
         model.fit(values[labelled], column[labelled].to_numpy(), X_unlabeled=extra)
     except CellError as error:
-        problem = error.problem.removeprefix("in X_unlabeled, ")
-        row = (labelled if problem == error.problem else unlabelled)[error.row]
-        is_label = problem.startswith("Unknown label type")
-        raise table.locate(CellError(row, target if is_label else error.column, problem)) from None
+        error.row = (unlabelled if error.argument == "X_unlabeled" else labelled)[error.row]
+        error.column = target if error.argument == "y" else error.column
+        raise table.locate(error) from None
     say(f"The classes are {listed(model.classes_.tolist())}.")
 
 

@@ -79,7 +79,7 @@ class DateColumn(NumericColumn):
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any], **fields: Any) -> Self:
-        return super().from_dict(stored, step=stored["step"], zone=stored["zone"], **fields)
+        return super().from_dict(stored, step=stored["step"], zone=stored.get("zone"), **fields)
 
     def _numbers(self, cells: Cells) -> Float64:
         return np.floor(self._moments(cells) / self.step)

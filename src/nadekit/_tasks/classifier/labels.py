@@ -44,7 +44,7 @@ def checked_labels(y: Any, n_rows: int, name: str = "y") -> Array:
     ):
         row = int(odd.argmax())
         problem = f"Unknown label type: {labels[row]} is continuous, and not a class."
-        raise CellError(row, name, f"{problem} Group the values into classes.")
+        raise CellError(row, name, problem, ["Group the values into classes."], name)
     return labels
 
 

@@ -109,10 +109,10 @@ class Starter:
             model = self.pretrainer(int(np.count_nonzero(weights)), len(table.names), rng)
             model = fit_pretrainer(model, X, X_val, weights)
         except CellError as error:
-            if error.row < n_labelled or error.problem.startswith("in X_val"):
+            if error.row < n_labelled or error.argument == "X_val":
                 raise
-            problem = f"in X_unlabeled, {error.problem}"
-            raise CellError(error.row - n_labelled, error.column, problem) from None
+            place = (error.row - n_labelled, error.column)
+            raise CellError(*place, error.problem, error.remedy, "X_unlabeled") from None
         return Start(*first_layer(model), model)
 
     def pretrainer(self, n_rows: int, n_columns: int, rng: np.random.Generator) -> Any:
