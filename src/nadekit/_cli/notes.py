@@ -34,9 +34,10 @@ class Notes:
 
     def add(self, caught: list[Warning], n_rows: int) -> None:
         self.n_rows += n_rows
-        counts = {}  # Two questions about the same rows may raise the same warning.
+        counts: dict[Any, int] = {}  # Two questions about the same rows may raise the same warning.
         for warning in caught:
-            opening, ending = getattr(warning, "parts", (str(warning),)), None
+            opening: Any = getattr(warning, "parts", (str(warning),))
+            ending = None
             if found := [at for at, part in enumerate(opening) if isinstance(part, RowCount)]:
                 at = found[0]
                 counts[opening[:at]] = opening[at].count

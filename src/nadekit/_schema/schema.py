@@ -194,8 +194,9 @@ class Schema:
         blank = rows.codes == UNOBSERVED
         if self.missing == "refuse":
             row, index = np.argwhere(blank)[0]
-            remedy = [f"{owner} cannot model that: fill it, or use NADE."]
-            raise CellError(int(row), self.modelled[index].name, "the cell is blank (NaN).", remedy)
+            name = self.modelled[index].name
+            remedy = f"{owner} cannot model that: fill it, or use NADE."
+            raise CellError(int(row), name, "the cell is blank (NaN).", [remedy])
         names = listing(self.modelled[index].name for index in np.flatnonzero(blank.any(axis=0)))
         news = (
             "had no blanks in training, so its blanks here are taken as unobserved and summed out"
