@@ -14,7 +14,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import nadekit
 from nadekit import NADE, RBM, NADEClassifier
 from nadekit._errors import DataWarning, InputError
-from nadekit._tasks.classifier.generative import GenerativeVote, joint_nade
+from nadekit._tasks.classifier.generative import GenerativeVote
 from nadekit._tasks.classifier.labels import held_out
 from nadekit._tasks.classifier.perceptron import CrossEntropy, Examples, Layer, Perceptron, Trainer
 from nadekit._tasks.classifier.pretraining import first_layer
@@ -109,7 +109,9 @@ def test_the_generative_vote_is_bayes_rule(bits, container):
     X, y = np.c_[bits[0][:, :4], bits[1] + np.random.default_rng(0).normal(size=400)], bits[1]
     first = NADE(n_hidden=1, max_epochs=1).fit(X)
     rows, rng = first._encode(container(X)), np.random.default_rng(0)
-    vote = GenerativeVote.fit(joint_nade(400, 8, 10), first._schema, 3, (rows, y), (rows, y), rng)
+    classifier = NADEClassifier(n_hidden=8, max_epochs=10)
+    classifier.classes_ = np.arange(3)
+    vote = GenerativeVote.fit(classifier, first._schema, (rows, y), (rows, y), rng)
     joint = [vote.nade.score_samples(np.c_[np.full(400, it), X]) for it in range(3)]
     log_p = vote.log_probabilities(rows)
     np.testing.assert_allclose(log_p, log_softmax(np.transpose(joint), 1), atol=1e-5)

@@ -10,7 +10,7 @@ from sklearn.frozen import FrozenEstimator
 
 from nadekit import NADE, NADEClassifier, ReweightedFeatures
 from nadekit._kernels.reference import recurrence
-from nadekit._tasks.classifier.starts import Starter
+from nadekit._tasks.classifier.pretraining import initial_layers
 
 D, H = 19, 70  # Neither fills its last vector.
 ROWS = np.r_[np.random.default_rng(0).random((37, D)) < 0.4, np.zeros((1, D)), np.ones((1, D))]
@@ -124,10 +124,9 @@ def test_the_exact_scheme(paper):
 def test_algorithm_2(paper):
     weights = np.arange(1.0, len(ROWS) + 1)
     omega = np.average([paper.unit_weights(v, **SETTINGS) for v in ROWS], 0, weights)  # 20
-    rows = paper.nade._encode(ROWS).weighted(weights)
-    starter = Starter.of(NADEClassifier(init=FrozenEstimator(paper.nade), reweight=SETTINGS))
-    start = starter.start(ROWS, None, None, weights, np.random.default_rng(0))
-    plain, reweighted = start.reweighted(rows, starter.reweightings()).values()
+    classifier = NADEClassifier(init=FrozenEstimator(paper.nade), reweight=SETTINGS)
+    layers = initial_layers(classifier, ROWS, None, None, weights, np.random.default_rng(0))[2]
+    plain, reweighted = layers.values()
     assert_close(plain.W.T, paper.W)
     assert_close(reweighted.c, paper.c * omega)  # 21
     assert_close(reweighted.W.T, omega[:, None] * paper.W)  # 22

@@ -30,7 +30,7 @@ from nadekit._files.members import is_table_name
 from nadekit._files.reading import TEST_ARRAYS
 from nadekit._files.writing import check_table_path, is_parquet
 from nadekit._loading import load
-from nadekit._tasks.wrapping import DensityTask
+from nadekit._tasks.base import DensityTask
 from nadekit._typing import Array, TableLike
 
 

@@ -29,7 +29,6 @@ from nadekit._kernels.general.forward import activate
 from nadekit._typing import Array, Float32, Float64
 
 _GROUP = 32  # Rows that share each tile of W while it is in the cache.
-_NO_TERMS = np.zeros((0, 0))
 
 
 def reweight_units(
@@ -45,37 +44,25 @@ def reweight_units(
     return mean  # type: ignore[no-any-return]
 
 
-def reweight_bit_units(
+def reweight_bits(
     net: Layout,
     parameters: Float32,
     order: Array,
     codes: Array,
+    log_p: Float64 | None,
     settings: tuple[float, ...],
     out: Float64,
 ) -> None:
-    """As `reweight_units`, straight from the bits (n, D). The network must have no alpha."""
-    limits = np.array(settings, np.float32)
-    _bit_features(net, parameters, order, codes, _NO_TERMS, limits, _buffers(net), out)
+    """Write the features of the bits (n, D) into `out`.
 
-
-def reweight_bit_inputs(
-    net: Layout,
-    parameters: Float32,
-    order: Array,
-    codes: Array,
-    log_p: Float64,
-    tau: float,
-    out: Float64,
-) -> None:
-    """Write the per-input scheme's features into `out`. `log_p` (n, D) has the conditionals."""
-    log_p, settings = np.ascontiguousarray(log_p), np.array([tau], np.float32)
-    _bit_features(net, parameters, order, codes, log_p, settings, _buffers(net), out)
-
-
-def _buffers(net: Layout) -> tuple[Array, Float32, Float32]:
+    With the log conditionals `log_p` (n, D), it is the per-input scheme and `settings` is (tau,).
+    Without them it is as `reweight_units`, and the network must have no alpha.
+    """
+    log_p = np.zeros((0, 0)) if log_p is None else np.ascontiguousarray(log_p)
     width = padded(len(net.columns) + 1)
-    sums = aligned_zeros(2, _GROUP, net.n_hidden_tiles * TILE)
-    return np.empty((_GROUP, width), np.int32), np.zeros((_GROUP + 1, width), np.float32), sums
+    events, factors = np.empty((_GROUP, width), np.int32), np.zeros((_GROUP + 1, width), np.float32)
+    buffers = events, factors, aligned_zeros(2, _GROUP, net.n_hidden_tiles * TILE)
+    _bit_features(net, parameters, order, codes, log_p, np.array(settings, "f4"), buffers, out)
 
 
 @subroutine

@@ -2,17 +2,27 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, ClassVar
 
+import numpy as np
+from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
+from nadekit._checks import generator
+from nadekit._errors import InputError
 from nadekit._estimators import internal
 from nadekit._estimators.saving import SavedEstimator, from_dict, to_dict
+from nadekit._estimators.table_model import TableModel
+from nadekit._typing import Seed, TableLike
 
 
 class Task(SavedEstimator):
-    """It takes the tables that NADE takes."""
+    """An estimator that takes the tables that NADE takes."""
+
+    # Fitted attributes that the model file holds as they are, named without the underscore.
+    _saved: ClassVar[tuple[str, ...]] = ()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -29,9 +39,15 @@ class Task(SavedEstimator):
             self._forget()
             raise
 
+    def _export(self) -> dict[str, Any]:
+        return {name: getattr(self, f"{name}_") for name in self._saved}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        vars(self).update({f"{name}_": state[name] for name in self._saved})
+
 
 class NADETask(Task):
-    """It has the setting `nade`, which may be frozen, and keeps the fitted model as `nade_`."""
+    """A task whose setting `nade` may be frozen, and whose fitted model is `nade_`."""
 
     nade: Any
 
@@ -45,12 +61,36 @@ class NADETask(Task):
 
     def _export(self) -> dict[str, Any]:
         # A frozen model is in the file already, as a setting.
-        return {"nade": None if thawed(self.nade) is self.nade_ else to_dict(self.nade_)}
+        tree = None if unfrozen(self.nade) is self.nade_ else to_dict(self.nade_)
+        return {"nade": tree} | super()._export()
 
     def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
         self._adopt(self.nade.estimator if state["nade"] is None else from_dict(state["nade"]))
 
 
-def thawed(setting: Any) -> Any:
-    """The estimator inside a frozen one. Any other setting is left as it is."""
+class DensityTask(NADETask):
+    """The base of the imputer and the outlier detector, whose `nade` may be an ensemble."""
+
+    random_state: Seed
+
+    def _fitted_nade(self, X: TableLike, default: Any, **settings: Any) -> Any:
+        """The model inside a frozen `nade`; or a copy of `nade` or `default`, fitted to X."""
+        given = unfrozen(self.nade)
+        if not isinstance(given, TableModel | None):
+            raise InputError(
+                f"nade must be a NADE or a NADEEnsemble, frozen or not: not {given!r}."
+            )
+        if self._is_frozen:
+            check_is_fitted(given)
+            return given
+        model = clone(default if given is None else given)
+        seed = model.random_state if self.random_state is None else self.random_state
+        # A whole number, so that the fit's random choices can be made again.
+        seed = seed if isinstance(seed, int | np.integer) else int(generator(seed).integers(2**32))
+        return model.set_params(random_state=seed, **settings).fit(X)
+
+
+def unfrozen(setting: Any) -> Any:
+    """The estimator inside a `FrozenEstimator`, or any other setting as it is."""
     return setting.estimator if isinstance(setting, FrozenEstimator) else setting

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
@@ -15,19 +15,19 @@ from nadekit._estimators import internal
 from nadekit._estimators.nade import NADE
 from nadekit._frames.table import Table
 from nadekit._tasks import reweighting
-from nadekit._tasks.base import NADETask, thawed
+from nadekit._tasks.base import NADETask, unfrozen
 from nadekit._tasks.classifier.labels import checked_labels, class_codes, held_out
 from nadekit._tasks.classifier.perceptron import Examples, Layer, Trainer
 from nadekit._tasks.classifier.pretraining import fit_pretrainer
-from nadekit._tasks.reweighting import NO_REWEIGHTING, Reweighting
+from nadekit._tasks.reweighting import Reweighting
 from nadekit._typing import Float64, TableLike
 
 Choices = float | Sequence[float]
 Settings = dict[str, float]
 
-# The classifier that judges each candidate's features, as in the paper's Table 2.
-_JUDGE = Trainer(relu=False, learning_rate=0.01, max_epochs=50, patience=3)
-_JUDGE_HIDDEN, _JUDGE_HELD_OUT = 200, 0.2
+# The classifier that evaluates each candidate's features, as in the paper's Table 2.
+_PROBE = Trainer(relu=False, learning_rate=0.01, max_epochs=50, patience=3)
+_PROBE_HIDDEN, _PROBE_HELD_OUT = 200, 0.2
 
 
 @dataclass(eq=False, repr=False)
@@ -64,9 +64,7 @@ class ReweightedFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NADE
         The scheme's settings in use. It is empty if "no reweighting" was chosen.
     selection_ : list of dict
         Each candidate's `settings` and `validation_error`; empty if there was no choice to make.
-    n_features_in_ : int
-    feature_names_in_ : array of str
-        Only if the columns had names.
+    n_features_in_, feature_names_in_ : as for `NADE`
 
     References
     ----------
@@ -89,6 +87,8 @@ class ReweightedFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NADE
     tau_upper: Choices = 0.67
     tau_lower: Choices = 0.33
     tau: Choices = 0.8
+
+    _saved: ClassVar[tuple[str, ...]] = ("settings", "selection")
 
     def fit(
         self, X: TableLike, y: Any = None, *, X_val: TableLike | None = None, y_val: Any = None
@@ -144,15 +144,13 @@ class ReweightedFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NADE
         return [{}, *candidates] if np.ndim(self.tau) else candidates
 
     def _fitted_nade(self, X: TableLike, X_val: TableLike | None) -> NADE:
-        if not isinstance(thawed(self.nade), NADE):
+        if not isinstance(unfrozen(self.nade), NADE):
             raise InputError(f"nade must be a NADE or a frozen NADE, not {self.nade!r}.")
         model = clone(self.nade)
         if not self._is_frozen and model.activation == "auto":
             model.set_params(activation="sigmoid")
         nade: NADE = fit_pretrainer(model, X, X_val, None)
-        reweighting.only_order(nade)
-        if self.scheme != "hidden":
-            reweighting.check_bits(nade)
+        reweighting.only_order(nade, needs_bits=self.scheme != "hidden")
         return nade
 
     def _features_of(self, X: TableLike) -> Callable[[Settings], Float64]:
@@ -162,12 +160,9 @@ class ReweightedFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NADE
         rows = schema.encode(Table(X), type(self).__name__)
 
         def features(settings: Settings) -> Float64:
-            if "tau" not in settings:
-                units = Reweighting(**settings) if settings else NO_REWEIGHTING
-                return reweighting.features_by_unit(nade, rows, units)
-            if self.scheme == "exact" and not cells:
+            if "tau" in settings and self.scheme == "exact" and not cells:
                 cells.append(nade.score_cells(X)[:, schema.places])
-            return reweighting.features_by_input(nade, rows, settings["tau"], *cells)
+            return reweighting.reweighted_features(nade, rows, settings, *cells)
 
         return features
 
@@ -176,28 +171,16 @@ class ReweightedFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NADE
         seed = int(generator(self.nade_.random_state).integers(2**32))
         of_train = of_valid = self._features_of(X)
         if X_val is None:
-            valid_codes, held = codes, held_out(codes, _JUDGE_HELD_OUT, 0, seed)
+            valid_codes, held = codes, held_out(codes, _PROBE_HELD_OUT, 0, seed)
             kept, held = ~held, held if held.any() else ~held
         else:
             valid_codes = class_codes(checked_labels(y_val, Table(X_val).n_rows, "y_val"), classes)
             kept, held, of_valid = codes >= 0, valid_codes >= 0, self._features_of(X_val)
         for settings in candidates:
-            train, valid = (
-                Examples.of(features(settings).astype(np.float32), labels).subset(chosen)
-                for features, labels, chosen in (
-                    (of_train, codes, kept),
-                    (of_valid, valid_codes, held),
-                )
-            )
+            train = Examples.of(of_train(settings).astype(np.float32), codes).subset(kept)
+            valid = Examples.of(of_valid(settings).astype(np.float32), valid_codes).subset(held)
             rng = np.random.default_rng(seed)
-            start = Layer.random(self._n_features_out, _JUDGE_HIDDEN, rng)
-            error = _JUDGE.train(start, len(classes), train, valid, rng)[0].assess(valid)[0]
+            start = Layer.random(self._n_features_out, _PROBE_HIDDEN, rng)
+            error = _PROBE.train(start, len(classes), train, valid, rng)[0].assess(valid)[0]
             self.selection_.append({"settings": settings, "validation_error": error})
         self.settings_ = min(self.selection_, key=lambda it: it["validation_error"])["settings"]
-
-    def _export(self) -> dict[str, Any]:
-        return super()._export() | {"settings": self.settings_, "selection": self.selection_}
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
-        self.settings_, self.selection_ = state["settings"], state["selection"]

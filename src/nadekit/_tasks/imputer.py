@@ -10,7 +10,7 @@ from nadekit._errors import InputError, listing
 from nadekit._estimators import internal
 from nadekit._estimators.nade import NADE
 from nadekit._frames.table import Table
-from nadekit._tasks.wrapping import DensityTask
+from nadekit._tasks.base import DensityTask
 from nadekit._typing import Seed, TableLike
 
 # Fills stop improving long before the likelihood does.
@@ -36,9 +36,7 @@ class NADEImputer(OneToOneFeatureMixin, TransformerMixin, DensityTask):  # type:
     ----------
     nade_ : NADE or NADEEnsemble
         The fitted model, which also gives random fills and intervals.
-    n_features_in_ : int
-    feature_names_in_ : array of str
-        Only if the columns had names.
+    n_features_in_, feature_names_in_ : as for `NADE`
 
     Examples
     --------
@@ -66,12 +64,8 @@ class NADEImputer(OneToOneFeatureMixin, TransformerMixin, DensityTask):  # type:
         A column that the model leaves out, such as an ID, passes through with its blanks.
         """
         check_is_fitted(self)
-        self._check_columns(Table(X))
-        return self.nade_.impute(X)
-
-    def _check_columns(self, table: Table) -> None:
-        """Later steps, and `set_output`, know the columns by their positions alone."""
-        schema = internal.schema_of(self.nade_)
+        # Later steps, and `set_output`, know the columns by their positions alone.
+        schema, table = internal.schema_of(self.nade_), Table(X)
         if not schema.is_named or table.frame is None:
             schema.locate(table, type(self).__name__)
         elif table.names != schema.names:
@@ -79,3 +73,4 @@ class NADEImputer(OneToOneFeatureMixin, TransformerMixin, DensityTask):  # type:
                 f"X has the columns {listing(table.names, 20)}, and the imputer was fitted on "
                 f"{listing(schema.names, 20)}. Give it those, in that order."
             )
+        return self.nade_.impute(X)

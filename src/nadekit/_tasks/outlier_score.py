@@ -1,7 +1,6 @@
-"""How odd a row is: rare as a whole, or holding a label that clashes with its other cells."""
+"""A row's outlier score, from its rarity and from labels that conflict with its other cells."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -17,10 +16,10 @@ _LEAST_SCALE = 0.25
 
 @dataclass
 class OutlierScorer:
-    """What ordinary rows are like. Each column's codes lie end to end in the first two tables."""
+    """Statistics of ordinary rows. The first two arrays hold each column's codes, end to end."""
 
     log_shares: Float64  # Of each label in its column.
-    log_units: Float64  # Takes the units out of a density, so that it can stand beside a mass.
+    log_units: Float64  # Removes a density's units, to make it comparable with a mass.
     usual_terms: Float64  # Each column's mean share of a row's score.
     centres: Float64  # Of the two raw scores.
     scales: Float64
@@ -29,7 +28,7 @@ class OutlierScorer:
     def measure(
         cls, model: FittedModel, rows: Rows, held_out: Rows, n_threads: int
     ) -> "OutlierScorer":
-        schema, (starts, sizes) = model.schema, _places(model)
+        schema, (starts, sizes) = model.schema, _code_ranges(model)
         counts, log_units, numbers = np.full(sizes.sum(), 0.5), np.zeros(sizes.sum()), []
         for codes, values in map(rows.take, rows.slices()):
             counts += np.bincount((codes + starts)[codes != UNOBSERVED], minlength=len(counts))
@@ -53,22 +52,20 @@ class OutlierScorer:
         found.scales = np.maximum((high - found.centres) / np.log(5), _LEAST_SCALE)
         return found
 
-    def to_dict(self) -> dict[str, Any]:
-        keys = ("log_shares", "log_units", "usual_terms", "centres", "scales")
-        return {key: getattr(self, key) for key in keys}
-
     def outlier_score(self, model: FittedModel, rows: Rows, n_threads: int) -> Float64:
         """A smooth maximum of the two raw scores, each on the scale of ordinary rows."""
-        rarity, clash = ((self._raw_scores(model, rows, n_threads) - self.centres) / self.scales).T
-        return np.logaddexp(rarity, clash) if _is_label(model).any() else rarity  # type: ignore[no-any-return]
+        rarity, conflict = (
+            (self._raw_scores(model, rows, n_threads) - self.centres) / self.scales
+        ).T
+        return np.logaddexp(rarity, conflict) if _is_label(model).any() else rarity  # type: ignore[no-any-return]
 
     def _raw_scores(self, model: FittedModel, rows: Rows, n_threads: int) -> Float64:
-        """Each row's rarity and its clash, in nats: (n, 2).
+        """Each row's rarity and its conflict, in nats: (n, 2).
 
-        The clash is the log of a mean, over label columns, of a label's share in its column over
-        its probability in this row: the evidence that a label is independent of the others.
+        The conflict is the log of a mean, over label columns, of a label's share in its column
+        over its probability in this row: the evidence that a label is independent of the others.
         """
-        mixture, starts, is_label = model.mixture, _places(model)[0], _is_label(model)
+        mixture, starts, is_label = model.mixture, _code_ranges(model)[0], _is_label(model)
         scores = np.zeros((len(rows), 2))
         summed_out = score(model, rows, n_threads) if rows.has_unobserved() else None
 
@@ -95,7 +92,7 @@ def _is_label(model: FittedModel) -> Array:
     return np.array([not column.is_numeric for column in model.schema.variables])
 
 
-def _places(model: FittedModel) -> tuple[Indices, Indices]:
+def _code_ranges(model: FittedModel) -> tuple[Indices, Indices]:
     """Where each column's codes start, and how many it has."""
     sizes = np.array([column.n_discrete + column.is_numeric for column in model.schema.variables])
     return sizes.cumsum() - sizes, sizes

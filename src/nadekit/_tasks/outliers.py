@@ -13,8 +13,8 @@ from nadekit._estimators import internal
 from nadekit._estimators.nade import NADE
 from nadekit._frames.table import Table
 from nadekit._rows import Rows
+from nadekit._tasks.base import DensityTask
 from nadekit._tasks.outlier_score import OutlierScorer
-from nadekit._tasks.wrapping import DensityTask
 from nadekit._threads import thread_count
 from nadekit._typing import Float64, Indices, Seed, TableLike
 
@@ -24,7 +24,7 @@ _TIE = 1e-3
 
 
 class NADEOutlierDetector(OutlierMixin, DensityTask):  # type: ignore[misc]
-    """Flag rows that are rare as a whole, or that hold a label which clashes with their others.
+    """Flag rows that are rare as a whole, or that hold a label in conflict with their others.
 
     It takes any mixture of labels, numbers, dates and blanks, with no preprocessing. As in
     scikit-learn, `predict` gives -1 for an outlier and 1 for any other row.
@@ -37,20 +37,18 @@ class NADEOutlierDetector(OutlierMixin, DensityTask):  # type: ignore[misc]
         then all rows given to `fit` calibrate, so they should be new to it.
     contamination : "auto" or float in (0, 0.5]
         A number is the share of the rows given to `fit` that are flagged. "auto" flags what is
-        odder than 99% of the held-out rows, and so about 1% of new, ordinary rows. With n held-out
-        rows, that share is at least 2 / (n + 1).
+        less usual than 99% of the held-out rows, and so about 1% of new, ordinary rows. With n
+        held-out rows, that share is at least 2 / (n + 1).
     random_state : int, Generator or RandomState, optional
         Seeds the fit, in place of the model's own seed. Scores are always repeatable.
 
     Attributes
     ----------
     nade_ : NADE or NADEEnsemble
-        Its `explain` says which cells of a row are odd, and its `score_samples` gives log p.
+        Its `explain` says which cells of a row are unusual, and `score_samples` gives log p.
     offset_ : float
         The score below which a row is an outlier.
-    n_features_in_ : int
-    feature_names_in_ : array of str
-        Only if the columns had names.
+    n_features_in_, feature_names_in_ : as for `NADE`
 
     Examples
     --------
@@ -96,7 +94,7 @@ class NADEOutlierDetector(OutlierMixin, DensityTask):  # type: ignore[misc]
         return self
 
     def score_samples(self, X: TableLike) -> Float64:
-        """A score for each row, which is lower for an odder one.
+        """A score for each row, which is lower for a more unusual one.
 
         It has no units, and does not depend on those of the columns. It is no log probability:
         docs/guide/outliers.md defines it. Unobserved cells count neither for a row nor against it.
@@ -115,17 +113,17 @@ class NADEOutlierDetector(OutlierMixin, DensityTask):  # type: ignore[misc]
         return np.where(self.decision_function(X) < 0, -1, 1)
 
     def tail_percentile(self, X: TableLike) -> Float64:
-        """For each row, the percentage of ordinary rows that are at least as odd.
+        """For each row, the percentage of ordinary rows that are at least as unusual.
 
         It is an estimate from the n held-out rows, and is never below 100 / (n + 1). Of new rows
         like those, about p% get p or less. Under 20 rows, none are held out and it is too low.
         """
         scores = self.score_samples(X)
-        n_as_odd = np.searchsorted(self._calibration, scores + _TIE, side="right")
-        return 100 * (n_as_odd + 1) / (len(self._calibration) + 1)
+        n_below = np.searchsorted(self._calibration, scores + _TIE, side="right")
+        return 100 * (n_below + 1) / (len(self._calibration) + 1)
 
     def _export(self) -> dict[str, Any]:
-        own = {"yardstick": self._scorer.to_dict(), "calibration": self._calibration}
+        own = {"yardstick": vars(self._scorer), "calibration": self._calibration}
         return super()._export() | own | {"offset": self.offset_}
 
     def _restore(self, state: dict[str, Any]) -> None:

@@ -1,7 +1,7 @@
 """Wang and Wu's (2018) reweighting, applied to a fitted NADE, which it never changes."""
 
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +11,11 @@ from nadekit._errors import InputError, Setting
 from nadekit._estimators import internal
 from nadekit._estimators.nade import NADE
 from nadekit._kernels.hidden import hidden_summary
-from nadekit._kernels.reweight import reweight_bit_inputs, reweight_bit_units, reweight_units
+from nadekit._kernels.reweight import reweight_bits, reweight_units
 from nadekit._networks.shallow.network import ShallowNetwork
 from nadekit._rows import UNOBSERVED, Rows
 from nadekit._threads import for_each_slice, thread_count
-from nadekit._typing import Array, Float32, Float64
+from nadekit._typing import Array, Float64
 
 
 class Reweighting(NamedTuple):
@@ -34,6 +34,7 @@ class Reweighting(NamedTuple):
 NO_REWEIGHTING = Reweighting(1.0, 1.0)
 # The paper's best for features, its best for initialisation, and a milder one from its Table 6.
 PAPER_SETTINGS = (Reweighting(), Reweighting(0.3, 1.7), Reweighting(0.8, 1.2, 0.73, 0.27))
+_BIT_SCHEMES = "the schemes 'input' and 'exact'"
 
 
 def expand_grid(grid: Mapping[str, Any]) -> list[Reweighting]:
@@ -58,11 +59,11 @@ def expand_grid(grid: Mapping[str, Any]) -> list[Reweighting]:
 
 
 def with_no_reweighting(candidates: Any) -> list[Reweighting]:
-    """It comes first, so that it wins a tie."""
+    """The candidates, with "no reweighting" first so that it wins a tie."""
     return [NO_REWEIGHTING, *(it for it in candidates if it[:2] != NO_REWEIGHTING[:2])]
 
 
-def only_order(nade: NADE) -> tuple[ShallowNetwork, Array]:
+def only_order(nade: NADE, *, needs_bits: bool = False) -> tuple[ShallowNetwork, Array]:
     """The network and its one order. A NADE that cannot be reweighted is an error."""
     model, network = internal.model_of(nade), internal.network_of(nade)
     if model.any_order:
@@ -74,83 +75,62 @@ def only_order(nade: NADE) -> tuple[ShallowNetwork, Array]:
         )
     if not network.n_features:
         raise InputError("this NADE has no hidden units to reweight. Fit it with more.")
+    if needs_bits and not _is_binary(nade):
+        raise InputError(
+            f"{_BIT_SCHEMES} need a NADE of complete binary data. Use scheme='hidden'."
+        )
     return network, model.mixture.components[0].order
 
 
-def features_by_unit(nade: NADE, rows: Rows, settings: Reweighting) -> Float64:
-    """Algorithm 1."""
-    network, order = only_order(nade)
+def reweighted_features(
+    nade: NADE, rows: Rows, settings: Mapping[str, float], cells: Float64 | None = None
+) -> Float64:
+    """The features of Algorithm 1 or, if `settings` has tau, those of equations 8 to 12.
+
+    The latter use the log conditionals `cells`, or by default the chain rule's.
+    """
+    tau = settings.get("tau")
+    network, order = only_order(nade, needs_bits=tau is not None)
+    net, parameters = network.layout, network.parameters
+    by_unit = Reweighting(**settings) if settings and tau is None else NO_REWEIGHTING
     features = np.empty((len(rows), network.n_features))
-    net, is_quick = network.layout, _is_binary(nade) and not network.layout.rescale
+    uses_bit_kernel = _is_binary(nade) and not net.rescale
 
     def work(part: slice) -> None:
-        if is_quick:
-            weights, bits = network.parameters, rows.take(part)[0]
-            reweight_bit_units(net, weights, order, bits, settings, features[part])
+        codes, values = rows.take(part)
+        if tau is not None:
+            if codes.min() == UNOBSERVED:
+                raise InputError(f"{_BIT_SCHEMES} take no blanks. Use scheme='hidden'.")
+            if cells is None:
+                log_p = network.log_prob(order, codes, values, itemise=True)
+            else:
+                log_p = cells[part]
+            reweight_bits(net, parameters, order, codes, log_p, (tau,), features[part])
+        elif uses_bit_kernel:
+            reweight_bits(net, parameters, order, codes, None, by_unit, features[part])
         else:
-            _reweight(nade, rows, part, settings, features[part])
+            summary = hidden_summary(net, parameters, order, codes, values, mean=True)
+            reweight_units(summary, by_unit, net.relu, features[part])
 
-    _in_slices(nade, rows, work)
+    internal.model_of(nade).mixture.in_slices(work, len(rows), thread_count(nade.n_jobs))
     return features
 
 
 def mean_unit_weights(nade: NADE, rows: Rows, settings: Reweighting) -> Float64:
     """Equation 20: each hidden unit's weight, averaged over the rows."""
-    sums = {}
+    network, order = only_order(nade)
+    net, sums = network.layout, {}
 
     def work(part: slice) -> None:
-        unwanted = np.empty((part.stop - part.start, internal.network_of(nade).n_features))
-        sums[part.start] = rows.weights[part] @ _reweight(nade, rows, part, settings, unwanted)
+        summary = hidden_summary(net, network.parameters, order, *rows.take(part), mean=True)
+        unused = np.empty((part.stop - part.start, network.n_features))
+        sums[part.start] = rows.weights[part] @ reweight_units(summary, settings, net.relu, unused)
 
     # Slices of one size, so that the order of the additions does not depend on the threads.
     for_each_slice(work, len(rows), 256, thread_count(nade.n_jobs))
     return np.asarray(sum(sums[start] for start in sorted(sums)) / rows.weights.sum())
 
 
-def features_by_input(nade: NADE, rows: Rows, tau: float, cells: Float64 | None = None) -> Float64:
-    """Equations 8 to 12, from the log conditionals `cells`, or else from the chain rule's."""
-    network, order = only_order(nade)
-    net, weights = network.layout, network.parameters
-    check_bits(nade)
-    features = np.empty((len(rows), network.n_features))
-
-    def work(part: slice) -> None:
-        codes, values = rows.take(part)
-        _refuse_blanks(codes)
-        log_p = (
-            network.log_prob(order, codes, values, itemise=True) if cells is None else cells[part]
-        )
-        reweight_bit_inputs(net, weights, order, codes, log_p, tau, features[part])
-
-    _in_slices(nade, rows, work)
-    return features
-
-
-def check_bits(nade: NADE) -> None:
-    if not _is_binary(nade):
-        raise InputError(
-            "the schemes 'input' and 'exact' need a NADE of complete binary data. "
-            "Use scheme='hidden'."
-        )
-
-
 def _is_binary(nade: NADE) -> bool:
-    return (
-        internal.schema_of(nade).is_binary and not internal.network_of(nade).architecture.sees_zeros
-    )
-
-
-def _refuse_blanks(codes: Array) -> None:
-    if codes.min() == UNOBSERVED:
-        raise InputError("the schemes 'input' and 'exact' take no blanks. Use scheme='hidden'.")
-
-
-def _reweight(nade: NADE, rows: Rows, part: slice, settings: Reweighting, out: Float64) -> Float32:
-    network, order = only_order(nade)
-    net, parameters = network.layout, network.parameters
-    summary = hidden_summary(net, parameters, order, *rows.take(part), mean=True)
-    return reweight_units(summary, settings, net.relu, out)
-
-
-def _in_slices(nade: NADE, rows: Rows, work: Callable[[slice], object]) -> None:
-    internal.model_of(nade).mixture.in_slices(work, len(rows), thread_count(nade.n_jobs))
+    sees_zeros = internal.network_of(nade).architecture.sees_zeros
+    return internal.schema_of(nade).is_binary and not sees_zeros

@@ -20,7 +20,7 @@ from nadekit._studies.papers.wang_published import ERRORS
 from nadekit._studies.tables import Row, with_margin
 from nadekit._studies.workspace import Workspace
 from nadekit._tasks.classifier.estimator import NADEClassifier
-from nadekit._tasks.classifier.starts import Starter
+from nadekit._tasks.classifier.pretraining import make_pretrainer
 from nadekit._typing import Array
 
 _LOGISTIC_C = (0.01, 0.1, 1.0, 10.0)
@@ -85,9 +85,7 @@ def _curves(work: Workspace, data: Bunch) -> dict[str, Array]:
     """Each model's errors, as (label counts, draws). No model sees the validation labels."""
     # The labelled and unlabelled rows are the training split in every draw, so pretrain once.
     n_rows, n_columns = data.train.shape
-    pretrainer = Starter.of(NADEClassifier()).pretrainer(
-        n_rows, n_columns, np.random.default_rng(0)
-    )
+    pretrainer = make_pretrainer(NADEClassifier(), n_rows, n_columns, np.random.default_rng(0))
     nade = FrozenEstimator(work.fit(pretrainer, data)[0])
     curves: dict[str, Array] = {}
     for index, count in enumerate(_LABEL_COUNTS):

@@ -1,8 +1,7 @@
-"""The classifier's networks: which rows each sees, and the choices that the first one makes."""
+"""The classifier's networks: the rows that each trains on, and their mean prediction."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,26 +9,16 @@ from scipy.special import logsumexp
 
 from nadekit._tasks.classifier.labels import held_out
 from nadekit._tasks.classifier.perceptron import Examples, Layer, Perceptron, Trainer
-from nadekit._tasks.reweighting import NO_REWEIGHTING, Reweighting
 from nadekit._typing import Float64, Indices
 
 
 class Member(NamedTuple):
-    """`error` and `loss` are on the rows that stopped it."""
+    """A trained network, with its error rate and loss on its validation rows."""
 
     network: Perceptron
     error: float
     loss: float
     n_epochs: int
-
-
-class Committee(NamedTuple):
-    """`errors` has the first member's validation error under each reweighting that was tried."""
-
-    members: list[Member]
-    input_dropout: float
-    reweighting: Reweighting
-    errors: dict[Reweighting, float]
 
 
 @dataclass(frozen=True)
@@ -57,32 +46,6 @@ class LabelledData:
             start = Layer.random(train.inputs.shape[1], start, rng)
         network, history = trainer.train(start, self.n_classes, train, valid, rng)
         return Member(network, *network.assess(valid), len(history))
-
-
-def train_committee(
-    lessons: LabelledData,
-    trainer: Trainer,
-    n_members: int,
-    input_dropouts: Sequence[float],
-    starts: Mapping[Reweighting, Layer | int],
-) -> Committee:
-    """The first member chooses the input dropout and then the start. The others follow it."""
-    by_rate = {
-        rate: lessons.train_member(0, replace(trainer, input_dropout=rate), starts[NO_REWEIGHTING])
-        for rate in input_dropouts
-    }
-    rate = min(by_rate, key=lambda it: by_rate[it].loss)
-    trainer = replace(trainer, input_dropout=rate)
-    by_start = {
-        settings: by_rate[rate]
-        if settings == NO_REWEIGHTING
-        else lessons.train_member(0, trainer, start)
-        for settings, start in starts.items()
-    }
-    errors = {settings: member.error for settings, member in by_start.items()}
-    best = min(errors, key=errors.__getitem__)
-    others = [lessons.train_member(member, trainer, starts[best]) for member in range(1, n_members)]
-    return Committee([by_start[best], *others], rate, best, errors)
 
 
 def mean_vote(networks: list[Perceptron], inputs: Any) -> Float64:

@@ -1,7 +1,7 @@
 """A neural-network classifier whose hidden layer starts from a density model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,18 +16,13 @@ from nadekit._rows import Rows
 from nadekit._schema.kinds import Kinds
 from nadekit._schema.schema import Schema
 from nadekit._tasks.base import Task
-from nadekit._tasks.classifier.committee import Committee, LabelledData, mean_vote, train_committee
-from nadekit._tasks.classifier.generative import (
-    MOST_CLASSES,
-    MOST_COLUMNS,
-    GenerativeVote,
-    joint_nade,
-)
+from nadekit._tasks.classifier.committee import LabelledData, mean_vote
+from nadekit._tasks.classifier.generative import MOST_CLASSES, MOST_COLUMNS, GenerativeVote
 from nadekit._tasks.classifier.inputs import Inputs
 from nadekit._tasks.classifier.labels import checked_labels, class_codes
 from nadekit._tasks.classifier.perceptron import Examples, Layer, Perceptron, Trainer
-from nadekit._tasks.classifier.starts import Starter
-from nadekit._tasks.reweighting import Reweighting
+from nadekit._tasks.classifier.pretraining import check_init, initial_layers
+from nadekit._tasks.reweighting import NO_REWEIGHTING, Reweighting
 from nadekit._typing import Array, Float64, Indices, Seed, TableLike
 
 _INPUT_DROPOUTS = (0.0, 0.2)
@@ -74,9 +69,7 @@ class NADEClassifier(ClassifierMixin, Task):  # type: ignore[misc]
     validation_fraction : float
         The share of each class held out when `fit` gets no `X_val`. Each member holds out
         different rows. If there are none to spare, the training rows validate too.
-    kinds : str or dict, optional
-        As for `NADE`.
-    random_state, n_jobs, verbose : as for `NADE`
+    kinds, random_state, n_jobs, verbose : as for `NADE`
         Threads serve the NADEs. Members are trained in turn, on one thread.
 
     Attributes
@@ -94,9 +87,7 @@ class NADEClassifier(ClassifierMixin, Task):  # type: ignore[misc]
         With `reweight`, each candidate's `settings` and `validation_error`.
     n_iter_ : int
         The most epochs that a member ran.
-    n_features_in_ : int
-    feature_names_in_ : array of str
-        Only if the columns had names.
+    n_features_in_, feature_names_in_ : as for `NADE`
 
     Examples
     --------
@@ -125,6 +116,10 @@ class NADEClassifier(ClassifierMixin, Task):  # type: ignore[misc]
     verbose: int = 0
 
     _private: ClassVar[tuple[str, ...]] = ("_inputs", "_members", "_vote")
+    _saved: ClassVar[tuple[str, ...]] = (
+        *("generative_share", "input_dropout", "validation_error"),
+        *("reweighting", "selection", "n_iter"),
+    )
 
     def fit(
         self,
@@ -144,7 +139,7 @@ class NADEClassifier(ClassifierMixin, Task):  # type: ignore[misc]
         y : array of shape (n_rows,)
             Text, booleans or whole numbers.
         X_val, y_val : like X and y, optional
-            Rows that decide when to stop, and settle every choice.
+            Rows that decide when to stop, and choose every setting.
         X_unlabeled : like X, optional
             More rows for the pretraining, each with the mean weight. A frozen or random `init`
             has no pretraining, and refuses them.
@@ -152,8 +147,7 @@ class NADEClassifier(ClassifierMixin, Task):  # type: ignore[misc]
             Relative weights of the rows. A row of weight 0 plays no part.
         """
         with self._fitting():
-            starter = Starter.of(self)
-            starter.check(X_unlabeled is not None)
+            check_init(self, X_unlabeled is not None)
             self._check_settings()
             if (X_val is None) != (y_val is None):
                 raise InputError("only one of X_val and y_val was given. Give both or neither.")
@@ -165,11 +159,14 @@ class NADEClassifier(ClassifierMixin, Task):  # type: ignore[misc]
             if X_val is not None:
                 given = checked_labels(y_val, Table(X_val).n_rows, "y_val")
                 given = class_codes(given, self.classes_)
-            start = starter.start(X, X_val, X_unlabeled, weights, rng)
-            self._adopt(start.inputs)
-            rows = self._inputs.rows(X, type(self).__name__).weighted(weights)
-            valid = None if given is None else self._validation(X_val, given)
-            self._train(start.reweighted(rows, starter.reweightings()), (rows, classes), valid, rng)
+            inputs, rows, starts = initial_layers(self, X, X_val, X_unlabeled, weights, rng)
+            self._adopt(inputs)
+            valid = None
+            if given is not None:
+                with naming("X_val"):
+                    valid_rows = inputs.rows(X_val, type(self).__name__)
+                valid = valid_rows.subset(np.flatnonzero(given >= 0)), given[given >= 0]
+            self._train(starts, (rows, classes), valid, rng)
         return self
 
     def predict_log_proba(self, X: TableLike) -> Float64:
@@ -207,12 +204,6 @@ class NADEClassifier(ClassifierMixin, Task):  # type: ignore[misc]
         self._inputs = inputs
         self._adopt_columns(inputs.schema)
 
-    def _validation(self, X_val: TableLike, classes: Indices) -> Labelled:
-        with naming("X_val"):
-            rows = self._inputs.rows(X_val, type(self).__name__)
-        known = np.flatnonzero(classes >= 0)
-        return rows.subset(known), classes[known]
-
     def _train(
         self,
         starts: dict[Reweighting, Layer | int],
@@ -224,48 +215,51 @@ class NADEClassifier(ClassifierMixin, Task):  # type: ignore[misc]
             return Examples(self._inputs.matrix(rows), classes, rows.weights)
 
         given, seed = None if valid is None else examples(*valid), int(rng.integers(2**32))
-        lessons = LabelledData(
-            examples(*train), given, len(self.classes_), self.validation_fraction, seed
-        )
+        n_classes, schema = len(self.classes_), self._schema
+        data = LabelledData(examples(*train), given, n_classes, self.validation_fraction, seed)
+        self._train_members(data, starts)
+
+        self._vote, self.generative_share_ = None, 0.0
+        is_small = len(schema.modelled) <= MOST_COLUMNS and n_classes <= MOST_CLASSES
+        if not (is_small if self.generative == "auto" else self.generative):
+            return
+        networks = self._members
+        if valid is None:  # Only the first member has not learned from the rows that it held out.
+            (rows, classes), networks = train, networks[:1]
+            train, valid = ((rows.subset(it), classes[it]) for it in data.split(0))
+        vote = GenerativeVote.fit(self, schema, train, valid, rng)
+        vote = vote.with_best_share(mean_vote(networks, self._inputs.matrix(valid[0])), *valid)
+        self._vote, self.generative_share_ = vote if vote.share else None, vote.share
+
+    def _train_members(self, data: LabelledData, starts: dict[Reweighting, Layer | int]) -> None:
+        """The first member chooses the input dropout and then the start. The others use those."""
         shared = ("learning_rate", "weight_decay", "max_epochs", "patience", "dropout")
         settings = {name: getattr(self, name) for name in shared}
         trainer = Trainer(relu=self._inputs.layout.relu, verbose=self.verbose > 0, **settings)
         rates = _INPUT_DROPOUTS if self.input_dropout == "auto" else [float(self.input_dropout)]
-        self._keep(train_committee(lessons, trainer, self.n_members, rates, starts))
+        by_rate = {
+            rate: data.train_member(0, replace(trainer, input_dropout=rate), starts[NO_REWEIGHTING])
+            for rate in rates
+        }
+        self.input_dropout_ = min(by_rate, key=lambda it: by_rate[it].loss)
+        trainer = replace(trainer, input_dropout=self.input_dropout_)
+        by_start = {NO_REWEIGHTING: by_rate[self.input_dropout_]}
+        by_start |= {it: data.train_member(0, trainer, starts[it]) for it in list(starts)[1:]}
+        best = min(by_start, key=lambda it: by_start[it].error)
+        members = [by_start[best]]
+        members += [data.train_member(it, trainer, starts[best]) for it in range(1, self.n_members)]
 
-        judges = self._members
-        if valid is None:  # Only the first member has not learned from the rows that it held out.
-            (rows, classes), judges = train, judges[:1]
-            train, valid = ((rows.subset(it), classes[it]) for it in lessons.split(0))
-        self._vote = self._generative_vote(train, valid, judges, rng)
-        self.generative_share_ = self._vote.share if self._vote else 0.0
-
-    def _keep(self, committee: Committee) -> None:
-        self._members = [member.network for member in committee.members]
+        self._members = [member.network for member in members]
         for network in self._members:  # No row has trained these weights as inputs.
             network.weights["W"][self._inputs.of_unseen_labels] = 0
-        self.validation_error_ = float(np.mean([member.error for member in committee.members]))
-        self.n_iter_ = max(member.n_epochs for member in committee.members)
-        self.input_dropout_ = committee.input_dropout
-        self.reweighting_ = committee.reweighting.as_settings()
+        self.validation_error_ = float(np.mean([member.error for member in members]))
+        self.n_iter_ = max(member.n_epochs for member in members)
+        self.reweighting_ = best.as_settings()
         self.selection_ = [
-            {"settings": settings.as_settings(), "validation_error": error}
-            for settings, error in committee.errors.items()
-            if len(committee.errors) > 1
+            {"settings": candidate.as_settings(), "validation_error": member.error}
+            for candidate, member in by_start.items()
+            if len(by_start) > 1
         ]
-
-    def _generative_vote(
-        self, train: Labelled, valid: Labelled, judges: list[Perceptron], rng: np.random.Generator
-    ) -> GenerativeVote | None:
-        schema, n_classes = self._schema, len(self.classes_)
-        is_small = len(schema.modelled) <= MOST_COLUMNS and n_classes <= MOST_CLASSES
-        if not (is_small if self.generative == "auto" else self.generative):
-            return None
-        nade = joint_nade(len(train[0]), self.n_hidden, self.max_epochs)
-        nade.set_params(n_jobs=self.n_jobs, verbose=self.verbose)
-        vote = GenerativeVote.fit(nade, schema, n_classes, train, valid, rng)
-        vote = vote.weighed_against(mean_vote(judges, self._inputs.matrix(valid[0])), *valid)
-        return vote if vote.share else None
 
     def _export(self) -> dict[str, Any]:
         return {
@@ -274,21 +268,14 @@ class NADEClassifier(ClassifierMixin, Task):  # type: ignore[misc]
             "class_dtype": self.classes_.dtype.str,
             "members": [member.weights for member in self._members],
             "generative": self._vote and to_dict(self._vote.nade),
-            "generative_share": self.generative_share_,
-            "input_dropout": self.input_dropout_,
-            "validation_error": self.validation_error_,
-            "reweighting": self.reweighting_,
-            "selection": self.selection_,
-            "n_iter": self.n_iter_,
+            **super()._export(),
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
         self._adopt(Inputs.from_dict(state["inputs"]))
         self.classes_ = np.array(state["classes"], state["class_dtype"])
         net, n_classes = self._inputs.layout, len(self.classes_)
         self._members = [Perceptron.checked(it, net, n_classes) for it in state["members"]]
-        joint, self.generative_share_ = state["generative"], state["generative_share"]
+        joint = state["generative"]
         self._vote = joint and GenerativeVote(from_dict(joint), self.generative_share_)
-        self.input_dropout_ = state["input_dropout"]
-        self.validation_error_, self.n_iter_ = state["validation_error"], state["n_iter"]
-        self.reweighting_, self.selection_ = state["reweighting"], state["selection"]

@@ -1,6 +1,7 @@
 """Classification by Bayes' rule, from a NADE that models the label as its first column."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -22,22 +23,6 @@ _SHARES = np.linspace(0, 0.5, 6)
 _ROW_VISITS = 300_000
 
 
-def joint_nade(n_rows: int, n_hidden: int, max_epochs: int) -> NADE:
-    """The NADE for `GenerativeVote.fit`. Its direct weights from the label are naive Bayes."""
-    return NADE(
-        n_hidden=min(n_hidden, 256),
-        activation="sigmoid",
-        direct=True,
-        order="natural",
-        learning_rate=0.01,
-        weight_decay=0.02,
-        l1=0.5,
-        batch_size=32 if n_rows < 10_000 else 64,
-        max_epochs=min(max(_ROW_VISITS // n_rows, 2), max_epochs),
-        patience=3,
-    )
-
-
 @dataclass(frozen=True)
 class GenerativeVote:
     """p(class | row) from the exact p(class, row), and the share of the vote that it has."""
@@ -48,30 +33,37 @@ class GenerativeVote:
     @classmethod
     def fit(
         cls,
-        nade: NADE,
+        classifier: Any,
         schema: Schema,
-        n_classes: int,
         train: tuple[Rows, Indices],
         valid: tuple[Rows, Indices],
         rng: np.random.Generator,
     ) -> "GenerativeVote":
-        """Fit `nade` to rows that `schema` encoded, each beside its class."""
-        label = CategoricalColumn("class", "integer", labels=list(range(n_classes)))
-        labelled = replace(schema, columns=[label, *schema.columns])
-        internal.fit_source(
-            nade, EncodedSource(labelled, _labelled(*train), _labelled(*valid)), rng
+        """Fit a NADE to rows that `schema` encoded, each beside its class."""
+        nade = NADE(
+            n_hidden=min(classifier.n_hidden, 256),
+            activation="sigmoid",
+            direct=True,  # The direct weights from the label are naive Bayes.
+            order="natural",
+            learning_rate=0.01,
+            weight_decay=0.02,
+            l1=0.5,
+            batch_size=32 if len(train[0]) < 10_000 else 64,
+            max_epochs=min(max(_ROW_VISITS // len(train[0]), 2), classifier.max_epochs),
+            patience=3,
+            n_jobs=classifier.n_jobs,
+            verbose=classifier.verbose,
         )
+        label = CategoricalColumn("class", "integer", labels=list(range(len(classifier.classes_))))
+        schema = replace(schema, columns=[label, *schema.columns])
+        internal.fit_source(nade, EncodedSource(schema, _labelled(*train), _labelled(*valid)), rng)
         return cls(nade)
-
-    @property
-    def n_classes(self) -> int:
-        return len(internal.schema_of(self.nade).columns[0].labels)
 
     def log_probabilities(self, rows: Rows) -> Float64:
         mixture, n_threads = internal.model_of(self.nade).mixture, thread_count(self.nade.n_jobs)
         joint = [
             mixture.score(_labelled(rows, np.full(len(rows), it)), n_threads)
-            for it in range(self.n_classes)
+            for it in internal.schema_of(self.nade).columns[0].labels
         ]
         return np.asarray(log_softmax(np.transpose(joint), axis=1))
 
@@ -79,7 +71,7 @@ class GenerativeVote:
         """The log of the weighted mean of its probabilities and exp(`others`)."""
         return _pool(others, self.log_probabilities(rows), self.share)
 
-    def weighed_against(self, others: Float64, rows: Rows, classes: Indices) -> "GenerativeVote":
+    def with_best_share(self, others: Float64, rows: Rows, classes: Indices) -> "GenerativeVote":
         """With the share that gives these validation rows the highest likelihood."""
         truth = np.arange(len(rows)), classes
         own = self.log_probabilities(rows)[truth]

@@ -32,13 +32,8 @@ class Inputs:
     def of_unseen_labels(self) -> Array:
         """The inputs that stand for a label that training never saw."""
         net = self.layout
-        codes = [
-            first + variable.n_labels
-            for first, variable in zip(
-                net.columns["first_code"], self.schema.variables, strict=True
-            )
-            if variable.has_unseen
-        ]
+        pairs = zip(net.columns["first_code"], self.schema.variables, strict=True)
+        codes = [first + variable.n_labels for first, variable in pairs if variable.has_unseen]
         return net.input_row[codes]
 
     def rows(self, X: TableLike, owner: str) -> Rows:

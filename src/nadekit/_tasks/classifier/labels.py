@@ -29,20 +29,18 @@ def checked_labels(y: Any, n_rows: int, name: str = "y") -> Array:
         raise InputError(
             f"{name} has shape {labels.shape}. Give one label for each of the {n_rows:,} rows."
         )
-    _refuse_blanks(labels, name)
+    if labels.dtype.kind in "fO" and (blank := cells_from_array(name, labels).blank).any():
+        problem = "the label is blank (NaN). Remove the row, or pass it as unlabelled."
+        raise CellError(int(blank.argmax()), name, problem)
     if labels.dtype == object:
         if len({isinstance(label, str) for label in labels}) > 1:
             raise InputError(f"{name} mixes text with other values. Make every label text.")
         labels = labels if isinstance(labels[0], str) else np.array(labels.tolist())
-    if labels.dtype.kind not in "biufUO" or (
-        labels.dtype == object and not isinstance(labels[0], str)
-    ):
+    kind = labels.dtype.kind
+    if kind not in "biufUO" or (kind == "O" and not isinstance(labels[0], str)):
         raise InputError(f"Unknown label type {labels.dtype} in {name}. Use text or whole numbers.")
-    if (
-        labels.dtype.kind == "f"
-        and (odd := ~np.isfinite(labels) | (labels != labels.round())).any()
-    ):
-        row = int(odd.argmax())
+    if kind == "f" and (invalid := ~np.isfinite(labels) | (labels != labels.round())).any():
+        row = int(invalid.argmax())
         problem = f"Unknown label type: {labels[row]} is continuous, and not a class."
         raise CellError(row, name, problem, ["Group the values into classes."], name)
     return labels
@@ -59,8 +57,8 @@ def class_codes(labels: Array, classes: Array) -> Indices:
             f"{listing(places)}. Label both in the same way."
         )
     if (codes < 0).any():
-        strangers = listing(distinct[codes < 0].tolist())
-        message = f"y_val has classes that y lacks, whose rows are left out: {strangers}."
+        unknown = listing(distinct[codes < 0].tolist())
+        message = f"y_val has classes that y lacks, whose rows are left out: {unknown}."
         warnings.warn(message, DataWarning, stacklevel=4)
     return codes[index]
 
@@ -76,9 +74,3 @@ def held_out(classes: Indices, fraction: float, fold: int, seed: int) -> Array:
     held[ranked] = np.diff(np.floor((np.arange(len(classes) + 1) + fold) * share)) > 0
     left = np.bincount(classes, ~held)
     return held & (left[classes] > 0)
-
-
-def _refuse_blanks(labels: Array, name: str) -> None:
-    if labels.dtype.kind in "fO" and (blank := cells_from_array(name, labels).blank).any():
-        problem = "the label is blank (NaN). Remove the row, or pass it as unlabelled."
-        raise CellError(int(blank.argmax()), name, problem)

@@ -19,8 +19,8 @@ from nadekit._training.parameters import ParameterLayout, Penalty, check_size
 from nadekit._typing import Array, Float32, Float64, Indices
 
 _ROWS_AT_A_TIME = 512
-# A run has stalled only once this many steps, too, have brought nothing.
-_FEWEST_STALLED_STEPS = 100
+# Early stopping waits for this many steps at least, however short an epoch is.
+_MIN_PATIENCE_STEPS = 100
 
 _thread_pools = functools.cache(ThreadpoolController)
 
@@ -134,7 +134,7 @@ class Trainer:
         optimizer = Optimizer(objective.best, segments, learning_rate=self.learning_rate)
         batch_size = min(max(objective.n_rows // 16, 16), 128)
         n_steps = math.ceil(objective.n_rows / batch_size)
-        patience = max(self.patience, math.ceil(_FEWEST_STALLED_STEPS / n_steps))
+        patience = max(self.patience, math.ceil(_MIN_PATIENCE_STEPS / n_steps))
         schedule = loop.Schedule(batch_size, self.max_epochs, patience, tolerance=1e-3)
         history: loop.History = []
         # These products are too small to share: BLAS threads would mostly wait.
@@ -143,29 +143,28 @@ class Trainer:
         return objective.network(objective.best), history
 
 
+@dataclass(eq=False)
 class CrossEntropy(loop.BatchObjective):
     """The weighted negative log-likelihood of the classes."""
 
-    def __init__(
-        self,
-        trainer: Trainer,
-        start: Layer,
-        n_classes: int,
-        train: Examples,
-        valid: Examples,
-        rng: np.random.Generator,
-    ) -> None:
-        self.trainer, self.valid, self.rng = trainer, valid, rng
+    trainer: Trainer
+    start: Layer
+    n_classes: int
+    train: Examples
+    valid: Examples
+    rng: np.random.Generator
+
+    def __post_init__(self) -> None:
+        train, start, n_classes = self.train, self.start, self.n_classes
         self.train = train._replace(weights=train.weights / train.weights.mean())
         self.n_rows, n_hidden = len(train.classes), len(start.c)
         self.layout = ParameterLayout(**_shapes(len(start.W), n_hidden, n_classes))
         self.best = np.zeros(self.layout.size, np.float32)
         first = self.layout.views(self.best)
         first["W"][:], first["c"][:] = start
-        first["V"][:] = 0.1 * Layer.random(n_hidden, n_classes, rng).W
-        first["b"][:] = log_softmax(
-            np.log(np.bincount(train.classes, self.train.weights, n_classes) + 0.5)
-        )
+        first["V"][:] = 0.1 * Layer.random(n_hidden, n_classes, self.rng).W
+        counts = np.bincount(train.classes, self.train.weights, n_classes)
+        first["b"][:] = log_softmax(np.log(counts + 0.5))
 
     def network(self, parameters: Float32) -> Perceptron:
         return Perceptron(self.layout.views(parameters), self.trainer.relu)
@@ -216,9 +215,4 @@ class CrossEntropy(loop.BatchObjective):
 
 
 def _shapes(n_inputs: int, n_hidden: int, n_classes: int) -> dict[str, tuple[int, ...]]:
-    return {
-        "W": (n_inputs, n_hidden),
-        "c": (n_hidden,),
-        "V": (n_hidden, n_classes),
-        "b": (n_classes,),
-    }
+    return dict(W=(n_inputs, n_hidden), c=(n_hidden,), V=(n_hidden, n_classes), b=(n_classes,))

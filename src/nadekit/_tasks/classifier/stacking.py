@@ -12,9 +12,8 @@ from nadekit._frames.table import Table
 from nadekit._typing import TableLike
 
 _REMEDY = "Give it the container, the columns and the dtypes of X."
-_SORTS = dict.fromkeys(("boolean", "integer", "float"), "numbers") | dict.fromkeys(
-    TEMPORAL, "dates"
-)
+_FAMILIES = dict.fromkeys(("boolean", "integer", "float"), "numbers")
+_FAMILIES |= dict.fromkeys(TEMPORAL, "dates")
 
 
 def stacked(labelled: Table, unlabelled: Table) -> TableLike:
@@ -29,7 +28,7 @@ def _frames(labelled: Table, unlabelled: Table) -> TableLike:
     if absent := [name for name in labelled.names if name not in unlabelled.names]:
         raise InputError(f"X_unlabeled lacks the column {listing(absent)}. {_REMEDY}")
     positions = list(map(unlabelled.names.index, labelled.names))
-    _check_sorts(labelled, unlabelled, positions)
+    _check_families(labelled, unlabelled, positions)
     frames = [labelled.frame, unlabelled.frame[:, positions]]
     try:
         if labelled.container["library"] == "polars":
@@ -47,7 +46,7 @@ def _matrices(labelled: Table, unlabelled: Table) -> TableLike:
         widths = f"{len(unlabelled.names)} columns, and X has {width}"
         raise InputError(f"X_unlabeled has {widths}. {_REMEDY}")
     if not all(part.dtype.kind in "biuf" for part in parts):
-        _check_sorts(labelled, unlabelled, range(width))
+        _check_families(labelled, unlabelled, range(width))
         # NumPy would turn numbers that it joins to text into text.
         return np.concatenate(
             [it.toarray() if sparse.issparse(it) else it for it in parts], dtype=object
@@ -57,11 +56,11 @@ def _matrices(labelled: Table, unlabelled: Table) -> TableLike:
     return np.concatenate(parts)
 
 
-def _check_sorts(labelled: Table, unlabelled: Table, positions: Sequence[int]) -> None:
+def _check_families(labelled: Table, unlabelled: Table, positions: Sequence[int]) -> None:
     """Joined to text, a column of numbers or dates would be read as labels."""
     for own, other in enumerate(positions):
         pair = labelled.column(own), unlabelled.column(other)
-        wanted, found = (_SORTS.get(cells.family, "text") for cells in pair)
+        wanted, found = (_FAMILIES.get(cells.family, "text") for cells in pair)
         if wanted not in ("text", found) and not any(cells.blank.all() for cells in pair):
-            clash = f"holds {wanted} in X, and {found} in X_unlabeled"
-            raise InputError(f"column {pair[0].name!r} {clash}. {_REMEDY}")
+            problem = f"holds {wanted} in X, and {found} in X_unlabeled"
+            raise InputError(f"column {pair[0].name!r} {problem}. {_REMEDY}")
