@@ -72,7 +72,7 @@ def test_the_cache_notices_a_new_recipe_but_not_new_wording(tmp_path, monkeypatc
             source.write("CHANGED = True\n")
         return Workspace(tmp_path, "test").cached("step", lambda: {"file": file})["file"]
 
-    for file in ("_cli/commands/fit.py", "plots/_images.py", "_report/page.py"):
+    for file in ("_cli/commands/fit.py", "plots/__init__.py", "_report/page.py"):
         assert answer_after_changing(file) == "_cli/commands/fit.py"
     for file in ("_fitting/config.py", "_rows.py", "_format/container.py", "datasets/_loading.py"):
         assert answer_after_changing(file) == file

@@ -1,7 +1,6 @@
-"""What the comparison models share. All of them take complete binary data.
+"""Base classes and helpers of the baselines.
 
-Their settings are dataclass fields, which gives each the keyword-only constructor that
-scikit-learn expects without spelling the shared settings out six times.
+Settings are dataclass fields, so that subclasses inherit them in a keyword-only constructor.
 """
 
 from collections.abc import Callable, Mapping
@@ -17,12 +16,12 @@ from nadekit._training.loop import Objective, Schedule, train
 from nadekit._training.optimizer import Optimizer
 from nadekit._typing import Array, Float64, Seed
 
-# An epoch counts as progress if it lowers the validation loss by this share.
+# An epoch counts as an improvement if it lowers the validation loss by this fraction.
 TOLERANCE = 1e-4
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class ComparisonModel(DensityModel):
+class Baseline(DensityModel):
     """A model that is trained in epochs and stopped early."""
 
     max_epochs: int = 500
@@ -39,8 +38,8 @@ class ComparisonModel(DensityModel):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class GradientModel(ComparisonModel):
-    """A comparison model that the shared training loop fits."""
+class GradientModel(Baseline):
+    """A baseline that is fitted by the shared training loop."""
 
     learning_rate: float = 0.01
     batch_size: int = 64
@@ -60,22 +59,26 @@ class GradientModel(ComparisonModel):
 
 
 def smoothed_frequencies(rows: Rows) -> Float64:
-    """How often each column is 1, with half a row added to either side."""
+    """Each column's frequency of 1, with a pseudo-count of 1/2 for each outcome."""
     ones = sum(rows.weights[part] @ rows.bits(part) for part in rows.slices())
     return np.asarray((ones + 0.5) / (rows.weights.sum() + 1))
 
 
-def by_slices(compute: Callable[[Array], Array], rows: Rows, widest: int = 0) -> Float64:
-    """`compute` on dense runs of rows, short enough for `widest` numbers a row to stay small."""
-    size = max((1 << 20) // max(widest, rows.n_columns), 16)
-    parts = [compute(rows.bits(slice(start, start + size))) for start in range(0, len(rows), size)]
-    return np.concatenate(parts, dtype=np.float64)
+def batches(n_rows: int, size: int = 512) -> list[slice]:
+    """Consecutive slices of the rows. The default size keeps a batch in the CPU's cache."""
+    return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
+
+
+def map_batches(compute: Callable[[Array], Array], rows: Rows, width: int = 0) -> Float64:
+    """Apply `compute` to dense batches, sized for it to hold `width` numbers for each row."""
+    parts = batches(len(rows), max((1 << 20) // max(width, rows.n_columns), 16))
+    return np.concatenate([compute(rows.bits(part)) for part in parts], dtype=np.float64)
 
 
 def checked_arrays(
     stored: Mapping[str, Any], shapes: Mapping[str, tuple[int, ...]], dtype: type
 ) -> dict[str, Array]:
-    """Arrays from a model file, which kernels may then index without checks."""
+    """Validate arrays from a model file, since kernels index them without bounds checks."""
     for name, shape in shapes.items():
         if np.shape(stored[name]) != shape or not np.isfinite(stored[name]).all():
             raise ValueError(f"{name} must be finite and of shape {shape}")

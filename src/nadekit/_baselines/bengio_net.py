@@ -1,4 +1,4 @@
-"""The network of Bengio and Bengio (2000): NADE's ancestor, which shares no weights.
+"""The network of Bengio and Bengio (2000): NADE's predecessor, without weight sharing.
 
 With D columns and H units for each, and the hidden units numbered group by group:
 
@@ -12,12 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import expit, logit
 
-from nadekit._baselines.base import (
-    GradientModel,
-    by_slices,
-    checked_arrays,
-    smoothed_frequencies,
-)
+from nadekit._baselines import base
 from nadekit._checks import check_number
 from nadekit._fitting.pruning import dependent_pairs
 from nadekit._rows import Rows
@@ -28,11 +23,9 @@ from nadekit._typing import Array, Float32, Float64, Indices
 
 Weights = dict[str, Float32]
 
-_SAMPLE_BLOCK = 2048
-
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class BengioNet(GradientModel):
+class BengioNet(base.GradientModel):
     """An autoregressive network with a separate group of tanh units for each binary column.
 
     Scores are exact, in nats, and so are samples. Time and memory grow with the square of the
@@ -72,10 +65,10 @@ class BengioNet(GradientModel):
         check_number("l2", self.l2, 0)
 
     def _fit_rows(self, train: Rows, valid: Rows, rng: np.random.Generator) -> None:
-        layout = _layout(train.n_columns, self.n_hidden)
         linked = np.tri(train.n_columns, k=-1, dtype=bool)
         if self.prune is not None:
             linked &= dependent_pairs(train, self.prune)
+        layout = _layout(train.n_columns, self.n_hidden)
         objective = _Objective(layout, linked, train, valid, self.l2)
         objective.initialise(rng)
         self._weights = layout.views(objective.best)
@@ -94,14 +87,14 @@ class BengioNet(GradientModel):
     def _sample_rows(self, n: int, rng: np.random.Generator) -> Rows:
         U, c, V, b = (self._weights[name] for name in "UcVb")
         size, rows = len(c) // len(b), np.empty((n, len(b)), np.uint8)
-        for start in range(0, n, _SAMPLE_BLOCK):
-            count = min(_SAMPLE_BLOCK, n - start)
+        for part in base.batches(n, 2048):
+            count = part.stop - part.start
             x, h = np.empty((len(b), count), np.float32), np.empty((len(c), count), np.float32)
             for i in range(len(b)):
                 group = slice(i * size, (i + 1) * size)
                 h[group] = np.tanh(c[group, None] + U[group, :i] @ x[:i])
                 x[i] = rng.random(count) < expit(b[i] + V[i, : group.stop] @ h[: group.stop])
-            rows[start : start + count] = x.T
+            rows[part] = x.T
         return Rows.of(rows)
 
     def _export(self) -> dict[str, Any]:
@@ -110,11 +103,11 @@ class BengioNet(GradientModel):
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
         layout = _layout(self.n_features_in_, len(state["weights"]["c"]) // self.n_features_in_)
-        self._weights = checked_arrays(state["weights"], layout.shapes, np.float32)
+        self._weights = base.checked_arrays(state["weights"], layout.shapes, np.float32)
 
 
 class _Objective(BatchObjective):
-    """`linked[i, j]` says whether the earlier column j may inform column i."""
+    """`linked[i, j]` says whether the earlier column j is an input for column i."""
 
     def __init__(
         self, layout: ParameterLayout, linked: Array, train: Rows, valid: Rows, l2: float
@@ -123,11 +116,11 @@ class _Objective(BatchObjective):
         self.best, self.mask = np.zeros((2, layout.size), np.float32)
         size = layout.shapes["c"][0] // len(linked)
         # A group with no inputs would only repeat the biases, so it is left out.
-        alive = linked.any(axis=1).repeat(size)
+        active = linked.any(axis=1).repeat(size)
         masks = layout.views(self.mask)
         masks["U"][:] = linked.repeat(size, axis=0)
-        masks["V"][:] = (linked | np.eye(len(linked), dtype=bool)).repeat(size, axis=1) & alive
-        masks["c"][:], masks["b"][:] = alive, 1
+        masks["V"][:] = (linked | np.eye(len(linked), dtype=bool)).repeat(size, axis=1) & active
+        masks["c"][:], masks["b"][:] = active, 1
         self.fan_in = {name: masks[name].sum(axis=1, keepdims=True) for name in "UV"}
         self.decay = np.zeros(layout.size, np.float32)
         for name, fan_in in self.fan_in.items():
@@ -135,23 +128,24 @@ class _Objective(BatchObjective):
 
     def initialise(self, rng: np.random.Generator) -> None:
         weights = self.layout.views(self.best)
-        for name, spread in (("U", 1.0), ("V", 0.1)):
-            reach = spread / np.sqrt(np.maximum(self.fan_in[name], 1))
-            weights[name][:] = rng.uniform(-reach, reach, weights[name].shape)
-        weights["b"][:] = logit(smoothed_frequencies(self.train))
+        for name, gain in (("U", 1.0), ("V", 0.1)):
+            bound = gain / np.sqrt(np.maximum(self.fan_in[name], 1))
+            weights[name][:] = rng.uniform(-bound, bound, weights[name].shape)
+        weights["b"][:] = logit(base.smoothed_frequencies(self.train))
         self.best *= self.mask
 
     def gradient(self, rows: Indices, parameters: Float32, out: Float32) -> float:
-        weights, slopes = self.layout.views(parameters), self.layout.views(out)
-        x, shares = self.train.bits(rows), self.train.weights[rows].astype(np.float32) / len(rows)
+        weights, gradients = self.layout.views(parameters), self.layout.views(out)
+        x = self.train.bits(rows)
+        row_weights = self.train.weights[rows].astype(np.float32) / len(rows)
         h, logits = _forward(weights, x)
-        error = (0.5 * np.tanh(0.5 * logits) + (0.5 - x)) * shares[:, None]
+        error = (0.5 * np.tanh(0.5 * logits) + (0.5 - x)) * row_weights[:, None]
         hidden_error = (error @ weights["V"]) * (1 - h * h)
-        np.matmul(error.T, h, out=slopes["V"])
-        np.matmul(hidden_error.T, x, out=slopes["U"])
-        slopes["b"][:], slopes["c"][:] = error.sum(axis=0), hidden_error.sum(axis=0)
+        np.matmul(error.T, h, out=gradients["V"])
+        np.matmul(hidden_error.T, x, out=gradients["U"])
+        gradients["b"][:], gradients["c"][:] = error.sum(axis=0), hidden_error.sum(axis=0)
         out += self.decay * parameters
-        return -float(shares @ _log_probability(logits, x))
+        return -float(row_weights @ _log_probability(logits, x))
 
     def validation_loss(self, parameters: Float32) -> float:
         scores = _score(self.layout.views(parameters), self.valid)
@@ -174,12 +168,11 @@ def _forward(weights: Weights, x: Float32) -> tuple[Float32, Float32]:
 
 
 def _log_probability(logits: Float32, x: Float32) -> Float64:
-    against = logits * (1 - 2 * x)
-    losses = np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against)))
+    flipped = logits * (1 - 2 * x)
+    losses = np.maximum(flipped, 0) + np.log1p(np.exp(-np.abs(flipped)))
     return np.asarray(-losses.sum(axis=1, dtype=np.float64))
 
 
 def _score(weights: Weights, rows: Rows) -> Float64:
-    return by_slices(
-        lambda x: _log_probability(_forward(weights, x)[1], x), rows, len(weights["c"])
-    )
+    width = len(weights["c"])
+    return base.map_batches(lambda x: _log_probability(_forward(weights, x)[1], x), rows, width)

@@ -7,26 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from nadekit._baselines.base import (
-    TOLERANCE,
-    ComparisonModel,
-    by_slices,
-    checked_arrays,
-    smoothed_frequencies,
-)
+from nadekit._baselines import base
 from nadekit._checks import check_number
 from nadekit._rows import Rows
 from nadekit._training.parameters import check_size
 from nadekit._training.progress import progress_bar
 from nadekit._typing import Array, Float32, Float64
 
-_BLOCK = 1024
+_BATCH_SIZE = 1024
 _FLOOR = 1e-10  # Keeps a probability's logarithm finite.
 _NEGLIGIBLE = -50.0  # Exponentials of less than this would lead to slow denormals.
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class BernoulliMixture(ComparisonModel):
+class BernoulliMixture(base.Baseline):
     """A mixture whose components each draw the binary columns independently.
 
     Scores are exact, in nats, and so are samples.
@@ -35,15 +29,11 @@ class BernoulliMixture(ComparisonModel):
     ----------
     n_components : int, default=64
     smoothing : float, default=1.0
-        Imaginary rows that each component gets, which hold the training frequencies.
+        The pseudo-count of each component, whose prior mean is the training frequencies.
     max_epochs : int, default=500
         The most iterations of EM.
-    patience : int or None, default=5
-        Iterations without progress on the validation rows before the end. None never stops
-        early, and keeps the last parameters.
-    validation_fraction, random_state, verbose : as for `FVSBN`
-    n_jobs : ignored
-        The work is done by BLAS, whose threads `threadpoolctl` controls.
+    patience, validation_fraction, random_state, n_jobs, verbose : as for `BengioNet`
+        There is no learning rate to cut, so training ends when `patience` first runs out.
 
     Attributes
     ----------
@@ -65,18 +55,18 @@ class BernoulliMixture(ComparisonModel):
         count = int(self.n_components)
         self.n_parameters_ = count * (train.n_columns + 1) - 1
         check_size(self.n_parameters_, "Use fewer components.")
-        prior = smoothed_frequencies(train)
-        # Each component starts a little nearer to a row of its own than to the rest.
-        seeds = train.bits(rng.choice(len(train), count, replace=count > len(train)))
-        pull = rng.uniform(0.05, 0.25, (count, 1))
-        mixture = _Mixture(np.full(count, 1 / count), pull * seeds + (1 - pull) * prior)
+        prior = base.smoothed_frequencies(train)
+        # Each component starts at the training frequencies, moved a little towards a random row.
+        centres = train.bits(rng.choice(len(train), count, replace=count > len(train)))
+        shift = rng.uniform(0.05, 0.25, (count, 1))
+        mixture = _Mixture(np.full(count, 1 / count), shift * centres + (1 - shift) * prior)
 
         best, stalled, started = math.inf, 0, time.perf_counter()
         with progress_bar(bool(self.verbose), len(train)) as show:
             for epoch in range(1, self.max_epochs + 1):
-                mixture, train_loss = mixture.improved(train, prior, self.smoothing)
+                mixture, train_loss = mixture.em_step(train, prior, self.smoothing)
                 loss = -float(np.average(mixture.score(valid), weights=valid.weights))
-                stalled = 0 if loss * (1 + TOLERANCE) < best else stalled + 1
+                stalled = 0 if loss * (1 + base.TOLERANCE) < best else stalled + 1
                 if loss < best or self.patience is None:
                     best, self.weights_, self.means_ = loss, mixture.weights, mixture.means
                 losses = {"train_nll": train_loss, "validation_nll": loss}
@@ -92,9 +82,9 @@ class BernoulliMixture(ComparisonModel):
     def _sample_rows(self, n: int, rng: np.random.Generator) -> Rows:
         components = rng.choice(len(self.weights_), n, p=self.weights_)
         bits = np.empty((n, self.means_.shape[1]), np.uint8)
-        for start in range(0, n, _BLOCK):
-            means = self.means_[components[start : start + _BLOCK]]
-            bits[start : start + _BLOCK] = rng.random(means.shape) < means
+        for part in base.batches(n, _BATCH_SIZE):
+            means = self.means_[components[part]]
+            bits[part] = rng.random(means.shape) < means
         return Rows.of(bits)
 
     def _export(self) -> dict[str, Any]:
@@ -104,7 +94,7 @@ class BernoulliMixture(ComparisonModel):
         super()._restore(state)
         count = len(state["weights"])
         shapes = {"weights": (count,), "means": (count, self.n_features_in_)}
-        self.weights_, self.means_ = checked_arrays(state, shapes, np.float64).values()
+        self.weights_, self.means_ = base.checked_arrays(state, shapes, np.float64).values()
 
 
 class _Mixture:
@@ -117,28 +107,27 @@ class _Mixture:
         self._offsets: Array = (np.log(weights) + log_zero.sum(axis=1)).astype(dtype)
 
     def score(self, rows: Rows) -> Float64:
-        return by_slices(lambda bits: self._posterior(bits)[0], rows, len(self.weights))
+        return base.map_batches(lambda bits: self._posterior(bits)[0], rows, len(self.weights))
 
-    def improved(self, rows: Rows, prior: Float64, smoothing: float) -> tuple["_Mixture", float]:
+    def em_step(self, rows: Rows, prior: Float64, smoothing: float) -> tuple["_Mixture", float]:
         """One iteration of EM, and the training loss before it."""
         sizes, ones, loss = np.zeros(len(self.weights)), np.zeros(self.means.shape), 0.0
-        for start in range(0, len(rows), _BLOCK):
-            part = slice(start, start + _BLOCK)
+        for part in base.batches(len(rows), _BATCH_SIZE):
             bits, weights = rows.bits(part), rows.weights[part]
-            log_p, shares, totals = self._posterior(bits)
+            log_p, posterior, totals = self._posterior(bits)
             scale = (weights / totals).astype(np.float32)
-            sizes += scale @ shares
-            ones += shares.T @ (bits * scale[:, None])
+            sizes += scale @ posterior
+            ones += posterior.T @ (bits * scale[:, None])
             loss -= float(weights @ log_p) / len(rows)
         sizes += smoothing
         return _Mixture(sizes / sizes.sum(), (ones + smoothing * prior) / sizes[:, None]), loss
 
     def _posterior(self, bits: Float32) -> tuple[Array, Array, Array]:
-        """Each row's log probability, its components' unscaled shares, and their total."""
-        shares = bits @ self._logits.T
-        shares += self._offsets
-        top = shares.max(axis=1)
-        shares -= top[:, None]
-        np.exp(np.maximum(shares, _NEGLIGIBLE, out=shares), out=shares)
-        totals = shares.sum(axis=1)
-        return top + np.log(totals), shares, totals
+        """Each row's log probability, its unnormalised posterior over components, and that sum."""
+        posterior = bits @ self._logits.T
+        posterior += self._offsets
+        top = posterior.max(axis=1)
+        posterior -= top[:, None]
+        np.exp(np.maximum(posterior, _NEGLIGIBLE, out=posterior), out=posterior)
+        totals = posterior.sum(axis=1)
+        return top + np.log(totals), posterior, totals

@@ -40,12 +40,7 @@ class FVSBN(GradientModel, AutoregressiveModel):
     patience : int or None, default=5
         Epochs without progress on the validation rows before a cut or the end. None never stops
         early, and keeps the last parameters.
-    validation_fraction : float, default=0.1
-        The share of rows held out when `fit` gets no `X_val`.
-    random_state : int, generator or None, default=None
-    n_jobs : int or None, default=None
-        Threads. None uses every core.
-    verbose : int, default=0
+    validation_fraction, random_state, n_jobs, verbose : as for `NADE`
 
     Attributes
     ----------
@@ -84,7 +79,7 @@ class FVSBN(GradientModel, AutoregressiveModel):
         network = ShallowNetwork(self._schema.variables, Architecture(n_hidden=0, direct=True))
         counts = count_codes(network.variables, train)
         network.initialise(counts, rng, (0.0, 0.0))
-        # Both outcomes of a bit can be drawn, even if training saw only one.
+        # Both 0 and 1 can be sampled, even if training saw only one.
         mixture = Mixture(ordered_networks(network, orders))
         self._model = FittedModel.of(self._schema, mixture, counts + 1, any_order=False)
         self.n_parameters_ = network.count_parameters(links_in_use(orders, any_order=False))

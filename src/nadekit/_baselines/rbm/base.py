@@ -1,5 +1,6 @@
 """The estimator behind `RBM`, `MultinomialRBM` and `RBForest`."""
 
+import math
 import warnings
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -9,9 +10,10 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from nadekit._baselines.base import GradientModel, by_slices, checked_arrays
+from nadekit._baselines.base import GradientModel, batches, checked_arrays, map_batches
+from nadekit._baselines.rbm import partition
 from nadekit._baselines.rbm.machine import Layer, Machine, as_columns, new_stream
-from nadekit._baselines.rbm.partition import Annealing, Normaliser, Partition
+from nadekit._baselines.rbm.partition import Annealing, Partition
 from nadekit._baselines.rbm.training import ContrastiveDivergence
 from nadekit._checks import check_choice, check_number, generator
 from nadekit._errors import EstimateWarning
@@ -35,16 +37,11 @@ class BoltzmannModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Gradient
     n_chains: int = 128
     n_temperatures: int = 10_000
 
-    _private: ClassVar[tuple[str, ...]] = ("_normaliser",)
+    _private: ClassVar[tuple[str, ...]] = ("_trained", "_annealing", "_log_z")
 
     def transform(self, X: TableLike) -> Float64:
         """The exact mean of each hidden unit given each row, as (n_rows, n_hidden_units)."""
-        rows, machine = self._encode(X), self._machine
-        return by_slices(
-            lambda bits: machine.hidden_given(as_columns(bits)).T[: len(bits)],
-            rows,
-            machine.hidden.n_units,
-        )
+        return map_batches(self._machine.hidden_means, self._encode(X), self._n_features_out)
 
     def gibbs(self, X: TableLike, n_steps: int = 1, *, random_state: Seed = None) -> TableLike:
         """Move each row of X by block Gibbs sampling, and return the rows reached."""
@@ -78,10 +75,13 @@ class BoltzmannModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Gradient
 
         With `ais=True` it is estimated afresh even where it is known exactly, to check AIS.
         """
-        check_is_fitted(self)
         if ais:
-            return self._normaliser.estimate()
-        return self._normaliser.partition(self._n_threads)
+            return partition.estimate_partition(self._machine, self._annealing)
+        if self.score_is_exact_ and self._log_z is None:
+            value = partition.Exact(self._machine, self._n_threads).log_partition
+            self._log_z = Partition(value, value, value)
+        self._log_z = self._log_z or self.log_partition(ais=True)
+        return self._log_z
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -91,14 +91,14 @@ class BoltzmannModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Gradient
     @property
     def _machine(self) -> Machine:
         check_is_fitted(self)
-        return self._normaliser.machine
+        return self._trained
 
     @property
     def _n_features_out(self) -> int:
         return self._machine.hidden.n_units
 
     def _layer(self) -> Layer:
-        """Check the settings of the hidden layer, and describe it."""
+        """Check the settings of the hidden layer, and return it."""
         raise NotImplementedError
 
     def _check_settings(self) -> None:
@@ -117,9 +117,9 @@ class BoltzmannModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Gradient
         objective = ContrastiveDivergence(
             hidden, train, valid, self.n_gibbs_steps, self.persistent, self._n_threads, rng
         )
-        n_rounds = objective.pace(self.max_epochs, stops_early=self.patience is not None)
+        n_rounds = objective.plan_rounds(self.max_epochs, stops_early=self.patience is not None)
         seed = int(rng.integers(2**32))
-        annealing = Annealing(objective.start_bias, self.n_chains, self.n_temperatures, seed)
+        self._annealing = Annealing(objective.start_bias, self.n_chains, self.n_temperatures, seed)
         optimizer = Optimizer(
             objective.best,
             objective.layout.segments({"weights": Penalty(l2=self.l2 / len(train))}),
@@ -130,12 +130,12 @@ class BoltzmannModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Gradient
         try:
             self._train(objective, optimizer, n_rounds, rng)
         finally:
-            machine = objective.machine(objective.best)
-            self._normaliser = Normaliser(machine, annealing)
-            objective.relabel(self.history_)
+            self._trained = objective.machine(objective.best)
+            self._log_z: Partition | None = None  # It is slow, and features do not need it.
+            objective.correct_history(self.history_)
 
     def _score_is_exact(self) -> bool:
-        return self._normaliser.is_exact
+        return partition.exact_work(self._trained.hidden, self._trained.visible.n_units) < math.inf
 
     def _score_rows(self, rows: Rows) -> Float64:
         log_z = self.log_partition()
@@ -147,31 +147,35 @@ class BoltzmannModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Gradient
                 EstimateWarning,
                 stacklevel=3,
             )
-        return by_slices(self._machine.log_weight, rows) - log_z.value
+        return map_batches(self._machine.log_weight, rows) - log_z.value
 
     def _sample_rows(self, n: int, rng: np.random.Generator) -> Rows:
         if not self._score_is_exact():
             message = "these samples are approximate: each is the end of an annealed Gibbs chain."
             warnings.warn(message, EstimateWarning, stacklevel=3)
-        return Rows.of(self._normaliser.sample(n, rng, self._n_threads))
+        elif n > 0:
+            return Rows.of(partition.Exact(self._machine, self._n_threads).sample(n, rng))
+        bits = np.empty((n, self.n_features_in_), np.uint8)
+        for part in batches(n):
+            bits[part] = partition.anneal(self._machine, self._annealing, len(bits[part]), rng)[0]
+        return Rows.of(bits)
 
     def _export(self) -> dict[str, Any]:
-        machine, annealing = self._machine, self._normaliser.annealing
+        machine = self._machine
         return super()._export() | {
             "layer": [machine.hidden.kind, machine.hidden.n_groups, machine.hidden.size],
             "W": machine.weights,
             "b": machine.visible_bias,
             "c": machine.hidden_bias,
-            "annealing": annealing._asdict(),
-            "log_partition": self._normaliser.known,
+            "annealing": self._annealing._asdict(),
+            "log_partition": self._log_z,
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
         hidden, n_columns = Layer(*state["layer"]), self.n_features_in_
         shapes = {"W": (hidden.n_units, n_columns), "b": (n_columns,), "c": (hidden.n_units,)}
-        machine = Machine(hidden, *checked_arrays(state, shapes, np.float32).values())
+        self._trained = Machine(hidden, *checked_arrays(state, shapes, np.float32).values())
         start = checked_arrays(state["annealing"], {"start_bias": (n_columns,)}, np.float32)
-        annealing = Annealing(**state["annealing"] | start)
-        known = state["log_partition"]
-        self._normaliser = Normaliser(machine, annealing, known and Partition(*known))
+        self._annealing = Annealing(**state["annealing"] | start)
+        self._log_z = state["log_partition"] and Partition(*state["log_partition"])

@@ -2,15 +2,19 @@
 
 from dataclasses import dataclass
 
-from sklearn.utils.validation import check_is_fitted
+import numpy as np
 
-from nadekit._baselines.base import by_slices
-from nadekit._baselines.rbm import bridge
+from nadekit._baselines.base import map_batches
 from nadekit._baselines.rbm.base import BoltzmannModel
 from nadekit._baselines.rbm.machine import Layer
 from nadekit._checks import check_number
+from nadekit._estimators import internal
 from nadekit._estimators.nade import NADE
 from nadekit._kernels.boltzmann import BINARY, SOFTMAX, TREE
+from nadekit._model import FittedModel
+from nadekit._networks.mixture import Mixture, ordered_networks
+from nadekit._networks.shallow.layout import Architecture
+from nadekit._networks.shallow.network import ShallowNetwork
 from nadekit._typing import Float64, TableLike
 
 
@@ -19,7 +23,7 @@ class RBM(BoltzmannModel):
     """A restricted Boltzmann machine over binary columns, trained by contrastive divergence.
 
     Scores are in nats. They and the samples are exact if either layer can be enumerated, which
-    means up to about 26 units. Otherwise both rest on annealed importance sampling (AIS),
+    means up to about 26 units. Otherwise both use annealed importance sampling (AIS),
     `score_is_exact_` is False, and using them raises an EstimateWarning.
 
     Parameters
@@ -36,15 +40,14 @@ class RBM(BoltzmannModel):
         It is cut twice when progress stalls. SGD needs about 0.2.
     l2 : float, default=0.0
         Adds l2 w**2 / 2 for each weight to the summed loss of the training rows.
-    batch_size : int, default=64
     max_epochs : int, default=100
     patience : int or None, default=3
         Validations without progress before a cut or the end. None never stops early, and keeps
         the last parameters. A validation that enumerates may come only every few epochs.
-        Where that is out of reach, or slow and `patience` is None, it uses the pseudo-likelihood.
+        Where that is infeasible, or slow and `patience` is None, it uses the pseudo-likelihood.
     n_chains, n_temperatures : int, default=128 and 10000
-        The effort of AIS. An approximate sample passes through `n_temperatures` too.
-    validation_fraction, random_state, verbose : as for `FVSBN`
+        The numbers of AIS chains and steps. An approximate sample passes through `n_temperatures` too.
+    batch_size, validation_fraction, random_state, verbose : as for `FVSBN`
     n_jobs : int or None, default=None
         Threads for enumeration. Training uses the threads of BLAS.
 
@@ -72,7 +75,7 @@ class RBM(BoltzmannModel):
         """
         rows = self._encode(X)
         check_number("n_iterations", n_iterations, 1, whole=True)
-        return by_slices(lambda bits: bridge.mean_field(self._machine, bits, n_iterations), rows)
+        return map_batches(lambda bits: self._machine.mean_field(bits, n_iterations), rows)
 
     def to_nade(self) -> NADE:
         """A fitted, tied NADE with this RBM's weights and biases.
@@ -80,8 +83,17 @@ class RBM(BoltzmannModel):
         It is a different distribution, whose scores are exact. Expect it to fit much worse than
         the RBM or a trained NADE.
         """
-        check_is_fitted(self)
-        return bridge.tied_nade(self._machine, self._schema)
+        machine, schema = self._machine, self._schema
+        architecture = Architecture(machine.hidden.n_units, "sigmoid", tied=True)
+        network = ShallowNetwork(schema.variables, architecture)
+        network.set_weights(W=machine.weights.T, c=machine.hidden_bias, b=machine.visible_bias)
+        mixture = Mixture(ordered_networks(network, [np.arange(len(schema.variables))]))
+        counts = np.ones_like(network.layout.input_row)  # Every outcome can be sampled.
+        model = FittedModel.of(schema, mixture, counts, any_order=False)
+        settings = ("n_hidden", "activation", "tied", "rescale", "direct")
+        nade = NADE(order="natural", **{name: getattr(architecture, name) for name in settings})
+        internal.install(nade, model, network.count_parameters(None))
+        return nade
 
     def _layer(self) -> Layer:
         check_number("n_hidden", self.n_hidden, 1, whole=True)
@@ -97,10 +109,8 @@ class MultinomialRBM(BoltzmannModel):
 
     Parameters
     ----------
-    n_groups : int, default=7
-        Groups of hidden units.
-    group_size : int, default=8
-        Units in each group.
+    n_groups, group_size : int, default=7 and 8
+        The number of groups, and of hidden units in each.
     """
 
     n_groups: int = 7

@@ -14,15 +14,10 @@ _IMPOSSIBLE = -1e12  # The log weight of padding.
 
 
 class Enumeration:
-    """Every state of a layer of independent groups, facing a layer of binary units.
+    """Every state of a layer of G independent groups, connected to D binary units.
 
-    Parameters
-    ----------
-    patterns : (K, U) array
-        The K states that a group of U units allows.
-    weights : (groups * U, D) array
-    own_bias : (groups * U,) array
-    other_bias : (D,) array
+    `patterns` holds the K states of a group of U units as (K, U), and `weights` is (G U, D).
+    The groups are split into a left and a right half, whose joint states are tabulated.
     """
 
     def __init__(
@@ -45,7 +40,7 @@ class Enumeration:
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         """Independent states of the layer, as (n, units), each with its exact probability."""
-        lefts = _invert(np.exp(self._left_log_weights - self.log_partition), rng.random(n))
+        lefts = _inverse_cdf(np.exp(self._left_log_weights - self.log_partition), rng.random(n))
         rights, levels = np.empty(n, np.int64), rng.random(n)
         order = np.argsort(lefts, kind="stable")
         distinct, starts = np.unique(lefts[order], return_index=True)
@@ -54,7 +49,7 @@ class Enumeration:
         def draw_rights(block: slice) -> None:
             weights, _ = self._weights(distinct[block])
             for given_left, rows in zip(weights, rows_of[block], strict=True):
-                rights[rows] = _invert(given_left, levels[rows])
+                rights[rows] = _inverse_cdf(given_left, levels[rows])
 
         for_each_slice(draw_rights, len(distinct), _LEFT_BLOCK, self._n_threads)
         return np.hstack([self._left[lefts], self._right[rights]])
@@ -64,7 +59,7 @@ class Enumeration:
         self._left_log_weights[block] = self._c_left[block] + log_scales + np.log(weights.sum(1))
 
     def _weights(self, lefts: slice | Indices) -> tuple[Float64, Float64]:
-        """The right states' relative weights for these left states, and the log of their unit."""
+        """The right states' relative weights for these left states, and the log of their scale."""
         if self._tables is None:
             logs = np.array([np.logaddexp(0, u + self._v).sum(axis=1) for u in self._u[lefts]])
             logs += self._c_right
@@ -89,13 +84,8 @@ class Enumeration:
         exp_v[: len(self._right), slots] = np.exp(self._v)
         c_right = np.full(n_tiles * width, _IMPOSSIBLE)
         c_right[: len(self._right)] = self._c_right
-        return (
-            exp_u.reshape(-1, n_passes, PASS),
-            np.ascontiguousarray(
-                exp_v.reshape(n_tiles, width, n_passes, PASS).transpose(0, 2, 3, 1)
-            ),
-            c_right.reshape(n_tiles, width),
-        )
+        exp_v = exp_v.reshape(n_tiles, width, n_passes, PASS).transpose(0, 2, 3, 1).copy()
+        return exp_u.reshape(-1, n_passes, PASS), exp_v, c_right.reshape(n_tiles, width)
 
 
 def _joint_states(patterns: Array, n_groups: int) -> Float64:
@@ -117,7 +107,7 @@ def _assign_slots(growth: Float64) -> Indices:
     return slots
 
 
-def _invert(weights: Float64, levels: Float64) -> Indices:
-    """The outcomes at which the cumulative share of `weights` passes each level."""
+def _inverse_cdf(weights: Float64, levels: Float64) -> Indices:
+    """The outcome at each quantile in `levels`, given unnormalised probabilities."""
     cumulative = np.cumsum(weights)
     return np.asarray(np.searchsorted(cumulative[:-1], levels * cumulative[-1], side="right"))

@@ -1,19 +1,19 @@
 """The arithmetic that the RBM, the multinomial RBM and the forest share.
 
 All three have the energy -b.x - c.h - h.Wx, and differ only in the hidden vectors they allow.
-Blocks of examples are (units, n) float32 arrays, one example a column; see `as_columns`.
+Batches of examples are (units, n) float32 arrays, one example a column; see `as_columns`.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from nadekit._baselines.base import batches
 from nadekit._kernels import boltzmann
 from nadekit._kernels.core.simd import padded
 from nadekit._typing import Array, Float32, Float64
 
-_MEANS = np.zeros(0, np.uint64)
-_BLOCK = 512
+_MEANS = np.zeros(0, np.uint64)  # In place of a random stream, asks for means.
 
 
 @dataclass(frozen=True)
@@ -25,13 +25,13 @@ class Layer:
     size: int = 1
 
     def __post_init__(self) -> None:
-        # The kernels trust these, and they may come from a file.
-        is_sound = {
+        # The kernels do not check these, and they may come from a file.
+        is_valid = {
             boltzmann.BINARY: self.size == 1,
             boltzmann.SOFTMAX: True,
             boltzmann.TREE: self.size & (self.size + 1) == 0,
         }
-        if not is_sound.get(self.kind) or min(self.size, self.n_groups) < 1:
+        if not is_valid.get(self.kind) or min(self.size, self.n_groups) < 1:
             raise ValueError(f"{self} is not a possible layer")
 
     @property
@@ -72,17 +72,23 @@ class Layer:
         return out
 
 
+@dataclass
 class Machine:
-    """Weights W of shape (H, D), the visible bias b and the hidden bias c, all float32."""
+    """An RBM's parameters: W of shape (H, D), b and c."""
 
-    def __init__(
-        self, hidden: Layer, weights: Float32, visible_bias: Float32, hidden_bias: Float32
-    ) -> None:
-        self.hidden, self.visible = hidden, Layer(boltzmann.BINARY, len(visible_bias))
-        self.weights, self.visible_bias, self.hidden_bias = weights, visible_bias, hidden_bias
+    hidden: Layer
+    weights: Float32
+    visible_bias: Float32
+    hidden_bias: Float32
+
+    def __post_init__(self) -> None:
+        self.visible = Layer(boltzmann.BINARY, len(self.visible_bias))
 
     def hidden_given(self, visible: Float32, stream: Array = _MEANS) -> Float32:
         return self.hidden.activate(self.weights @ visible, self.hidden_bias, stream)
+
+    def hidden_means(self, rows: Array) -> Float32:
+        return self.hidden_given(as_columns(rows)).T[: len(rows)]
 
     def visible_given(self, hidden: Float32, stream: Array = _MEANS) -> Float32:
         return self.visible.activate(self.weights.T @ hidden, self.visible_bias, stream)
@@ -95,12 +101,27 @@ class Machine:
     def log_weight(self, rows: Array) -> Float64:
         """log p(row) + log Z, which is minus the free energy."""
         result = np.empty(len(rows))
-        for block in blocks(len(rows)):
-            inputs = self.weights @ as_columns(rows[block])
-            result[block] = rows[block] @ self.visible_bias.astype(np.float64)
+        for part in batches(len(rows)):
+            inputs = self.weights @ as_columns(rows[part])
+            result[part] = rows[part] @ self.visible_bias.astype(np.float64)
             of_hidden = self.hidden.log_normaliser(inputs, self.hidden_bias)
-            result[block] += of_hidden[: len(rows[block])]
+            result[part] += of_hidden[: len(rows[part])]
         return result
+
+    def mean_field(self, rows: Float32, n_iterations: int) -> Float32:
+        """Approximate p(x_i = 1 | x_<i) by equation 5 of Wang and Wu (2018), starting from mu = 0."""
+        W, b, c = self.weights, self.visible_bias, self.hidden_bias
+        x = as_columns(rows)
+        prefix, conditionals = np.zeros((len(c), x.shape[1]), np.float32), np.empty_like(x)
+        for i in range(len(b)):
+            rest, inputs = Layer(self.visible.kind, len(b) - i), prefix
+            for _ in range(n_iterations):
+                tau = self.hidden.activate(inputs, c)
+                mu = rest.activate(W[:, i:].T @ tau, b[i:])
+                inputs = prefix + W[:, i:] @ mu
+            conditionals[i] = mu[0]
+            prefix += np.outer(W[:, i], x[i])
+        return conditionals.T[: len(rows)]
 
 
 def new_stream(rng: np.random.Generator) -> Array:
@@ -108,13 +129,8 @@ def new_stream(rng: np.random.Generator) -> Array:
     return rng.integers(2**64, size=1, dtype=np.uint64)
 
 
-def blocks(n_rows: int) -> list[slice]:
-    """Runs of rows short enough for their columns to stay in the cache."""
-    return [slice(start, min(start + _BLOCK, n_rows)) for start in range(0, n_rows, _BLOCK)]
-
-
 def as_columns(rows: Array) -> Float32:
-    """Rows as the columns of a block, with zero columns added to fill the last vector."""
+    """Rows as the columns of a batch, with zero columns added to fill the last SIMD vector."""
     columns = np.zeros((rows.shape[1], padded(len(rows))), np.float32)
     columns[:, : len(rows)] = rows.T
     return columns
