@@ -28,9 +28,8 @@ def check_number(
     """`value` must be in `also`, or from `low` (or `above` it) to `high`."""
     if isinstance(value, str | None) and value in also:
         return
-    if isinstance(value, numbers.Integral if whole else numbers.Real) and not isinstance(
-        value, bool
-    ):
+    kind = numbers.Integral if whole else numbers.Real
+    if isinstance(value, kind) and not isinstance(value, bool):
         number = float(value)
         if math.isfinite(number) and low <= number <= high and not (above and number == low):
             return

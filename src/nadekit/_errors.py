@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from os import PathLike
 from typing import Any
 
 
@@ -119,6 +120,16 @@ def near_matches(wanted: object, known: Iterable[object]) -> str:
 
 def listing(items: Iterable[object], most: int = 5) -> str:
     """The first few items, quoted, and a count of the rest."""
-    shown = [repr(item) for item in items]
-    more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + more
+    every = [shown(it) if isinstance(it, str | PathLike) else repr(it) for it in items]
+    more = f" and {len(every) - most:,} more" if len(every) > most else ""
+    return ", ".join(every[:most]) + more
+
+
+def shown(value: object) -> str:
+    """A user's value, quoted and short enough for a message."""
+    text = str(value)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

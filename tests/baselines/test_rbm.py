@@ -12,7 +12,7 @@ import nadekit
 from nadekit import RBM, MultinomialRBM, RBForest
 from nadekit._baselines.rbm.exact import Enumeration
 from nadekit._baselines.rbm.machine import Layer, Machine, as_columns, new_stream
-from nadekit._baselines.rbm.partition import Annealing, Normaliser, anneal
+from nadekit._baselines.rbm.partition import Annealing, anneal, estimate_partition
 from nadekit._errors import EstimateWarning, InputError
 from nadekit._format.container import read_model, write_model
 from nadekit._kernels.boltzmann import BINARY, SOFTMAX, TREE
@@ -110,7 +110,7 @@ def test_enumeration_is_exact_for_weights_of_any_size(layer, spread):
 def test_annealing_agrees_with_the_sum_over_states(layer):
     machine = random_machine(layer, 12)
     annealing = Annealing(np.full(12, -1, np.float32), 100, 300, seed=0)
-    estimate = Normaliser(machine, annealing).estimate()
+    estimate = estimate_partition(machine, annealing)
     expected = logsumexp(hidden_log_weights(machine, allowed_states(layer)))
     assert estimate.value == pytest.approx(expected, abs=0.1)
     assert estimate.low < estimate.value < estimate.high < estimate.low + 0.3

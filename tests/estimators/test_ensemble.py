@@ -16,9 +16,9 @@ from nadekit._errors import InputError
 from nadekit._estimators import ensemble, internal
 from nadekit._fitting.config import resolve
 from nadekit._fitting.ensemble.members import Data, Deadline, Member, Plan, _is_hopeless, fit_member
-from nadekit._fitting.ensemble.scans import period_of, scan
 from nadekit._fitting.ensemble.search import Search
-from nadekit._fitting.ensemble.weights import best_blend
+from nadekit._fitting.ensemble.weights import best_mixture
+from nadekit._fitting.orders import period_of, scan
 from nadekit._rows import Rows
 from nadekit._training.checkpoint import Checkpoint
 
@@ -144,7 +144,7 @@ def start():
 def searched(start, member_of, *, effort=1.0, n_cells=1):
     """The pool of a search whose fits are made up, on 500 validation rows."""
 
-    def fit(plans, rival):
+    def fit(plans, to_beat):
         return [member_of(plan) for plan in plans]
 
     search = Search(fit, lambda *_: None, effort, n_cells, np.ones(500), np.random.default_rng(0))
@@ -159,21 +159,21 @@ def noise(plan):
 
 def test_the_search_follows_the_validation_loss(start):
     def member_of(plan):
-        loss = abs(np.log(plan.recipe.hidden.l1 / start.hidden.l1 / 15)) + (plan.order != "random")
+        loss = abs(np.log(plan.config.hidden.l1 / start.hidden.l1 / 15)) + (plan.order != "random")
         return pretend(plan, noise(plan) - loss)
 
     last = searched(start, member_of)[-1].plan
     assert last.order == "random"
-    assert last.recipe.hidden.l1 == pytest.approx(start.hidden.l1 * 2.5**3)
+    assert last.config.hidden.l1 == pytest.approx(start.hidden.l1 * 2.5**3)
 
 
 def test_of_equal_recipes_the_cheaper_wins(start):
     def member_of(plan):
-        return pretend(plan, noise(plan), 1 + plan.recipe.architecture.direct)
+        return pretend(plan, noise(plan), 1 + plan.config.architecture.direct)
 
     assert start.architecture.direct
     pool = searched(start, member_of)
-    assert sum(member.plan.recipe.architecture.direct for member in pool) < len(pool) / 2
+    assert sum(member.plan.config.architecture.direct for member in pool) < len(pool) / 2
 
 
 @pytest.mark.parametrize(
@@ -191,14 +191,14 @@ def test_no_further_member_may_take_the_whole_budget(start):
     assert plan.most_work == pytest.approx(130 / 3)
     model = NADE()
     rows = model._initialise(X, None, np.random.default_rng(0))
-    data, options = Data.of(model._schema, rows, rows), {"rival": [], "n_threads": 1}
+    data, options = Data.of(model._schema, rows, rows), {"to_beat": [], "n_threads": 1}
     plan = replace(plan, most_work=1e-9)
     assert len(fit_member(plan, data, deadline=Deadline(np.inf), **options).history) == 1
 
 
 def test_large_data_is_tuned_too(start):
     pool = searched(start, lambda it: pretend(it, noise(it), 60), n_cells=4e7)
-    assert len({member.plan.recipe for member in pool}) > 2
+    assert len({member.plan.config for member in pool}) > 2
 
 
 def test_it_stops_when_members_add_nothing(start):
@@ -227,7 +227,7 @@ def test_weights_are_those_of_the_best_mixture():
     # Two members each explain their own rows, 3 to 1, and a third explains none.
     scores = np.where(np.arange(3)[:, None] == np.repeat([0, 1], [3000, 1000]), 0.0, -30.0)
     pool = [pretend(Plan(None, "natural", 0), row) for row in scores]
-    members, weights, _ = best_blend(pool, np.ones(4000))
+    members, weights, _ = best_mixture(pool, np.ones(4000))
     assert members == pool[:2]
     np.testing.assert_allclose(weights, [0.75, 0.25], atol=1e-3)
 
@@ -235,13 +235,13 @@ def test_weights_are_those_of_the_best_mixture():
 def test_many_weak_fits_do_not_dilute_the_good_ones():
     rows = np.random.default_rng(0).normal(size=(23, 200))
     pool = [pretend(None, 0.1 * row - 0.1 * (index >= 3)) for index, row in enumerate(rows)]
-    assert set(best_blend(pool, np.ones(200)).members) <= set(pool[:3])
+    assert set(best_mixture(pool, np.ones(200)).members) <= set(pool[:3])
 
 
 def test_only_a_trial_without_hope_is_stopped():
     def curve(floor, pace, length):
         return [{"validation_nll": floor + pace**epoch} for epoch in range(length)]
 
-    rival = curve(10, 0.5, 12)
-    assert _is_hopeless(curve(11, 0.5, 8), rival)
-    assert not _is_hopeless(curve(9.5, 0.9, 8), rival)
+    to_beat = curve(10, 0.5, 12)
+    assert _is_hopeless(curve(11, 0.5, 8), to_beat)
+    assert not _is_hopeless(curve(9.5, 0.9, 8), to_beat)

@@ -117,8 +117,8 @@ def test_the_generative_vote_is_bayes_rule(bits, container):
     np.testing.assert_allclose(log_p, log_softmax(np.transpose(joint), 1), atol=1e-5)
     assert (log_p.argmax(axis=1) == y).mean() > 0.7
     guesses, answers = np.full((400, 3), np.log(1 / 3)), np.log(np.eye(3)[y] + 1e-9)
-    assert vote.weighed_against(guesses, rows, y).share == 0.5
-    assert vote.weighed_against(answers, rows, y).share == 0
+    assert vote.with_best_share(guesses, rows, y).share == 0.5
+    assert vote.with_best_share(answers, rows, y).share == 0
 
 
 def test_odd_cells_still_give_probabilities(parcels):

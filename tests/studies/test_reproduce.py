@@ -6,7 +6,7 @@ import pytest
 
 from nadekit import NADE, BernoulliMixture
 from nadekit._studies import workspace
-from nadekit._studies.papers.saturation import saturated_share
+from nadekit._studies.papers.variants import saturated_share
 from nadekit._studies.workspace import Workspace
 
 FIRST_TABLE = {

@@ -52,9 +52,8 @@ class GradientModel(Baseline):
     def _train(
         self, objective: Objective, optimizer: Optimizer, n_rounds: int, rng: np.random.Generator
     ) -> None:
-        schedule = Schedule(
-            int(self.batch_size), n_rounds, self.patience, TOLERANCE, max_lr_reductions=2
-        )
+        limits = int(self.batch_size), n_rounds, self.patience
+        schedule = Schedule(*limits, TOLERANCE, max_lr_reductions=2)
         train(objective, optimizer, schedule, rng, self.history_, verbose=bool(self.verbose))
 
 

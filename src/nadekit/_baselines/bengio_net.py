@@ -73,12 +73,8 @@ class BengioNet(base.GradientModel):
         objective.initialise(rng)
         self._weights = layout.views(objective.best)
         self.n_parameters_ = int(np.count_nonzero(objective.mask))
-        optimizer = Optimizer(
-            objective.best,
-            layout.segments({}),
-            learning_rate=self.learning_rate,
-            mask=objective.mask,
-        )
+        segments, rate = layout.segments({}), self.learning_rate
+        optimizer = Optimizer(objective.best, segments, learning_rate=rate, mask=objective.mask)
         self._train(objective, optimizer, self.max_epochs, rng)
 
     def _score_rows(self, rows: Rows) -> Float64:

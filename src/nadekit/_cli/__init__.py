@@ -3,8 +3,7 @@
 import atexit
 import gc
 import threading
-from collections.abc import Callable, Sequence
-from typing import Annotated
+from collections.abc import Sequence
 
 import typer
 
@@ -22,19 +21,7 @@ from nadekit._cli.commands.score import score
 from nadekit._cli.messages import reporting
 from nadekit._version import __version__
 
-COMMANDS: list[Callable[..., None]] = [
-    demo,
-    fit,
-    score,
-    sample,
-    impute,
-    report,
-    features,
-    classify,
-    info,
-    compare,
-    reproduce,
-]
+COMMANDS = (demo, fit, score, sample, impute, report, features, classify, info, compare, reproduce)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -70,10 +57,9 @@ def _show_version(asked: bool) -> None:
 
 
 def _nadekit(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
-    ] = False,
+    version: bool = typer.Option(
+        False, "--version", callback=_show_version, is_eager=True, help="Show the version."
+    ),
 ) -> None:
     """Learn the distribution of a table's rows, then score rows and draw new ones.
 

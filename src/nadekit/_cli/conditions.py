@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nadekit._errors import InputError, near_matches
+from nadekit._errors import InputError, near_matches, shown
 from nadekit._files import KnownColumn, KnownTable, ReadOptions
 from nadekit._files.common.cells import TextColumn
 from nadekit._files.common.names import column_name, loose
-from nadekit._files.common.origin import Origin, shown
+from nadekit._files.common.origin import Origin
 from nadekit._files.types.dtypes import ColumnReader
 from nadekit._frames.cells import TEMPORAL
 

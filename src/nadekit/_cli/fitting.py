@@ -12,11 +12,11 @@ from typing import IO, Any
 import numpy as np
 
 from nadekit._checks import checked_weights
+from nadekit._cli.answers import Notes, noting
 from nadekit._cli.messages import say
-from nadekit._cli.notes import Notes, noting
 from nadekit._cli.tables import locating
 from nadekit._cli.training_data import TrainingData
-from nadekit._data.base import DataSource, TrainingSet
+from nadekit._data.base import DataSource, Split
 from nadekit._data.disk import DiskShards
 from nadekit._data.memory import TableSource
 from nadekit._data.shards import ShardPlan, record_type, records_of, rows_of
@@ -51,7 +51,7 @@ def open_checkpoint(path: Path, estimator: Any, *, resume: bool, on_cluster: boo
     if resume:
         say(f"Resuming from {path}." if checkpoint.is_resumed else f"No {path} yet, so starting.")
     seed = estimator.random_state
-    drawn = checkpoint.settle("seed", secrets.randbits(32) if seed is None else seed)
+    drawn = checkpoint.setdefault("seed", secrets.randbits(32) if seed is None else seed)
     estimator.set_params(random_state=drawn if seed is None else seed)
     tree = to_dict(estimator, fitted=False)
     settings = {name: it for name, it in tree["settings"].items() if name not in _FREE_SETTINGS}
@@ -70,7 +70,7 @@ def fit_model(estimator: Any, data: TrainingData, client: Any, saved: Checkpoint
 
             # A resumed fit keeps its replicas, so that it may go on with more workers or fewer.
             count = count_replicas(estimator, client)
-            source.n_replicas = saved.settle("replicas", count) if saved else count
+            source.n_replicas = saved.setdefault("replicas", count) if saved else count
             source.client = client
             stack.enter_context(using_cluster(estimator, client))
         internal.fit_source(estimator, source, checkpoint=saved)
@@ -105,9 +105,7 @@ class _ChunkSource(DataSource):
         self.n_rows = summary.n_rows
         return Schema.from_summary(summary, missing)
 
-    def split(
-        self, schema: Schema, fraction: float, rng: np.random.Generator
-    ) -> tuple[TrainingSet, Rows]:
+    def split(self, schema: Schema, fraction: float, rng: np.random.Generator) -> Split:
         valid = self._validation_rows(schema)
         plan = ShardPlan.of(schema, self.n_rows, fraction * (valid is None), rng, self.n_replicas)
         if not self.streams and self.data.scan.whole is None:

@@ -8,9 +8,9 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from nadekit._cli.messages import printable
+from nadekit._errors import counted
 from nadekit._estimators import internal
 from nadekit._files.common.names import column_name
-from nadekit._files.common.origin import counted
 
 # In a wider table than this, like neighbours share a line.
 _MOST_SINGLE_COLUMNS = 40
@@ -56,9 +56,7 @@ def training_summary(model: Any) -> list[str]:
 
 
 def _column_lines(columns: Any) -> list[tuple[str, str, str]]:
-    lines = [
-        (column_name(column.name), column.kind, ", ".join(column.describe())) for column in columns
-    ]
+    lines = [(column_name(it.name), it.kind, ", ".join(it.describe())) for it in columns]
     if len(lines) <= _MOST_SINGLE_COLUMNS:
         return lines
     merged = []

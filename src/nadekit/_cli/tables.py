@@ -13,18 +13,9 @@ import polars as pl
 from nadekit._cli import progress
 from nadekit._errors import CellError, DataWarning, InputError
 from nadekit._estimators import internal
-from nadekit._files import (
-    FileTable,
-    KnownColumn,
-    KnownTable,
-    ReadOptions,
-    Request,
-    Scan,
-    read_file,
-    scan_file,
-    write_table,
-)
+from nadekit._files import FileTable, Scan, read_file, scan_file, write_table
 from nadekit._files.common.names import column_name, free_name
+from nadekit._files.common.request import KnownColumn, KnownTable, ReadOptions, Request
 from nadekit._files.common.source import split_part
 from nadekit._files.members import is_table_name
 from nadekit._files.reading import TEST_ARRAYS
@@ -147,13 +138,8 @@ def as_polars(rows: TableLike, model: Any) -> pl.DataFrame:
             rows = rows.astype(object).where(rows.notna(), None).to_numpy()
     columns = rows.T.tolist() if rows.dtype == object else np.asfortranarray(rows).T
     # An array keeps a blank place for each ignored column, and a frame does not.
-    return pl.DataFrame(
-        [
-            _drawn_column(column, cells)
-            for column, cells in zip(known.lined_up(len(columns)) or (), columns, strict=True)
-            if column.kind != "ignore"
-        ]
-    )
+    pairs = zip(known.lined_up(len(columns)) or (), columns, strict=True)
+    return pl.DataFrame([_drawn_column(it, cells) for it, cells in pairs if it.kind != "ignore"])
 
 
 def _drawn_column(column: KnownColumn, cells: Any) -> pl.Series:

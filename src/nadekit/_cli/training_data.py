@@ -10,10 +10,9 @@ import polars as pl
 
 from nadekit._cli import progress
 from nadekit._cli.overview import Overview
-from nadekit._errors import InputError, Setting
+from nadekit._errors import InputError, Setting, shown
 from nadekit._files import FileTable, ReadOptions, Request, Scan, scan_file
 from nadekit._files.common.names import find_column
-from nadekit._files.common.origin import shown
 from nadekit._files.reading import TRAINING_ARRAYS, VALIDATION_ARRAYS
 from nadekit._schema.kinds import kind_names
 from nadekit._typing import Array, Float64, TableLike
@@ -159,9 +158,6 @@ def _weights(table: FileTable, name: str | None) -> Float64 | None:
     if unusable.any():
         row = int(unusable.argmax())
         value = "a blank" if column[row] is None else shown(column[row])
-        raise table.origin.error(
-            f"{value} cannot be a weight. Give each row a number, 0 or more.",
-            table.lines[row],
-            name,
-        )
+        problem = f"{value} cannot be a weight. Give each row a number, 0 or more."
+        raise table.origin.error(problem, table.lines[row], name)
     return weights

@@ -42,6 +42,9 @@ class TrainingSet(ABC):
         """An objective that trains on all rows, given one that trains on the `subsample`."""
 
 
+Split = tuple[TrainingSet, Rows]  # The training rows and the validation rows.
+
+
 class DataSource(ABC):
     """A table that a fit reads in two passes."""
 
@@ -50,7 +53,5 @@ class DataSource(ABC):
         """The first pass: learn the columns."""
 
     @abstractmethod
-    def split(
-        self, schema: Schema, fraction: float, rng: np.random.Generator
-    ) -> tuple[TrainingSet, Rows]:
+    def split(self, schema: Schema, fraction: float, rng: np.random.Generator) -> Split:
         """The second pass: encode the rows. `fraction` of them validate, unless others do."""

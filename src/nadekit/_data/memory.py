@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nadekit._checks import checked_weights
-from nadekit._data.base import DataSource, TrainingSet
+from nadekit._data.base import DataSource, Split, TrainingSet
 from nadekit._errors import InputError, naming
 from nadekit._frames.table import Table
 from nadekit._networks.objective import Likelihood
@@ -58,9 +58,7 @@ class TableSource(DataSource):
         self.weights = checked_weights(self.sample_weight, self.table.n_rows)
         return Schema.fit(self.table, kinds, missing, self.weights)
 
-    def split(
-        self, schema: Schema, fraction: float, rng: np.random.Generator
-    ) -> tuple[TrainingSet, Rows]:
+    def split(self, schema: Schema, fraction: float, rng: np.random.Generator) -> Split:
         train = schema.encode(self.table, self.owner).weighted(self.weights)
         if self.X_val is not None:
             with naming("X_val"):
@@ -84,9 +82,7 @@ class EncodedSource(DataSource):
     def fit_schema(self, kinds: Kinds, missing: str) -> Schema:
         return self.schema
 
-    def split(
-        self, schema: Schema, fraction: float, rng: np.random.Generator
-    ) -> tuple[TrainingSet, Rows]:
+    def split(self, schema: Schema, fraction: float, rng: np.random.Generator) -> Split:
         return MemoryTrainingSet(self.train), self.valid
 
 

@@ -151,12 +151,15 @@ class EpochOrder:
         return rng.permutation(self.plan.shard_size(shard))
 
 
+@dataclass(eq=False)
 class ShardedTrainingSet(TrainingSet):
     """Shards of records, on disk or on a cluster."""
 
-    def __init__(self, plan: ShardPlan, stats: TrainingStats) -> None:
-        self.plan, self.stats = plan, stats
-        self.n_rows, self.n_replicas = plan.n_train, plan.n_replicas
+    plan: ShardPlan
+    stats: TrainingStats
+
+    def __post_init__(self) -> None:
+        self.n_rows, self.n_replicas = self.plan.n_train, self.plan.n_replicas
 
     @abstractmethod
     def read(self, shards: Sequence[int]) -> Array:

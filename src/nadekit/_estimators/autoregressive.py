@@ -11,9 +11,8 @@ from nadekit._estimators.base import DensityModel
 from nadekit._frames.patching import patched
 from nadekit._frames.table import Table
 from nadekit._inference.conditional import Conditional
-from nadekit._inference.explain import cell_scores, findings_frame, oddest_cells
+from nadekit._inference.explain import cell_scores, findings_frame, least_expected_cells
 from nadekit._inference.impute import imputer_of, sampler_of
-from nadekit._inference.methods.diagnostics import EstimateDiagnostics
 from nadekit._inference.score import column_terms, score
 from nadekit._model import FittedModel
 from nadekit._networks.devices import find_device
@@ -91,9 +90,8 @@ class AutoregressiveModel(DensityModel):
         table, schema = Table(X), self._schema
         rng = None if n_draws is None else generator(random_state)
         rows = schema.encode(table, self._name, filling=True)
-        patches, diagnostics = imputer_of(self._model).patches(
-            rows, n_draws or 1, rng, self._n_threads
-        )
+        filler = imputer_of(self._model)
+        patches, diagnostics = filler.patches(rows, n_draws or 1, rng, self._n_threads)
         diagnostics.warn_if_poor(n_draws or 0)
         positions = schema.locate(table)
         copies = [
@@ -124,9 +122,8 @@ class AutoregressiveModel(DensityModel):
         condition = self._schema.encode_condition({} if given is None else given)
         if not given or n == 0:
             return super().sample(n, random_state=random_state)
-        diagnostics, rng = EstimateDiagnostics.exact(1), generator(random_state)
-        drawn = sampler_of(self._model).draw_many(*condition, n, rng, diagnostics, self._n_threads)
-        diagnostics.warn_if_poor(n)
+        rng = generator(random_state)
+        drawn = sampler_of(self._model).draw_many(*condition, n, rng, self._n_threads)
         return self._schema.preserving(*condition).decode(*drawn)
 
     def explain(self, X: TableLike, *, top: int = 3) -> TableLike:
@@ -146,7 +143,7 @@ class AutoregressiveModel(DensityModel):
         check_number("top", top, 1, whole=True)
         table = Table(X)
         rows = self._schema.encode(table, self._name)
-        findings = oddest_cells(self._model, rows, top, self._n_threads)
+        findings = least_expected_cells(self._model, rows, top, self._n_threads)
         return findings_frame(findings, self._schema, table)
 
     def _score_rows(self, rows: Rows) -> Float64:

@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from nadekit._checks import check_number, checked_weights, generator
-from nadekit._data.base import DataSource, TrainingSet
+from nadekit._data.base import DataSource, Split, TrainingSet
 from nadekit._data.memory import TableSource
 from nadekit._errors import InputError
 from nadekit._estimators.saving import SavedEstimator
@@ -163,10 +163,8 @@ class DensityModel(DensityMixin, SavedEstimator):  # type: ignore[misc]
     ) -> None:
         """The fit procedure, for every model and every source of rows."""
         rng = rng or generator(self.random_state)
-        with self._fitting(source, getattr(self, "validation_fraction", 0.1), rng) as (
-            train,
-            valid,
-        ):
+        fraction = getattr(self, "validation_fraction", 0.1)
+        with self._fitting(source, fraction, rng) as (train, valid):
             if checkpoint:
                 described = f"{self._schema.to_dict()} {train.fingerprint()} {valid.fingerprint()}"
                 checkpoint.expect_data(hashlib.sha256(described.encode()).hexdigest())
@@ -175,7 +173,7 @@ class DensityModel(DensityMixin, SavedEstimator):  # type: ignore[misc]
     @contextmanager
     def _fitting(
         self, source: DataSource, fraction: float, rng: np.random.Generator
-    ) -> Iterator[tuple[TrainingSet, Rows]]:
+    ) -> Iterator[Split]:
         """Drop any earlier fit, learn the columns, and yield the training and validation rows.
 
         A failure leaves the estimator unfitted, unless it is Ctrl-C after some training.

@@ -4,6 +4,7 @@ import hashlib
 import math
 import time
 from contextlib import suppress
+from dataclasses import dataclass
 
 import joblib
 import numpy as np
@@ -17,7 +18,7 @@ from nadekit._estimators.table_model import TableModel
 from nadekit._fitting.config import resolve
 from nadekit._fitting.ensemble.members import Data, Deadline, Member, Plan, fit_member
 from nadekit._fitting.ensemble.search import Search
-from nadekit._fitting.ensemble.weights import Blend
+from nadekit._fitting.ensemble.weights import WeightedMembers
 from nadekit._model import FittedModel
 from nadekit._networks.mixture import Mixture
 from nadekit._rows import Rows, count_codes
@@ -32,6 +33,7 @@ class _OutOfTimeError(Exception):
     pass
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class NADEEnsemble(TableModel):
     """A mixture of NADEs, with settings, orders and weights chosen on validation rows.
 
@@ -66,28 +68,15 @@ class NADEEnsemble(TableModel):
 
     _resumable = True
 
-    def __init__(
-        self,
-        *,
-        effort: float = 1.0,
-        max_time: float | None = None,
-        order: str = "auto",
-        validation_fraction: float = 0.1,
-        kinds: Kinds = None,
-        missing: str = "value",
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.effort = effort
-        self.max_time = max_time
-        self.order = order
-        self.validation_fraction = validation_fraction
-        self.kinds = kinds
-        self.missing = missing
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    effort: float = 1.0
+    max_time: float | None = None
+    order: str = "auto"
+    validation_fraction: float = 0.1
+    kinds: Kinds = None
+    missing: str = "value"
+    random_state: Seed = None
+    n_jobs: int | None = None
+    verbose: int = 0
 
     @property
     def weights_(self) -> Float64:
@@ -113,17 +102,17 @@ class NADEEnsemble(TableModel):
         data = Data.of(self._schema, train, valid)
         counts = count_codes(variables, train) + count_codes(variables, valid)
 
-        def fit(plans: list[Plan], rival: History) -> list[Member]:
+        def fit(plans: list[Plan], to_beat: History) -> list[Member]:
             if search.pool and deadline.has_passed:
                 raise _OutOfTimeError
-            return self._fit_round(plans, data, rival, deadline, checkpoint)
+            return self._fit_round(plans, data, to_beat, deadline, checkpoint)
 
-        def report(last: Member, blend: Blend) -> None:
-            self._mix(blend.members, blend.weights, counts)
+        def report(last: Member, mixture: WeightedMembers) -> None:
+            self._mix(mixture.members, mixture.weights, counts)
             train_loss, number = last.history[-1]["train_nll"], len(self.history_) + 1
-            losses = {"train_nll": train_loss, "validation_nll": blend.loss}
+            losses = {"train_nll": train_loss, "validation_nll": mixture.loss}
             self.history_.append({"epoch": number, **losses, "seconds": time.time() - started})
-            show(number + 1, search.percent_done, blend.loss)
+            show(number + 1, search.percent_done, mixture.loss)
 
         search = Search(fit, report, self.effort, len(train) * train.n_columns, valid.weights, rng)
         try:
@@ -139,7 +128,7 @@ class NADEEnsemble(TableModel):
         self,
         plans: list[Plan],
         data: Data,
-        rival: History,
+        to_beat: History,
         deadline: Deadline,
         checkpoint: Checkpoint | None,
     ) -> list[Member]:
@@ -151,10 +140,11 @@ class NADEEnsemble(TableModel):
         n_at_once = max(min(self._n_threads, len(plans)), 1)
         n_threads, task = self._n_threads // n_at_once, joblib.delayed(fit_member)
         members = joblib.Parallel(n_at_once, prefer="threads")(
-            task(plan, data, rival=rival, deadline=deadline, n_threads=n_threads) for plan in plans
+            task(plan, data, to_beat=to_beat, deadline=deadline, n_threads=n_threads)
+            for plan in plans
         )
         if checkpoint and not deadline.has_passed:
-            checkpoint.settle(name, [member and member.to_dict() for member in members])
+            checkpoint.setdefault(name, [member and member.to_dict() for member in members])
             if checkpoint.is_due:
                 checkpoint.save({})
         return [member for member in members if member]

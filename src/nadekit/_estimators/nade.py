@@ -1,7 +1,7 @@
 """The Neural Autoregressive Distribution Estimator."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
@@ -34,6 +34,7 @@ from nadekit._typing import Array, Float32, Float64, Seed, TableLike
 _ROWS_BETWEEN_CHECKS = 1_000_000
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class NADE(TableModel):
     """Neural Autoregressive Distribution Estimator: the distribution of a table's rows.
 
@@ -131,62 +132,34 @@ class NADE(TableModel):
 
     _private: ClassVar[tuple[str, ...]] = ("_progress", "_links")
     _resumable = True
-    _links: Array | None = None  # The pairs of columns that pruning kept.
+    _links = cast(Array | None, None)  # The pairs of columns that pruning kept.
     # For `partial_fit`: the optimiser, the generator and the rows seen so far.
-    _progress: tuple[Optimizer, np.random.Generator, int] | None = None
+    _progress = cast(tuple[Optimizer, np.random.Generator, int] | None, None)
 
-    def __init__(
-        self,
-        *,
-        n_hidden: int | str = "auto",
-        activation: str = "auto",
-        tied: bool = False,
-        rescale: bool | str = False,
-        direct: bool | str = "auto",
-        prune: float | None = None,
-        order: str | Sequence[Any] = "auto",
-        n_orders: int = 4,
-        n_components: int = 8,
-        solver: str = "adam",
-        learning_rate: float | str = "auto",
-        decrease_constant: float = 0.0,
-        weight_decay: float | str = "auto",
-        l1: float | str = "auto",
-        batch_size: int | str = "auto",
-        max_epochs: int = 500,
-        patience: int | str | None = "auto",
-        validation_fraction: float = 0.1,
-        kinds: Kinds = None,
-        missing: str = "value",
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        device: str = "cpu",
-        verbose: int = 0,
-    ) -> None:
-        self.n_hidden = n_hidden
-        self.activation = activation
-        self.tied = tied
-        self.rescale = rescale
-        self.direct = direct
-        self.prune = prune
-        self.order = order
-        self.n_orders = n_orders
-        self.n_components = n_components
-        self.solver = solver
-        self.learning_rate = learning_rate
-        self.decrease_constant = decrease_constant
-        self.weight_decay = weight_decay
-        self.l1 = l1
-        self.batch_size = batch_size
-        self.max_epochs = max_epochs
-        self.patience = patience
-        self.validation_fraction = validation_fraction
-        self.kinds = kinds
-        self.missing = missing
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.device = device
-        self.verbose = verbose
+    n_hidden: int | str = "auto"
+    activation: str = "auto"
+    tied: bool = False
+    rescale: bool | str = False
+    direct: bool | str = "auto"
+    prune: float | None = None
+    order: str | Sequence[Any] = "auto"
+    n_orders: int = 4
+    n_components: int = 8
+    solver: str = "adam"
+    learning_rate: float | str = "auto"
+    decrease_constant: float = 0.0
+    weight_decay: float | str = "auto"
+    l1: float | str = "auto"
+    batch_size: int | str = "auto"
+    max_epochs: int = 500
+    patience: int | str | None = "auto"
+    validation_fraction: float = 0.1
+    kinds: Kinds = None
+    missing: str = "value"
+    random_state: Seed = None
+    n_jobs: int | None = None
+    device: str = "cpu"
+    verbose: int = 0
 
     def partial_fit(self, X: TableLike, y: object = None, *, sample_weight: Any = None) -> Self:
         """Make one pass over X, carrying on from the model as it stands.

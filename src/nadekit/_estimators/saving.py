@@ -79,9 +79,7 @@ def _setting_to_tree(value: Any) -> Any:
     if isinstance(value, SavedEstimator):
         return {"estimator": to_dict(value, fitted=False)}
     if isinstance(value, Mapping):  # As pairs, since JSON would turn a key such as 3 into text.
-        return {
-            "pairs": [[plain_label(key), _setting_to_tree(item)] for key, item in value.items()]
-        }
+        return {"pairs": [[plain_label(key), _setting_to_tree(it)] for key, it in value.items()]}
     if value is None or isinstance(value, np.random.RandomState | np.random.Generator):
         return None
     if not isinstance(value, str) and np.iterable(value):

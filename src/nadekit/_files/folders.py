@@ -10,9 +10,10 @@ from urllib.parse import unquote
 import numpy as np
 import polars as pl
 
+from nadekit._errors import listing
 from nadekit._files.common.cells import TextColumn, nameless
 from nadekit._files.common.chunks import Chunk, Passes
-from nadekit._files.common.origin import LINES_PER_FILE, EmptyFileError, Origin, listed
+from nadekit._files.common.origin import LINES_PER_FILE, EmptyFileError, Origin
 from nadekit._files.common.request import Request
 from nadekit._files.common.source import Source, binary_format, open_source
 from nadekit._files.formats.parquet import ParquetFile
@@ -101,7 +102,7 @@ class Folder:
         names = first.cells.columns
         if odd := sorted(set(names) ^ set(chunk.cells.columns)):
             raise origin.error(
-                f"its columns differ from those of {path}, in {listed(odd)}. Give every file of "
+                f"its columns differ from those of {path}, in {listing(odd)}. Give every file of "
                 "the folder the same header."
             )
         if chunk.separator != first.separator and len(names) > 1:

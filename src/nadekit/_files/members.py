@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from nadekit._errors import InputError, Setting
-from nadekit._files.common.origin import Origin, counted, listed
+from nadekit._errors import InputError, Setting, counted, listing
+from nadekit._files.common.origin import Origin
 
 _SUFFIXES = (".csv", ".tsv", ".tab", ".parquet", ".parq", ".pq")
 
@@ -31,7 +31,7 @@ def members_of(folder: Path, *, any_name: bool) -> list[Path]:
         problem = f"{folder} is a folder with no .csv, .tsv or .parquet file. Name a file, or give "
         raise InputError(problem, Setting("format", "csv"), " to read files of any name.")
     if others := [path.name for path in files if not (any_name or is_table_name(path))]:
-        note = f"skipped {counted(len(others), 'file')} of other formats: {listed(others)}."
+        note = f"skipped {counted(len(others), 'file')} of other formats: {listing(others)}."
         Origin(str(folder)).warn(note)
     return _without_duplicates(tables, folder)
 
@@ -65,7 +65,7 @@ def _without_duplicates(tables: list[Path], folder: Path) -> list[Path]:
     unique = set(kept.values())
     if links := [path.relative_to(folder) for path in tables if path not in unique]:
         note = f"skipped {counted(len(links), 'link')} to files that are read anyway"
-        Origin(str(folder)).warn(f"{note}: {listed(links)}.")
+        Origin(str(folder)).warn(f"{note}: {listing(links)}.")
     return [path for path in tables if path in unique]
 
 

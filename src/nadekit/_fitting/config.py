@@ -40,9 +40,8 @@ class TrainingConfig:
         network = ShallowNetwork(variables, replace(self.architecture, sees_zeros=sees_zeros))
         counts = count_codes(variables, rows)
         reach = (len(variables) ** -0.5, max(self.architecture.n_hidden, 1) ** -0.5)
-        network.initialise(
-            counts, rng, reach if self.solver == "adam" else (1 / len(variables),) * 2
-        )
+        small = (1 / len(variables),) * 2
+        network.initialise(counts, rng, reach if self.solver == "adam" else small)
         return network, counts
 
     def segments(self, network: ShallowNetwork, n_rows: int) -> Array:
@@ -114,9 +113,7 @@ def resolve(settings: Any, schema: Schema, n_rows: int, *, member: bool = False)
     # More labels offer more chance links, so they get a stronger penalty and slower direct weights.
     l1 = setting("l1", _within(0.05, n_labels / 100, 0.7 if is_binary else 1.5), 0.0)
     hidden = Penalty(setting("weight_decay", 0.02, 0.0), l1, fade=_L1_FADE)
-    speed = (
-        _within(0.5, 200 / n_inputs, 12) if is_binary else _within(0.5, (80 / n_inputs) ** 2, 25)
-    )
+    speed = max(min(200 / n_inputs, 12) if is_binary else min((80 / n_inputs) ** 2, 25), 0.5)
     direct_l1 = l1 * _within(1, n_inputs / 15, 10)
     return TrainingConfig(
         architecture,

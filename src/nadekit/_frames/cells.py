@@ -2,7 +2,7 @@
 
 import datetime as dt
 import numbers
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any
 
@@ -32,12 +32,8 @@ class Cells:
 
     def subset(self, rows: Array) -> "Cells":
         if self.index is None:
-            return Cells(
-                self.name, self.family, self.data[rows], self.blank[rows], None, self.dtype
-            )
-        return Cells(
-            self.name, self.family, self.data, self.blank[rows], self.index[rows], self.dtype
-        )
+            return replace(self, data=self.data[rows], blank=self.blank[rows])
+        return replace(self, blank=self.blank[rows], index=self.index[rows])
 
     def factorize(self) -> tuple[list[Any], Indices]:
         """The labels, and each row's place among them, which is -1 for a blank."""
@@ -161,18 +157,9 @@ def cells_from_labels(
     dtype = {"boolean": "?", "integer": "i8", "float": "f8"}.get(family, "M8[us]")
     if parse and family not in ("string", "other"):
         convert = _as_moment if family in TEMPORAL else _within_float
-        values = [
-            0 if gone else convert(it) for it, gone in zip([*labels, None], absent, strict=True)
-        ]
-        is_aware = any(getattr(label, "tzinfo", None) for label in labels)
-        return Cells(
-            name,
-            family,
-            np.array(values, dtype)[index],
-            blank,
-            None,
-            {"aware": True} if is_aware else {},
-        )
+        values = [0 if is_blank(it) else convert(it) for it in [*labels, None]]
+        aware = {"aware": True} if any(getattr(it, "tzinfo", None) for it in labels) else {}
+        return Cells(name, family, np.array(values, dtype)[index], blank, None, aware)
     data = np.empty(len(labels), object)
     data[:] = [label.item() if isinstance(label, np.generic) else label for label in labels]
     return Cells(name, family, data, blank, np.where(blank, -1, index))

@@ -95,20 +95,16 @@ def polars_series(cells: Cells) -> Any:
 
     dtype = cells.dtype
     if cells.index is not None:
-        labels = [*cells.data, None]
-        series = pl.Series(
-            "", labels, pl.String if cells.family == "string" else None, strict=False
-        )
-        series = series.gather(cells.index % len(labels))
+        labels, as_text = [*cells.data, None], pl.String if cells.family == "string" else None
+        series = pl.Series("", labels, as_text, strict=False).gather(cells.index % len(labels))
     else:
         data = cells.data.astype("M8[us]") if cells.family in TEMPORAL else cells.data
         series = pl.Series(data).scatter(np.flatnonzero(cells.blank), None)
     if cells.family == "date":
         return series.cast(pl.Date)
     if cells.family == "datetime":
-        series = series.cast(
-            pl.Datetime("ms" if dtype.get("unit") == "s" else dtype.get("unit") or "us")
-        )
+        unit: Any = dtype.get("unit") or "us"
+        series = series.cast(pl.Datetime("ms" if unit == "s" else unit))
         if dtype.get("zone"):
             return series.dt.replace_time_zone("UTC").dt.convert_time_zone(dtype["zone"])
     if dtype.get("categorical") and cells.family == "string":

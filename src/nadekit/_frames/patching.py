@@ -42,9 +42,8 @@ def patched(X: TableLike, table: Table, patches: Patches) -> TableLike:
         frame = frame.clone()
         for position, patch in patches.items():
             series = frame.to_series(position)
-            frame.replace_column(
-                position, _patched_polars(series.alias(""), *patch).alias(series.name)
-            )
+            new = _patched_polars(series.alias(""), *patch)
+            frame.replace_column(position, new.alias(series.name))
     return frame
 
 
@@ -136,11 +135,8 @@ def _patched_arrow(column: Any, rows: Indices, cells: Cells) -> Any:
     import polars as pl
     import pyarrow as pa
 
-    if (
-        len(rows) == len(column)
-        and (pa.types.is_null(column.type) or pa.types.is_floating(column.type))
-        and cells.family not in ("integer", "float")
-    ):
+    is_untyped = pa.types.is_null(column.type) or pa.types.is_floating(column.type)
+    if len(rows) == len(column) and is_untyped and cells.family not in ("integer", "float"):
         return containers.arrow_array(cells)
     array = _patched_polars(pl.Series(column), rows, cells).to_arrow()
     with suppress(pa.ArrowException):

@@ -47,9 +47,7 @@ class Table:
                 "If its rows and columns are swapped, transpose it."
             )
         self._labels = list(range(width)) if self.frame is None else self.frame.columns
-        self.names: list[Name] = [
-            name if isinstance(name, str | int) else str(name) for name in self._labels
-        ]
+        self.names: list[Name] = [it if isinstance(it, Name) else str(it) for it in self._labels]
 
     @property
     def is_sparse(self) -> bool:
@@ -118,10 +116,8 @@ def _as_matrix(X: TableLike) -> Any:
     else:
         try:
             matrix = np.asarray(X, object if _has_text(X) else None)
-        except ValueError as error:
-            raise InputError(
-                "the rows of X differ in length. Give each the same columns."
-            ) from error
+        except ValueError:
+            raise InputError("the rows of X differ in length. Give each the same cells.") from None
     if matrix.ndim != 2:
         raise InputError(
             f"X must be a table of rows and columns, not a {type(X).__name__} of shape "

@@ -35,7 +35,6 @@ def from_wall_clock(days: Array, zone: str) -> Array:
         pl.Series(it.ravel()).dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
         for it in (days, days + np.timedelta64(1, "h"))
     )
-    moments = (
-        midnight.fill_null(later).cast(pl.Int64).fill_null(pl.Series(days.ravel()).cast(pl.Int64))
-    )
+    moments = midnight.fill_null(later).cast(pl.Int64)
+    moments = moments.fill_null(pl.Series(days.ravel()).cast(pl.Int64))
     return moments.to_numpy().astype("M8[us]").reshape(days.shape)

@@ -32,19 +32,17 @@ def cell_scores(model: FittedModel, rows: Rows, n_threads: int) -> Float64:
 
     def work(part: slice) -> None:
         codes, values = rows.take(part)
-        for index, joint, own in inference.cell_joints(
-            codes, values, range(n_columns), diagnostics.part(part)
-        ):
-            scores[part, index] = np.where(
-                codes[:, index] == UNOBSERVED, 0, own - log_sum_exp(joint, axis=1)
-            )
+        joints = inference.cell_joints(codes, values, range(n_columns), diagnostics.part(part))
+        for index, joint, own in joints:
+            scores[part, index] = own - log_sum_exp(joint, axis=1)
+        scores[part][codes == UNOBSERVED] = 0
 
     inference.in_parts(rows, work, n_threads)
     diagnostics.warn_if_estimated()
     return scores
 
 
-def oddest_cells(model: FittedModel, rows: Rows, top: int, n_threads: int) -> Array:
+def least_expected_cells(model: FittedModel, rows: Rows, top: int, n_threads: int) -> Array:
     """The findings (n, top) with the least tail probabilities. An unobserved cell's is infinite."""
     inference, columns = inference_of(model), model.schema.variables
     findings = np.empty((len(rows), min(top, len(columns))), _FINDING)
@@ -54,9 +52,8 @@ def oddest_cells(model: FittedModel, rows: Rows, top: int, n_threads: int) -> Ar
         codes, values = rows.take(part)
         found = np.zeros(codes.shape, _FINDING)
         found["index"], found["code"] = np.arange(len(columns)), codes
-        for index, joint, own in inference.cell_joints(
-            codes, values, range(len(columns)), diagnostics.part(part)
-        ):
+        joints = inference.cell_joints(codes, values, range(len(columns)), diagnostics.part(part))
+        for index, joint, own in joints:
             states, total = inference.states.of_column(index), log_sum_exp(joint, axis=1)
             _judge(columns[index], states, joint - total[:, None], own - total, found[:, index])
         found["tail"][codes == UNOBSERVED] = np.inf
@@ -105,9 +102,8 @@ def findings_frame(findings: Array, schema: Schema, table: Table) -> TableLike:
         x = found["expected_value"][chosen] if column.variable.is_numeric else None
         name[chosen] = column.name
         value[chosen] = containers.python_values(table.column(positions[index]).subset(row[chosen]))
-        expected[chosen] = containers.python_values(
-            column.decode(found["expected_code"][chosen], x)
-        )
+        cells = column.decode(found["expected_code"][chosen], x)
+        expected[chosen] = containers.python_values(cells)
 
     library = "polars" if table.frame is None else table.container["library"]
     families = {column.family for column in columns}

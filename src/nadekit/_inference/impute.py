@@ -6,19 +6,24 @@ import numpy as np
 
 from nadekit._frames.cells import Cells
 from nadekit._heads.states import States
-from nadekit._inference.cache import cached_per_model
 from nadekit._inference.marginalise import (
     ENUMERATED,
     IMPORTANCE,
     OBSERVED_FIRST,
+    cached_per_model,
     inference_of,
     run_batches,
 )
 from nadekit._inference.methods import observed_first
-from nadekit._inference.methods.completions import Completions, enumerated, particles, seeds_of_rows
+from nadekit._inference.methods.completions import (
+    Completions,
+    enumerated,
+    particles,
+    resample_pool,
+    seeds_of_rows,
+)
 from nadekit._inference.methods.diagnostics import EstimateDiagnostics
 from nadekit._inference.methods.distributions import Marginals, typical
-from nadekit._inference.methods.resampling import resample_pool
 from nadekit._inference.methods.states import leave_intervals, with_half_widths
 from nadekit._model import FittedModel
 from nadekit._rows import UNOBSERVED, Rows, code_offsets
@@ -55,14 +60,12 @@ class Filler:
         for part in rows.slices(n_draws):
             codes, values = rows.take(part)
             codes[codes == blank_codes] = UNOBSERVED
-            blank = codes == UNOBSERVED
+            blank, report = codes == UNOBSERVED, diagnostics.part(part)
             if rng is None:
-                self._most_likely(codes, values, diagnostics.part(part), n_threads)
+                self._most_likely(codes, values, report, n_threads)
                 codes, values = codes[:, None], values[:, None]
             else:
-                codes, values = self._draw(
-                    codes, values, n_draws, rng, diagnostics.part(part), n_threads
-                )
+                codes, values = self._draw(codes, values, n_draws, rng, report, n_threads)
             for index in np.flatnonzero(blank.any(axis=0)).tolist():
                 at = np.flatnonzero(blank[:, index])
                 own = codes[at, :, index]
@@ -72,12 +75,10 @@ class Filler:
         found: list[dict[int, tuple[Indices, Cells]]] = [{} for _ in range(n_draws)]
         for index, each in chunks.items():
             at, codes, x = (np.concatenate(arrays) for arrays in zip(*each, strict=True))
+            column = self.inference.schema.modelled[index]
             for draw, patch in enumerate(found):
                 numbers = x[:, draw] if slots[index] >= 0 else None
-                patch[index] = (
-                    at,
-                    self.inference.schema.modelled[index].decode(codes[:, draw], numbers),
-                )
+                patch[index] = at, column.decode(codes[:, draw], numbers)
         return found, diagnostics
 
     def _most_likely(
@@ -92,15 +93,13 @@ class Filler:
                 marginals = observed_first.marginals(self.mixture, self._own, *cells)
             else:
                 seeds = seeds_of_rows(*cells, self.inference.seed) if method == IMPORTANCE else None
-                marginals = self._counted(
-                    self._complete(cells, seeds, n_particles, diagnostics, rows)
-                )
+                found, diagnostics.effective_size[rows] = self._complete(cells, seeds, n_particles)
+                marginals = self._counted(found)
             unknown = cells[0] == UNOBSERVED
             for index in np.flatnonzero(unknown.any(axis=0)).tolist():
                 own, within = self._own[index], np.flatnonzero(unknown[:, index])
-                codes[rows[within], index], x = typical(
-                    self.variables[index], own, marginals(index, within)
-                )
+                p = marginals(index, within)
+                codes[rows[within], index], x = typical(self.variables[index], own, p)
                 if x is not None:
                     values[rows[within], own.slot[0]] = x
 
@@ -131,7 +130,8 @@ class Filler:
                 )
             else:
                 own_seeds = seeds[rows] if method == IMPORTANCE else None
-                found = self._complete(cells, own_seeds, n_particles, diagnostics, rows)
+                found, sizes = self._complete(cells, own_seeds, n_particles)
+                diagnostics.effective_size[rows] = sizes
                 chosen = found.choose(uniforms[rows, :, 0])
                 drawn = (found.codes[chosen], found.values[chosen])
                 leave_intervals(self.variables, *drawn, uniforms[rows, :, 1:])
@@ -141,20 +141,15 @@ class Filler:
         return new_codes, new_values
 
     def draw_many(
-        self,
-        codes: Array,
-        values: Float64,
-        n: int,
-        rng: np.random.Generator,
-        diagnostics: EstimateDiagnostics,
-        n_threads: int,
+        self, codes: Array, values: Float64, n: int, rng: np.random.Generator, n_threads: int
     ) -> tuple[Array, Float64]:
-        """`n` completions of one row, as rows."""
-        method = self._methods(codes)[0][0]
+        """`n` completions of one row, as rows. It warns if they follow a poor estimate."""
+        method, diagnostics = self._methods(codes)[0][0], EstimateDiagnostics.exact(1)
         if method == IMPORTANCE:
             codes, values, diagnostics.effective_size[0] = resample_pool(
                 self.mixture, self.support, (codes, values), n, rng, n_threads
             )
+            diagnostics.warn_if_poor(n)
             return codes, values
         if method == OBSERVED_FIRST:  # As many rows, which threads can share.
             many = (codes.repeat(n, axis=0), values.repeat(n, axis=0))
@@ -179,25 +174,18 @@ class Filler:
         self, codes: Array, n_threads: int, n_particles: int, width: float
     ) -> list[tuple[int, Indices]]:
         partial = np.flatnonzero(codes.min(axis=1) == UNOBSERVED)
-        batches = self.inference.batches(
-            *self._methods(codes[partial]), n_threads, n_particles, width
-        )
+        methods, n_states = self._methods(codes[partial])
+        batches = self.inference.batches(methods, n_states, n_threads, n_particles, width)
         return [(method, partial[rows]) for method, rows in batches]
 
     def _complete(
-        self,
-        cells: tuple[Array, Float64],
-        seeds: Array | None,
-        n_particles: int,
-        diagnostics: EstimateDiagnostics,
-        rows: Indices,
-    ) -> Completions:
-        """By importance sampling if given seeds, else by enumeration."""
+        self, cells: tuple[Array, Float64], seeds: Array | None, n_particles: int
+    ) -> tuple[Completions, Float64 | float]:
+        """Completions and effective sizes: by importance sampling if given seeds, else exact."""
         if seeds is None:
-            return enumerated(self.mixture, self.states, *cells)
+            return enumerated(self.mixture, self.states, *cells), np.inf
         found = particles(self.mixture, self.support, *cells, seeds, n_particles)
-        diagnostics.effective_size[rows] = found.effective_sizes
-        return found
+        return found, found.effective_sizes
 
     def _counted(self, found: Completions) -> Marginals:
         def marginals(index: int, rows: Indices) -> Float64:

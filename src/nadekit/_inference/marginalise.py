@@ -7,11 +7,12 @@ one uses importance sampling.
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from typing import TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from nadekit._heads.states import States
-from nadekit._inference.cache import cached_per_model
 from nadekit._inference.methods.completions import enumerated, particles, seeds_of_rows
 from nadekit._inference.methods.diagnostics import EstimateDiagnostics
 from nadekit._inference.methods.states import all_states, hide, with_half_widths
@@ -27,6 +28,13 @@ ENUMERATED, OBSERVED_FIRST, IMPORTANCE = range(3)
 MOST_CELLS = 1 << 20  # In the completions that are held at a time.
 _MOST_STATES = 4096
 _WORK_OF_A_ROW = 3e7  # Weights applied, about two milliseconds.
+T = TypeVar("T")
+
+
+def cached_per_model(build: Callable[[FittedModel], T]) -> Callable[[FittedModel], T]:
+    """`build`, called once for each model. Its result must not refer to the model."""
+    cache: WeakKeyDictionary[FittedModel, T] = WeakKeyDictionary()
+    return lambda model: cache.get(model) or cache.setdefault(model, build(model))
 
 
 class Inference:
@@ -103,16 +111,11 @@ class Inference:
         components, n_unknown = self.mixture.components, unknown.sum(axis=1)
         n_states = self.states.count_joint(unknown)
         # (component, row, position): the log of its weight and of the cells before that position.
-        terms = [
-            component.score(codes, values, itemise=True)[:, component.order]
-            for component in components
-        ]
+        terms = [it.score(codes, values, itemise=True)[:, it.order] for it in components]
         before = np.pad(terms, ((0, 0), (0, 0), (1, 0))).cumsum(axis=2)
         before += self.mixture.log_weights[:, None, None]
-        whole, positions = (
-            log_sum_exp(before[:, :, -1]),
-            np.argsort([it.order for it in components]),
-        )
+        whole = log_sum_exp(before[:, :, -1])
+        positions = np.argsort([it.order for it in components])
 
         for index in indices:
             own = self.states.of_column(index)
@@ -124,19 +127,16 @@ class Inference:
 
             # The last place stands for the cell as it is, which a state may merely repeat.
             joint = np.repeat(whole[:, None], len(own.code) + 1, axis=1)
-            is_repeat = (codes[:, [index]] == own.code) & (
-                own.code < self.mixture.variables[index].n_discrete
-            )
+            is_discrete = own.code < self.mixture.variables[index].n_discrete
+            is_repeat = (codes[:, [index]] == own.code) & is_discrete
             wanted = np.column_stack([~(is_repeat & is_direct[:, None] | own_only), ~is_direct])
 
             rows, places = np.nonzero(wanted & is_direct[:, None])
             changed = (codes[rows], values[rows])
             own.put(*changed, np.arange(len(rows)), places)
             scores = [
-                before[k, rows, first] + component.score(*changed, first_position=first)
-                for k, (component, first) in enumerate(
-                    zip(components, positions[:, index], strict=True)
-                )
+                before[k, rows, first] + components[k].score(*changed, first_position=first)
+                for k, first in enumerate(positions[:, index])
             ]
             joint[rows, places] = log_sum_exp(np.array(scores))
 

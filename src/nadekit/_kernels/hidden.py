@@ -6,14 +6,7 @@ from nadekit._kernels.core.compiling import kernel
 from nadekit._kernels.core.inputs import Inputs, load_block, new_inputs
 from nadekit._kernels.core.layout import PLANE, TILE, Layout
 from nadekit._kernels.core.simd import LANES, aligned_zeros, load, pointer, store
-from nadekit._kernels.general.forward import (
-    activate_plane,
-    add_and_activate,
-    add_events,
-    add_scaled,
-    clear,
-    start_tile,
-)
+from nadekit._kernels.general import forward
 from nadekit._typing import Array, Float32, Float64
 
 
@@ -38,26 +31,26 @@ def _summarise(
         block = load_block(net, inputs, row)
         for tile in range(net.n_hidden_tiles):
             weights = pointer(parameters, tile * net.tile_size)
-            start_tile(net, weights, a, h)
-            clear(summed, PLANE + LANES)
+            forward.start_tile(net, weights, a, h)
+            forward.clear(summed, PLANE + LANES)
             for position in range(n_columns):
                 first, stop = block.starts[position], block.starts[position + 1]
                 if len(out) == 1:
-                    add_events(block, first, stop, weights, a)
+                    forward.add_events(block, first, stop, weights, a)
                 elif net.rescale:
                     alpha = parameters[net.alpha_start + position]
-                    activate_plane(a, h, alpha, block.n_lanes, net.relu)
+                    forward.activate_plane(a, h, alpha, block.n_lanes, net.relu)
                     for at in range(0, block.n_lanes * TILE, TILE):
-                        add_scaled(pointer(summed, at), pointer(h, at), 1.0)
+                        forward.add_scaled(pointer(summed, at), pointer(h, at), 1.0)
                     store(counted, 0, position + 1)
-                    add_events(block, first, stop, weights, a)
+                    forward.add_events(block, first, stop, weights, a)
                 else:
                     for event in range(first, stop):
                         at = block.lanes[event]
                         run = position + 1 - counted[at // TILE]
                         counted[at // TILE] = position + 1
-                        add_scaled(pointer(summed, at), pointer(h, at), run)
-                        add_and_activate(block, event, event + 1, weights, a, h, net.relu)
+                        forward.add_scaled(pointer(summed, at), pointer(h, at), run)
+                        forward.add_and_activate(block, event, event + 1, weights, a, h, net.relu)
 
             for lane in range(block.n_lanes):
                 run, place = n_columns - counted[lane], (row + lane) * out.shape[2] + tile * TILE

@@ -6,24 +6,11 @@ i's input is row i of W. They keep a row's sums in registers, which the general 
 
 import numpy as np
 
+from nadekit._kernels.core import simd
 from nadekit._kernels.core.activations import exp
 from nadekit._kernels.core.compiling import inlined, kernel, subroutine
 from nadekit._kernels.core.layout import TILE, Layout
-from nadekit._kernels.core.simd import (
-    LANES,
-    Pointer,
-    absolute,
-    aligned_zeros,
-    fma,
-    load,
-    minimum,
-    padded,
-    pointer,
-    splat,
-    store,
-    total,
-    where_less,
-)
+from nadekit._kernels.core.simd import LANES, Pointer, fma, load, pointer, splat, store
 from nadekit._kernels.core.vector4 import add_multiples, load_tile, store_tile
 from nadekit._kernels.general.forward import activate
 from nadekit._typing import Array, Float32, Float64
@@ -59,9 +46,9 @@ def reweight_bits(
     Without them it is as `reweight_units`, and the network must have no alpha.
     """
     log_p = np.zeros((0, 0)) if log_p is None else np.ascontiguousarray(log_p)
-    width = padded(len(net.columns) + 1)
+    width = simd.padded(len(net.columns) + 1)
     events, factors = np.empty((_GROUP, width), np.int32), np.zeros((_GROUP + 1, width), np.float32)
-    buffers = events, factors, aligned_zeros(2, _GROUP, net.n_hidden_tiles * TILE)
+    buffers = events, factors, simd.aligned_zeros(2, _GROUP, net.n_hidden_tiles * TILE)
     _bit_features(net, parameters, order, codes, log_p, np.array(settings, "f4"), buffers, out)
 
 
@@ -79,8 +66,8 @@ def _weigh_units(a: Pointer, mean: Pointer, n_hidden: int, settings: Float32) ->
     eps_upper, eps_lower, tau_upper, tau_lower = settings[0], settings[1], settings[2], settings[3]
     for unit in range(0, n_hidden, LANES):
         h = load(mean, unit)
-        if_not_high = where_less(h, tau_lower, eps_lower, 1.0)
-        store(mean, unit, where_less(tau_upper, h, eps_upper, if_not_high))  # 14
+        if_not_high = simd.where_less(h, tau_lower, eps_lower, 1.0)
+        store(mean, unit, simd.where_less(tau_upper, h, eps_upper, if_not_high))  # 14
     factor = n_hidden / _sum(mean, n_hidden)  # 15
     for unit in range(0, n_hidden, LANES):
         omega = load(mean, unit) * factor  # 16
@@ -96,7 +83,7 @@ def _sum(values: Pointer, size: int) -> float:
     summed = splat(0.0)
     for at in range(0, size, LANES):
         summed += load(values, at)
-    return total(summed)  # type: ignore[no-any-return]
+    return simd.total(summed)  # type: ignore[no-any-return]
 
 
 @kernel
@@ -126,12 +113,12 @@ def _weigh_inputs(log_p: Pointer, n_columns: int, tau: float, omega: Pointer) ->
     for column in range(n_columns):
         omega[column] = log_p[column]
     for column in range(0, n_columns, LANES):
-        gap = absolute(exp(load(omega, column)) * 2.0 - 1.0)  # 8
-        store(omega, column, minimum(tau, gap))  # 9
+        gap = simd.absolute(exp(load(omega, column)) * 2.0 - 1.0)  # 8
+        store(omega, column, simd.minimum(tau, gap))  # 9
     k = _sum(omega, n_columns)  # 10
     for column in range(0, n_columns, LANES):
         # If every conditional is 1/2, equation 11 would be 0 / 0, so weigh them equally.
-        store(omega, column, where_less(0.0, k, load(omega, column) / k * n_columns, 1.0))
+        store(omega, column, simd.where_less(0.0, k, load(omega, column) / k * n_columns, 1.0))
 
 
 @inlined

@@ -50,9 +50,7 @@ class Mixture:
         self.components = components
         self.weights = np.full(len(components), 1 / len(components)) if weights is None else weights
         self.log_weights = np.log(self.weights)
-        self.cost = sum(
-            len(component.network.parameters) for component in components
-        )  # Of scoring one row.
+        self.cost = sum(len(it.network.parameters) for it in components)  # Of scoring one row.
 
     @property
     def variables(self) -> Sequence[Variable]:
@@ -64,15 +62,11 @@ class Mixture:
 
     @property
     def networks(self) -> list[Network]:
-        return list(
-            {id(component.network): component.network for component in self.components}.values()
-        )
+        return list(dict.fromkeys(component.network for component in self.components))
 
     def places(self, network: Network) -> list[int]:
         """The indices of a network's components."""
-        return [
-            place for place, component in enumerate(self.components) if component.network is network
-        ]
+        return [place for place, it in enumerate(self.components) if it.network is network]
 
     def in_slices(
         self, work: Callable[[slice], object], n_rows: int, n_threads: int, repeats: float = 1
@@ -105,10 +99,8 @@ class Mixture:
         for index in np.unique(choices):
             rows = np.flatnonzero(choices == index)
             cells = (codes[rows], values[rows])
-            component = self.components[index]
-            found = component.network.complete(
-                component.order, *cells, seeds[rows], support, **options
-            )
+            network, order = self.components[index].network, self.components[index].order
+            found = network.complete(order, *cells, seeds[rows], support, **options)
             codes[rows], values[rows] = cells
             log_weights[rows[: len(found)]] = found
         return log_weights
@@ -125,9 +117,7 @@ class Mixture:
 
     def terms(self, codes: Array, values: Float64) -> Float64:
         """The components' terms under each row's posterior weights, the remainder spread evenly."""
-        terms = np.array(
-            [component.score(codes, values, itemise=True) for component in self.components]
-        )
+        terms = np.array([it.score(codes, values, itemise=True) for it in self.components])
         if len(terms) == 1:
             return terms[0]  # type: ignore[no-any-return]
         joint = terms.sum(axis=2) + self.log_weights[:, None]
@@ -144,11 +134,9 @@ class Mixture:
         choices = rng.choice(len(self.components), n, p=self.weights)
 
         def work(part: slice) -> None:
-            for index, component in enumerate(self.components):
+            for index, it in enumerate(self.components):
                 rows = part.start + np.flatnonzero(choices[part] == index)
-                codes[rows], values[rows] = component.network.sample(
-                    component.order, seeds[rows], support
-                )
+                codes[rows], values[rows] = it.network.sample(it.order, seeds[rows], support)
 
         self.in_slices(work, n, n_threads, 1 / len(self.components))
         return Rows.of(codes, values)

@@ -10,9 +10,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from nadekit._errors import counted
 from nadekit._estimators import internal
 from nadekit._files.common.names import column_name
-from nadekit._files.common.origin import counted
 from nadekit._report.markup import Content, picture, table, tag, user_text
 from nadekit._report.measures import BinnedColumn, binned_columns, count_copies, cramers_v
 from nadekit._rows import Rows
@@ -114,13 +114,10 @@ def _columns(columns: Sequence[BinnedColumn]) -> list[Element]:
 
 
 def _card(column: BinnedColumn) -> Element:
-    shares, lines = column.shares, []
+    shares, top, lines = column.shares, column.shares.max(initial=0), []
     for label, pair in zip(column.labels, shares.T, strict=True):
         sides = list(zip(("real", "sampled"), pair, strict=True))
-        bars = [
-            tag(f"div.bar {side}", style=f"width:{share / shares.max():.1%}")
-            for side, share in sides
-        ]
+        bars = [tag(f"div.bar {side}", style=f"width:{it / top:.1%}") for side, it in sides]
         numbers = [tag(f"td.number {side}", f"{share:.1%}") for side, share in sides]
         lines.append(tag("tr", tag("td", user_text(label)), tag("td", *bars), *numbers))
     gap = tag("small", f"gap\u00a0{column.total_variation:.1%}")

@@ -198,11 +198,9 @@ class Schema:
             remedy = f"{owner} cannot model that: fill it, or use NADE."
             raise CellError(int(row), name, "the cell is blank (NaN).", [remedy])
         names = listing(self.modelled[index].name for index in np.flatnonzero(blank.any(axis=0)))
-        news = (
-            "had no blanks in training, so its blanks here are taken as unobserved and summed out"
-        )
+        news = "so its blanks here are taken as unobserved and summed out"
         count = RowCount(int(blank.any(axis=1).sum()), len(rows))
-        warn(DataWarning(f"column {names} {news}, in ", count, "."))
+        warn(DataWarning(f"column {names} had no blanks in training, {news}, in ", count, "."))
         return rows
 
     def decode(self, codes: Array, values: Float64) -> TableLike:

@@ -36,9 +36,8 @@ class Labels:
     def merged(self, other: "Labels") -> "Labels":
         if self.hashes is None and other.hashes is None:
             return Labels(list({label_key(it): it for it in [*self.seen, *other.seen]}.values()))
-        return Labels(
-            hashes=np.union1d(self.smallest_hashes(), other.smallest_hashes())[:_MOST_HASHES]
-        )
+        hashes = np.union1d(self.smallest_hashes(), other.smallest_hashes())
+        return Labels(hashes=hashes[:_MOST_HASHES])
 
     def bounded(self) -> "Labels":
         return self if len(self.seen) <= MAX_CATEGORIES else Labels(hashes=self.smallest_hashes())
@@ -96,9 +95,7 @@ class Numbers:
         if not len(lost):
             return self
         ones = np.ones(len(lost), np.int64)
-        return self.merged(
-            Numbers(lost, ones, np.zeros(len(lost)), self.low, self.high, self.share)
-        )
+        return self.merged(replace(self, values=lost, counts=ones, masses=np.zeros(len(lost))))
 
     def thinned(self, share: float) -> "Numbers":
         if share == self.share:
@@ -107,6 +104,4 @@ class Numbers:
         rng = np.random.default_rng([zlib.crc32(self.values.tobytes()), int(self.counts.sum())])
         counts = rng.binomial(self.counts, share / self.share)
         kept, masses = counts > 0, self.masses * counts / self.counts
-        return replace(
-            self, values=self.values[kept], counts=counts[kept], masses=masses[kept], share=share
-        )
+        return Numbers(self.values[kept], counts[kept], masses[kept], self.low, self.high, share)

@@ -88,11 +88,8 @@ class ColumnSummary:
         )
 
     def bounded(self, most_numbers: int) -> "ColumnSummary":
-        return replace(
-            self,
-            labels=self.labels and self.labels.bounded(),
-            numbers=self.numbers and self.numbers.bounded(most_numbers),
-        )
+        numbers = self.numbers and self.numbers.bounded(most_numbers)
+        return replace(self, labels=self.labels and self.labels.bounded(), numbers=numbers)
 
     def _wider(self, other: "ColumnSummary") -> "ColumnSummary":
         """The summary whose dtype holds both. One of nothing but blanks does not count."""

@@ -12,7 +12,7 @@ from nadekit._estimators import internal
 from nadekit._intervals import mean_and_margin
 from nadekit._studies.tables import Row
 from nadekit._studies.trials import Trial, describe, measure, timed_fit
-from nadekit._studies.tuning import MODELS, Search
+from nadekit._studies.tuning import Search
 from nadekit._typing import Array, TableLike
 
 _MIN_ROWS = 10
@@ -49,12 +49,6 @@ def split_rows(train: Array, valid: Array | None, test: Array | None, seed: int)
             held = rng.permutation(len(train)) < share * len(train)
             splits[name], train = train[held], train[~held]
     return Bunch(train=train, **splits)
-
-
-def check_models(names: Sequence[str]) -> None:
-    for name in names:
-        if name not in MODELS:
-            raise InputError(f"cannot compare {name!r}. Choose from {', '.join(MODELS)}.")
 
 
 def compare_models(

@@ -43,7 +43,7 @@ class Task(SavedEstimator):
         return {name: getattr(self, f"{name}_") for name in self._saved}
 
     def _restore(self, state: dict[str, Any]) -> None:
-        vars(self).update({f"{name}_": state[name] for name in self._saved})
+        self.__dict__.update({f"{name}_": state[name] for name in self._saved})
 
 
 class NADETask(Task):

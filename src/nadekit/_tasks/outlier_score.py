@@ -46,17 +46,15 @@ class OutlierScorer:
             n_seen += (codes != UNOBSERVED).sum(axis=0)
         found = cls(log_shares, log_units, totals / np.maximum(n_seen, 1), np.zeros(2), np.ones(2))
         # As for an exponential variable, the 90th percentile comes log 5 above the median.
-        found.centres, high = np.quantile(
-            found._raw_scores(model, held_out, n_threads), [0.5, 0.9], axis=0
-        )
+        raw = found._raw_scores(model, held_out, n_threads)
+        found.centres, high = np.quantile(raw, [0.5, 0.9], axis=0)
         found.scales = np.maximum((high - found.centres) / np.log(5), _LEAST_SCALE)
         return found
 
     def outlier_score(self, model: FittedModel, rows: Rows, n_threads: int) -> Float64:
         """A smooth maximum of the two raw scores, each on the scale of ordinary rows."""
-        rarity, conflict = (
-            (self._raw_scores(model, rows, n_threads) - self.centres) / self.scales
-        ).T
+        raw = self._raw_scores(model, rows, n_threads)
+        rarity, conflict = ((raw - self.centres) / self.scales).T
         return np.logaddexp(rarity, conflict) if _is_label(model).any() else rarity  # type: ignore[no-any-return]
 
     def _raw_scores(self, model: FittedModel, rows: Rows, n_threads: int) -> Float64:

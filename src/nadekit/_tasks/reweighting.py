@@ -67,12 +67,8 @@ def only_order(nade: NADE, *, needs_bits: bool = False) -> tuple[ShallowNetwork,
     """The network and its one order. A NADE that cannot be reweighted is an error."""
     model, network = internal.model_of(nade), internal.network_of(nade)
     if model.any_order:
-        raise InputError(
-            "reweighting follows one order of the columns, and this NADE was trained in any "
-            "order. Fit it with ",
-            Setting("order", "natural"),
-            ".",
-        )
+        problem = "reweighting follows one order, and this NADE was trained in any order."
+        raise InputError(problem, " Fit it with ", Setting("order", "natural"), ".")
     if not network.n_features:
         raise InputError("this NADE has no hidden units to reweight. Fit it with more.")
     if needs_bits and not _is_binary(nade):

@@ -24,25 +24,25 @@ class Checkpoint:
         self.path, self.is_resumed = path, path.exists()
         self._entries = read_checkpoint(path) if self.is_resumed else {}
         self._next_write = 0.0
-        if (version := self.settle("version", __version__)) != __version__:
+        if (version := self.setdefault("version", __version__)) != __version__:
             raise self._mismatch(f"nadekit {version}, and this is {__version__}", "that release")
 
     def get(self, name: str) -> Any:
         return self._entries.get(name)
 
-    def settle(self, name: str, value: T) -> T:
+    def setdefault(self, name: str, value: T) -> T:
         """Return the stored entry `name`. If there is none, store `value` and return it."""
         return self._entries.setdefault(name, value)  # type: ignore[no-any-return]
 
     def expect_settings(self, settings: Mapping[str, Any]) -> None:
-        before = self.settle("settings", settings)
+        before = self.setdefault("settings", settings)
         for name, value in settings.items():
             if before.get(name) != value:
                 change = f"{name} was {before.get(name)!r}, and is now {value!r}"
                 raise self._mismatch(f"a fit with other settings: {change}", "the same settings")
 
     def expect_data(self, fingerprint: str) -> None:
-        if self.settle("data", fingerprint) != fingerprint:
+        if self.setdefault("data", fingerprint) != fingerprint:
             raise self._mismatch("a fit to other rows, weights or columns", "the same data")
 
     @property

@@ -243,14 +243,10 @@ class _Run:
             self.objective.keep(result)
             self.best_parameters = result.copy() if self.keeps_best else None
         share = state.done / self.objective.n_rows
-        self.history.append(
-            {
-                "epoch": state.epoch if share == 1 else state.epoch - 1 + share,
-                "train_nll": train_loss,
-                "validation_nll": loss,
-                "seconds": time.perf_counter() - self.started,
-            }
-        )
+        epoch = state.epoch if share == 1 else state.epoch - 1 + share
+        losses = {"train_nll": train_loss, "validation_nll": loss}
+        seconds = time.perf_counter() - self.started
+        self.history.append({"epoch": epoch, **losses, "seconds": seconds})
         return loss
 
     def _check_finite(self, value: float) -> None:

@@ -24,9 +24,8 @@ def progress_bar(visible: bool, n_rows: int, unit: str = "epoch") -> Iterator[Sh
     console = Console(stderr=True)
     live = console.is_terminal or console.is_jupyter
     logged = time.monotonic()
-    with Progress(
-        "{task.description}", BarColumn(), TimeElapsedColumn(), console=console
-    ) as progress:
+    columns = "{task.description}", BarColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=console) as progress:
         task = progress.add_task(f"{unit} 1", total=n_rows + 1)  # At its total, the clock stops.
 
         def show(epoch: int, done: int, loss: float) -> None:

@@ -11,14 +11,8 @@ import dask.array as da
 import joblib
 import numpy as np
 
-from nadekit._data.base import DataSource, TrainingSet
-from nadekit._data.shards import (
-    ShardPlan,
-    TrainingStats,
-    record_type,
-    records_of,
-    rows_of,
-)
+from nadekit._data.base import DataSource, Split
+from nadekit._data.shards import ShardPlan, TrainingStats, record_type, records_of, rows_of
 from nadekit._errors import InputError
 from nadekit._estimators import internal
 from nadekit._estimators.ensemble import NADEEnsemble
@@ -102,9 +96,7 @@ class _PartitionSource(DataSource):
         summary, self.sizes = _summarised(self.client, self.parts, kinds)
         return Schema.from_summary(summary, missing)
 
-    def split(
-        self, schema: Schema, fraction: float, rng: np.random.Generator
-    ) -> tuple[TrainingSet, Rows]:
+    def split(self, schema: Schema, fraction: float, rng: np.random.Generator) -> Split:
         plan = ShardPlan.of(schema, sum(self.sizes), fraction, rng, self.n_replicas)
         return _sharded(self.client, self.parts, self.sizes, schema, plan)
 
@@ -146,7 +138,7 @@ def _sharded(
         submit(client, _unpadded, block, record, **near(shard % plan.n_replicas, workers))
         for shard, block in enumerate(blocks)
     ]
-    return ClusterShards(client, plan, stats.result(), futures, None), rows_of(valid.result())
+    return ClusterShards(plan, stats.result(), client, futures, None), rows_of(valid.result())
 
 
 def _summary(part: Any, number: int, kinds: Kinds) -> TableSummary | None:

@@ -49,16 +49,8 @@ def score_samples(model: Any, X: Any, client: Any = None) -> Any:
 def impute(model: Any, X: Any, client: Any = None) -> Any:
     """Fill every blank of the modelled columns: just what `model.impute` gives.
 
-    Parameters
-    ----------
-    model : a fitted NADE or NADEEnsemble
-    X : dask.dataframe.DataFrame or dask.array.Array
-    client : distributed.Client, optional
-        As for `score_samples`.
-
-    Returns
-    -------
-    A lazy collection like X.
+    `model` is a fitted NADE or NADEEnsemble, and `X` and `client` are as for `score_samples`.
+    The result is a lazy collection like X.
     """
     X, held = by_rows(X), _held(model, "impute", client)
     if isinstance(X, da.Array):

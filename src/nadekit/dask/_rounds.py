@@ -15,14 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from nadekit._data.shards import (
-    EpochOrder,
-    ShardedObjective,
-    ShardedTrainingSet,
-    ShardPlan,
-    TrainingStats,
-    rows_of,
-)
+from nadekit._data.shards import EpochOrder, ShardedObjective, ShardedTrainingSet, rows_of
 from nadekit._kernels.core.simd import aligned_zeros
 from nadekit._networks.base import Network
 from nadekit._networks.objective import Likelihood
@@ -34,23 +27,17 @@ from nadekit.dask._cluster import merged, near, shared, submit, threads
 STEPS_PER_ROUND = 128
 
 
+@dataclass(eq=False)
 class ClusterShards(ShardedTrainingSet):
     """Each shard is a future. If `source` has the shards too, they are sent from there."""
 
-    def __init__(
-        self,
-        client: Any,
-        plan: ShardPlan,
-        stats: TrainingStats,
-        futures: list[Any],
-        source: ShardedTrainingSet | None,
-    ) -> None:
-        super().__init__(plan, stats)
-        self.client, self.futures, self.source = client, futures, source
+    client: Any
+    futures: list[Any]
+    source: ShardedTrainingSet | None
 
     @classmethod
     def sent(cls, client: Any, source: ShardedTrainingSet) -> "ClusterShards":
-        shards = cls(client, source.plan, source.stats, [None] * source.plan.n_shards, source)
+        shards = cls(source.plan, source.stats, client, [None] * source.plan.n_shards, source)
         shards.send_missing()
         return shards
 
@@ -150,9 +137,8 @@ class _Rounds(ShardedObjective):
                 task = _Task(self.epoch, replica, start, spans, batch_size)
                 shards = [self.shards.futures[shard] for shard, _ in spans]
                 given = (self.trainer, first, task, *shards)
-                outcomes.append(
-                    submit(self.client, _train_replica, *given, **near(replica, workers))
-                )
+                place = near(replica, workers)
+                outcomes.append(submit(self.client, _train_replica, *given, **place))
         return merged(outcomes, functools.partial(submit, self.client, _total))
 
 

@@ -42,12 +42,8 @@ class Entry(NamedTuple):
 
 # The SHA-256 of a published split written as comma-separated text, by (data set, split). That is
 # the DEBD repository's format, so one list checks both its files and rows from anywhere else.
-CHECKSUMS = {
-    (name, split): digest
-    for name, split, digest in map(
-        str.split, files(__package__).joinpath("checksums.txt").read_text("ascii").splitlines()
-    )
-}
+_CHECKSUM_LINES = files(__package__).joinpath("checksums.txt").read_text("ascii").splitlines()
+CHECKSUMS = {(name, split): digest for name, split, digest in map(str.split, _CHECKSUM_LINES)}
 
 _LAROCHELLE = "http://www.cs.toronto.edu/~larocheh/public/datasets"
 _DEBD = "https://raw.githubusercontent.com/arranger1044/DEBD/master/datasets"
@@ -88,9 +84,7 @@ def _single(url: str, parse: Parser = _parsing.made_npz, sha256: str | None = No
 
 
 def _mnist(host: str) -> Source:
-    remote = (
-        RemoteFile(f"{host}/{stem}-ubyte.gz", sha, True) for stem, sha in _MNIST_FILES.items()
-    )
+    remote = (RemoteFile(f"{host}/{it}-ubyte.gz", sha, True) for it, sha in _MNIST_FILES.items())
     return Source(tuple(remote), _parsing.mnist)
 
 

@@ -3,7 +3,7 @@
 import math
 import warnings
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -38,6 +38,7 @@ class BoltzmannModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Gradient
     n_temperatures: int = 10_000
 
     _private: ClassVar[tuple[str, ...]] = ("_trained", "_annealing", "_log_z")
+    _log_z = cast(Partition | None, None)  # Computed on demand: features do not need it.
 
     def transform(self, X: TableLike) -> Float64:
         """The exact mean of each hidden unit given each row, as (n_rows, n_hidden_units)."""
@@ -130,8 +131,8 @@ class BoltzmannModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Gradient
         try:
             self._train(objective, optimizer, n_rounds, rng)
         finally:
-            self._trained = objective.machine(objective.best)
-            self._log_z: Partition | None = None  # It is slow, and features do not need it.
+            self._trained: Machine = objective.machine(objective.best)
+            self._log_z = None
             objective.correct_history(self.history_)
 
     def _score_is_exact(self) -> bool:

@@ -46,7 +46,7 @@ class RBM(BoltzmannModel):
         the last parameters. A validation that enumerates may come only every few epochs.
         Where that is infeasible, or slow and `patience` is None, it uses the pseudo-likelihood.
     n_chains, n_temperatures : int, default=128 and 10000
-        The numbers of AIS chains and steps. An approximate sample passes through `n_temperatures` too.
+        The numbers of AIS chains and steps. An approximate sample takes as many steps.
     batch_size, validation_fraction, random_state, verbose : as for `FVSBN`
     n_jobs : int or None, default=None
         Threads for enumeration. Training uses the threads of BLAS.

@@ -109,7 +109,7 @@ class Machine:
         return result
 
     def mean_field(self, rows: Float32, n_iterations: int) -> Float32:
-        """Approximate p(x_i = 1 | x_<i) by equation 5 of Wang and Wu (2018), starting from mu = 0."""
+        """Approximate p(x_i = 1 | x_<i) by equation 5 of Wang and Wu (2018), from mu = 0."""
         W, b, c = self.weights, self.visible_bias, self.hidden_bias
         x = as_columns(rows)
         prefix, conditionals = np.zeros((len(c), x.shape[1]), np.float32), np.empty_like(x)

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from nadekit._cli.flags import FormulaGuard, Seed, TableOutput, reads_files
 from nadekit._cli.messages import say
-from nadekit._errors import CellError
+from nadekit._errors import CellError, counted, listing
 
 if TYPE_CHECKING:
     from nadekit._cli.training_data import TrainingData
@@ -29,12 +29,10 @@ def classify(
     test: Annotated[str, Option(metavar="DATA", help="The rows to classify.")],
     output: TableOutput = None,
     seed: Seed = None,
-    ignore: Annotated[
-        list[str] | None, Option(metavar="COL", help="Do not predict from a column. Repeatable.")
-    ] = None,
-    kind: Annotated[
-        list[str] | None, Option(metavar="COL=KIND", help="As for fit. Repeatable.")
-    ] = None,
+    ignore: list[str] | None = Option(
+        None, metavar="COL", help="Do not predict from a column. Repeatable."
+    ),
+    kind: list[str] | None = Option(None, metavar="COL=KIND", help="As for fit. Repeatable."),
     formula_guard: FormulaGuard = True,
     *,
     reading: "ReadOptions",
@@ -79,8 +77,6 @@ def classify(
 def _fit(model: Any, data: "TrainingData", target: str) -> None:
     import numpy as np
 
-    from nadekit._files.common.origin import counted, listed
-
     table, values = data.train.table, data.train.values
     column = table.frame[target]
     column = column.fill_nan(None) if column.dtype.is_float() else column
@@ -99,14 +95,12 @@ def _fit(model: Any, data: "TrainingData", target: str) -> None:
         error.row = (unlabelled if error.argument == "X_unlabeled" else labelled)[error.row]
         error.column = target if error.argument == "y" else error.column
         raise table.locate(error) from None
-    say(f"The classes are {listed(model.classes_.tolist())}.")
+    say(f"The classes are {listing(map(str, model.classes_), 8)}.")
 
 
 def _report_error(table: "FileTable", name: str, predicted: "Array", classes: "Array") -> None:
     """Compare with the labels that the classified file has."""
     import polars as pl
-
-    from nadekit._files.common.origin import counted, listed
 
     column = table.frame[name]
     column = column.fill_nan(None) if column.dtype.is_float() else column
@@ -122,7 +116,7 @@ def _report_error(table: "FileTable", name: str, predicted: "Array", classes: "A
         return
     known = set(classes.tolist())
     if strangers := {shown for shown, it in zip(text, truth, strict=True) if it not in known}:
-        news = f"training had no class {listed(sorted(strangers))}. Such rows count as errors."
+        news = f"training had no class {listing(sorted(strangers))}. Such rows count as errors."
         table.origin.warn(news, None, name)
     n_wrong = int((truth.to_numpy() != predicted[is_filled.to_numpy()]).sum())
     say(f"Error rate: {n_wrong / len(truth):.2%} ({n_wrong:,} of {counted(len(truth), 'row')}).")

@@ -13,7 +13,6 @@ from nadekit._errors import InputError
 
 if TYPE_CHECKING:
     from nadekit._files import ReadOptions
-    from nadekit._studies.tuning import Search
 
 _PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 # Beyond this width the 2000 network has over ten million weights, and takes hours.
@@ -29,30 +28,26 @@ def compare(
             help="A file of 0/1 columns, as for fit, or the name of a benchmark such as dna.",
         ),
     ],
-    valid: Annotated[
-        str | None, Option(metavar="DATA", help="Rows to tune on. Default: a tenth of DATA.")
-    ] = None,
-    test: Annotated[
-        str | None, Option(metavar="DATA", help="Rows to score. Default: a fifth of DATA.")
-    ] = None,
-    model: Annotated[
-        list[str] | None,
-        Option(metavar="NAME", help="A model to include. Repeatable. Default: all."),
-    ] = None,
-    ignore: Annotated[
-        list[str] | None, Option(metavar="COL", help="Leave a column out. Repeatable.")
-    ] = None,
-    tune: Annotated[
-        bool, Option("--tune/--no-tune", help="Search over settings, or fit the defaults once.")
-    ] = True,
+    valid: str | None = Option(
+        None, metavar="DATA", help="Rows to tune on. Default: a tenth of DATA."
+    ),
+    test: str | None = Option(
+        None, metavar="DATA", help="Rows to score. Default: a fifth of DATA."
+    ),
+    model: list[str] | None = Option(
+        None, metavar="NAME", help="A model to include. Repeatable. Default: all."
+    ),
+    ignore: list[str] | None = Option(None, metavar="COL", help="Leave a column out. Repeatable."),
+    tune: bool = Option(
+        True, "--tune/--no-tune", help="Search over settings, or fit the defaults once."
+    ),
     seed: Seed = 0,
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="OUT", readable=False, help="A .csv or .parquet file."),
-    ] = None,
-    plot: Annotated[
-        Path | None, Option(metavar="FILE", readable=False, help="A .png, .svg or .pdf to draw.")
-    ] = None,
+    output: Path | None = Option(
+        None, "--output", "-o", metavar="OUT", readable=False, help="A .csv or .parquet file."
+    ),
+    plot: Path | None = Option(
+        None, metavar="FILE", readable=False, help="A .png, .svg or .pdf to draw."
+    ),
     *,
     reading: "ReadOptions",
 ) -> None:
@@ -69,7 +64,8 @@ def compare(
     from nadekit._studies.tuning import MODELS
 
     output = check_table_output(output, data, valid, test)
-    comparison.check_models(model or [])
+    if unknown := [name for name in model or () if name not in MODELS]:
+        raise InputError(f"cannot compare {unknown[0]!r}. Choose from {', '.join(MODELS)}.")
     if plot is not None:
         if plot.suffix.lower() not in _PLOT_SUFFIXES:
             raise InputError(f"cannot draw {plot}. End the name in {', '.join(_PLOT_SUFFIXES)}.")
@@ -93,12 +89,7 @@ def compare(
 
 
 def _splits(
-    data: str,
-    valid: str | None,
-    test: str | None,
-    ignore: list[str],
-    reading: "ReadOptions",
-    seed: int,
+    data: str, valid: str | None, test: str | None, ignore: list[str], reading: Any, seed: int
 ) -> Any:
     """Train, validation and test rows, as arrays of bits."""
     from nadekit import datasets
@@ -142,7 +133,7 @@ def _array_in(path: str, names: list[str]) -> str | None:
     return next((f"{path}:{held[name]}" for name in names if name in held), None)
 
 
-def _draw(searches: dict[str, "Search"], path: Path) -> None:
+def _draw(searches: dict[str, Any], path: Path) -> None:
     from matplotlib.figure import Figure
 
     from nadekit._studies.trials import plot_trials

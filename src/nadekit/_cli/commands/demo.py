@@ -1,7 +1,7 @@
 """nadekit demo"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 from typer import Option
 
@@ -17,9 +17,13 @@ _N_SHOWN = 36
 
 
 def demo(
-    output: Annotated[
-        Path, Option("--output", "-o", metavar="PICTURE", help="A .png, .svg or .pdf file.")
-    ] = Path("nadekit-demo.png"),
+    output: Path = Option(
+        Path("nadekit-demo.png"),
+        "--output",
+        "-o",
+        metavar="PICTURE",
+        help="A .png, .svg or .pdf file.",
+    ),
     seed: Seed = 0,
 ) -> None:
     """Fit small handwritten digits and draw new ones. Needs no data or network."""

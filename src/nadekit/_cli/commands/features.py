@@ -1,13 +1,13 @@
 """nadekit features"""
 
 import warnings
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 from typer import Option
 
 from nadekit._cli.flags import DataFile, FormulaGuard, ModelFile, TableOutput, reads_files
 from nadekit._cli.messages import say
-from nadekit._errors import InputError
+from nadekit._errors import InputError, counted
 
 if TYPE_CHECKING:
     from nadekit._files import ReadOptions
@@ -24,9 +24,9 @@ def features(
     model_file: ModelFile,
     data: DataFile,
     output: TableOutput = None,
-    reweight: Annotated[
-        bool, Option("--reweight", help="Apply Wang and Wu's reweighting to a one-order NADE.")
-    ] = False,
+    reweight: bool = Option(
+        False, "--reweight", help="Apply Wang and Wu's reweighting to a one-order NADE."
+    ),
     formula_guard: FormulaGuard = True,
     *,
     reading: "ReadOptions",
@@ -42,7 +42,6 @@ def features(
     from nadekit._cli.answers import answers
     from nadekit._estimators.internal import network_of
     from nadekit._files import write_table
-    from nadekit._files.common.origin import counted
 
     output = tables.check_table_output(output, model_file, data)
     model = tables.load_for(model_file, "transform", "give features")
@@ -64,9 +63,7 @@ def features(
         if network_of(inner).layout.relu:
             say(_RELU_NOTE)
     step = _FEATURES_AT_A_TIME // n_features + 1
-    chunks = (
-        it for table in progress.tracked(scan, "Adding features") for it in table.slices(step)
-    )
+    chunks = (it for part in progress.tracked(scan, "Adding features") for it in part.slices(step))
     frames = (
         tables.beside(tables.outgoing(table, output), added)
         for table, added in answers(chunks, model, _answer)

@@ -27,51 +27,41 @@ def fit(
         Path,
         Option("--output", "-o", metavar="MODEL", readable=False, help="The model file to write."),
     ],
-    valid: Annotated[
-        str | None,
-        Option(metavar="DATA", help="Rows for early stopping. Default: some of DATA's."),
-    ] = None,
-    model: Annotated[str, Option(metavar="NAME", help="The model to fit, such as fvsbn.")] = "nade",
+    valid: str | None = Option(
+        None, metavar="DATA", help="Rows for early stopping. Default: some of DATA's."
+    ),
+    model: str = Option("nade", metavar="NAME", help="The model to fit, such as fvsbn."),
     seed: Seed = None,
-    ignore: Annotated[
-        list[str] | None, Option(metavar="COL", help="Leave a column out. Repeatable.")
-    ] = None,
-    weight: Annotated[str | None, Option(metavar="COL", help="A column of row weights.")] = None,
-    kind: Annotated[
-        list[str] | None,
-        Option(
-            metavar="COL=KIND",
-            help="binary, categorical, real, spiked, whole, date or ignore. Repeatable.",
-        ),
-    ] = None,
-    missing: Annotated[
-        str | None,
-        Option(metavar="MODE", help="A blank is a value (the default), or is unobserved."),
-    ] = None,
-    hidden: Annotated[int | None, Option(metavar="N", min=1, help="Hidden units.")] = None,
-    order: Annotated[
-        str | None, Option("--order", metavar="ORDER", help="auto, natural, random or any.")
-    ] = None,
-    max_epochs: Annotated[
-        int | None, Option(metavar="N", min=1, help="The most passes over the data.")
-    ] = None,
-    jobs: Annotated[int | None, Option(metavar="N", help="Threads. Default: all.")] = None,
+    ignore: list[str] | None = Option(None, metavar="COL", help="Leave a column out. Repeatable."),
+    weight: str | None = Option(None, metavar="COL", help="A column of row weights."),
+    kind: list[str] | None = Option(
+        None,
+        metavar="COL=KIND",
+        help="binary, categorical, real, spiked, whole, date or ignore. Repeatable.",
+    ),
+    missing: str | None = Option(
+        None, metavar="MODE", help="A blank is a value (the default), or is unobserved."
+    ),
+    hidden: int | None = Option(None, metavar="N", min=1, help="Hidden units."),
+    order: str | None = Option(
+        None, "--order", metavar="ORDER", help="auto, natural, random or any."
+    ),
+    max_epochs: int | None = Option(
+        None, metavar="N", min=1, help="The most passes over the data."
+    ),
+    jobs: int | None = Option(None, metavar="N", help="Threads. Default: all."),
     device: Device = None,
     scheduler: Scheduler = None,
-    checkpoint: Annotated[
-        Path | None,
-        Option(metavar="FILE", readable=False, help="Keep the state of training in this file."),
-    ] = None,
-    resume: Annotated[
-        bool, Option("--resume", help="Carry on from the checkpoint, if it is there.")
-    ] = False,
-    settings: Annotated[
-        list[str] | None,
-        Option("--set", metavar="NAME=VALUE", help="Any setting of the Python class. Repeatable."),
-    ] = None,
-    quiet: Annotated[
-        bool, Option("--quiet", "-q", help="No progress or summary. Notes still appear.")
-    ] = False,
+    checkpoint: Path | None = Option(
+        None, metavar="FILE", readable=False, help="Keep the state of training in this file."
+    ),
+    resume: bool = Option(False, "--resume", help="Carry on from the checkpoint, if it is there."),
+    settings: list[str] | None = Option(
+        None, "--set", metavar="NAME=VALUE", help="Any setting of the Python class. Repeatable."
+    ),
+    quiet: bool = Option(
+        False, "--quiet", "-q", help="No progress or summary. Notes still appear."
+    ),
     *,
     reading: "ReadOptions",
 ) -> None:

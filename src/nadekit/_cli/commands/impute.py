@@ -3,20 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 from typer import Option
 
-from nadekit._cli.flags import (
-    DataFile,
-    FormulaGuard,
-    ModelFile,
-    Scheduler,
-    Seed,
-    TableOutput,
-    reads_files,
-)
+from nadekit._cli import flags
 from nadekit._cli.messages import say
+from nadekit._errors import counted, listing
 
 if TYPE_CHECKING:
     import polars as pl
@@ -24,18 +17,17 @@ if TYPE_CHECKING:
     from nadekit._files import ReadOptions
 
 
-@reads_files
+@flags.reads_files
 def impute(
-    model_file: ModelFile,
-    data: DataFile,
-    output: TableOutput = None,
-    draws: Annotated[
-        int | None,
-        Option(metavar="K", min=1, help="Write K copies with random fills, and a draw column."),
-    ] = None,
-    seed: Seed = None,
-    scheduler: Scheduler = None,
-    formula_guard: FormulaGuard = True,
+    model_file: flags.ModelFile,
+    data: flags.DataFile,
+    output: flags.TableOutput = None,
+    draws: int | None = Option(
+        None, metavar="K", min=1, help="Write K copies with random fills, and a draw column."
+    ),
+    seed: flags.Seed = None,
+    scheduler: flags.Scheduler = None,
+    formula_guard: flags.FormulaGuard = True,
     *,
     reading: "ReadOptions",
 ) -> None:
@@ -46,7 +38,6 @@ def impute(
     from nadekit._cli.answers import answers
     from nadekit._cli.cluster import connected
     from nadekit._files import write_table
-    from nadekit._files.common.origin import counted, listed
     from nadekit._files.filling import blank_rows, filled
 
     output = tables.check_table_output(output, model_file, data)
@@ -74,7 +65,7 @@ def impute(
         frames = (frame for each in passes for frame in one_pass(*each, client))
         write_table(frames, output, formula_guard=formula_guard)
     if left:
-        say(f"note: blanks remain in {listed(list(left))}, which the model does not cover.")
+        say(f"note: blanks remain in {listing(list(left))}, which the model does not cover.")
     say(f"Filled {counted(n_filled.total(), 'blank')} in {counted(len(n_filled), 'column')}.")
 
 

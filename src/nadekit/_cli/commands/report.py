@@ -24,9 +24,9 @@ def report(
     output: Annotated[
         Path, Option("--output", "-o", metavar="PAGE", readable=False, help="The .html to write.")
     ],
-    test: Annotated[
-        str | None, Option(metavar="DATA", help="Held-out rows to set the samples beside.")
-    ] = None,
+    test: str | None = Option(
+        None, metavar="DATA", help="Held-out rows to set the samples beside."
+    ),
     seed: Seed = 0,
     *,
     reading: "ReadOptions",
@@ -69,11 +69,6 @@ def _odd_rows(model: Any, table: "FileTable", rows: Any) -> list["OddRow"]:
     reasons = []
     if hasattr(model, "explain"):
         reasons = explained(model.explain(rows[oddest], top=_N_REASONS), table).to_dicts()
-    return [
-        OddRow(
-            Path(origin.place(table.lines[row])).name,
-            scores[row],
-            [reason for reason in reasons if reason["row"] == place],
-        )
-        for place, row in enumerate(oddest)
-    ]
+    places = [Path(origin.place(table.lines[row])).name for row in oddest]
+    own = [[reason for reason in reasons if reason["row"] == at] for at in range(len(oddest))]
+    return list(map(OddRow, places, scores[oddest], own))

@@ -1,7 +1,6 @@
 """nadekit reproduce"""
 
 from pathlib import Path
-from typing import Annotated
 
 from typer import Argument, Option
 
@@ -10,23 +9,24 @@ from nadekit._studies.registry import STUDIES
 
 
 def reproduce(
-    study: Annotated[
-        str | None, Argument(metavar="STUDY", help="The study to run. Without one, list them.")
-    ] = None,
-    output: Annotated[
-        Path,
-        Option("--output", "-o", metavar="FOLDER", readable=False, help="Where results are kept."),
-    ] = Path("results"),
-    dataset: Annotated[
-        list[str] | None,
-        Option(metavar="NAME", help="A data set to use in place of the study's own. Repeatable."),
-    ] = None,
-    quick: Annotated[
-        bool, Option("--quick", help="Only check that the study runs, on a few rows.")
-    ] = False,
-    download: Annotated[
-        bool, Option("--download/--no-download", help="Whether to fetch missing data sets.")
-    ] = True,
+    study: str | None = Argument(
+        None, metavar="STUDY", help="The study to run. Without one, list them."
+    ),
+    output: Path = Option(
+        Path("results"),
+        "--output",
+        "-o",
+        metavar="FOLDER",
+        readable=False,
+        help="Where results are kept.",
+    ),
+    dataset: list[str] | None = Option(
+        None, metavar="NAME", help="A data set to use in place of the study's own. Repeatable."
+    ),
+    quick: bool = Option(False, "--quick", help="Only check that the study runs, on a few rows."),
+    download: bool = Option(
+        True, "--download/--no-download", help="Whether to fetch missing data sets."
+    ),
 ) -> None:
     """Rerun one of the papers' experiments. A stopped run resumes where it left off."""
     if study is None:

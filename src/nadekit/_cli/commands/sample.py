@@ -13,10 +13,9 @@ def sample(
     model_file: ModelFile,
     n_rows: Annotated[int, Option("--rows", "-n", metavar="N", min=1, help="How many to draw.")],
     output: TableOutput = None,
-    given: Annotated[
-        list[str] | None,
-        Option(metavar="COL=VALUE", help="A value that every row shall have. Repeatable."),
-    ] = None,
+    given: list[str] | None = Option(
+        None, metavar="COL=VALUE", help="A value that every row shall have. Repeatable."
+    ),
     seed: Seed = None,
     formula_guard: FormulaGuard = True,
 ) -> None:

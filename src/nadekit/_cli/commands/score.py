@@ -2,21 +2,13 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 from typer import Option
 
-from nadekit._cli.flags import (
-    DataFile,
-    Device,
-    FormulaGuard,
-    ModelFile,
-    Scheduler,
-    TableOutput,
-    reads_files,
-)
+from nadekit._cli import flags
 from nadekit._cli.messages import say
-from nadekit._errors import InputError
+from nadekit._errors import InputError, counted
 
 if TYPE_CHECKING:
     import polars as pl
@@ -26,18 +18,17 @@ if TYPE_CHECKING:
 _FINDINGS = ("column", "value", "probability", "expected", "expected_probability")
 
 
-@reads_files
+@flags.reads_files
 def score(
-    model_file: ModelFile,
-    data: DataFile,
-    output: TableOutput = None,
-    explain: Annotated[
-        int | None,
-        Option(metavar="K", min=1, help="Add each row's K least expected cells. Far slower."),
-    ] = None,
-    device: Device = None,
-    scheduler: Scheduler = None,
-    formula_guard: FormulaGuard = True,
+    model_file: flags.ModelFile,
+    data: flags.DataFile,
+    output: flags.TableOutput = None,
+    explain: int | None = Option(
+        None, metavar="K", min=1, help="Add each row's K least expected cells. Far slower."
+    ),
+    device: flags.Device = None,
+    scheduler: flags.Scheduler = None,
+    formula_guard: flags.FormulaGuard = True,
     *,
     reading: "ReadOptions",
 ) -> None:
@@ -46,7 +37,6 @@ def score(
     from nadekit._cli.answers import answers
     from nadekit._cli.cluster import connected
     from nadekit._files import write_table
-    from nadekit._files.common.origin import counted
 
     output = tables.check_table_output(output, model_file, data)
     need = ("explain", "explain rows") if explain else ("score_samples", "score rows")

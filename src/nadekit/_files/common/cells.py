@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from nadekit._errors import InputError, Part, Setting
-from nadekit._files.common.origin import Origin, shown
+from nadekit._errors import InputError, Part, Setting, shown
+from nadekit._files.common.origin import Origin
 from nadekit._typing import Array
 
 BLANKS = ("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "NaT", "\\N")

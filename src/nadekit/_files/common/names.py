@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from nadekit._errors import Setting
-from nadekit._files.common.origin import Origin, counted, listed
+from nadekit._errors import Setting, counted, listing
+from nadekit._files.common.origin import Origin
 from nadekit._files.common.request import KnownColumn, KnownTable
 from nadekit._schema.kinds import Kinds, declared_kinds
 
@@ -52,7 +52,7 @@ def find_column(wanted: str | int, names: Sequence[str], origin: Origin) -> str:
         return alike[0]
     if str(wanted).isdecimal() and int(wanted) < len(names):
         return names[int(wanted)]
-    raise origin.error(f"there is no column {wanted!r}. The columns are {listed(names, 30)}.")
+    raise origin.error(f"there is no column {wanted!r}. The columns are {listing(names, 30)}.")
 
 
 def kinds_by_name(kinds: Kinds, names: Sequence[str], origin: Origin) -> dict[str, Any]:
@@ -77,12 +77,13 @@ def match_columns(
     if has_header and (pairs or not unnamed):
         problem = (
             f"the model needs {counted(len(missing), 'column')} that the file lacks: "
-            f"{listed(missing)}. The file has {listed(names, 20)}. Add or rename columns, or give "
+            f"{listing(missing, 8)}. The file has {listing(names, 20)}. Add or rename columns, "
+            "or give "
         )
         raise origin.error((problem, Setting("header", False), " if the first row is data."))
     if not (has_header or missing or known.whole or known.by_position):
         if extra := [name for name in names if name not in pairs]:
-            origin.warn(f"the model does not use {listed(extra)}.")
+            origin.warn(f"the model does not use {listing(extra)}.")
         return pairs
     if lined_up is None:
         raise origin.error(

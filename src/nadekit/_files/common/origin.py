@@ -54,18 +54,3 @@ class Origin:
                 f"({MAX_FILE_COLUMNS:,} columns, {MAX_FILE_CELLS:,} cells). Keep fewer columns, "
                 "or pass a sparse matrix in Python."
             )
-
-
-def shown(value: object) -> str:
-    """A user's value, quoted and short enough for a message."""
-    text = str(value)
-    return repr(text if len(text) <= 60 else text[:57] + "...")
-
-
-def listed(values: Sequence[object], most: int = 8) -> str:
-    more = f" and {len(values) - most:,} more" if len(values) > most else ""
-    return ", ".join(map(shown, values[:most])) + more
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -16,9 +16,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
-from nadekit._errors import InputError, Setting
+from nadekit._errors import InputError, Setting, shown
 from nadekit._files.common import chunks
-from nadekit._files.common.origin import Origin, shown
+from nadekit._files.common.origin import Origin
 from nadekit._files.common.request import FORMATS
 
 _SUFFIXES = {f".{name}": name for name in FORMATS} | {".svm": "libsvm", ".svmlight": "libsvm"}

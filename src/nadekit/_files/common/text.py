@@ -4,9 +4,9 @@ import codecs
 import re
 from collections.abc import Iterator
 
-from nadekit._errors import Setting
+from nadekit._errors import Setting, shown
 from nadekit._files.common import chunks
-from nadekit._files.common.origin import Origin, shown
+from nadekit._files.common.origin import Origin
 from nadekit._files.common.request import FORMATS
 from nadekit._files.common.source import Source
 

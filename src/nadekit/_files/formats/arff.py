@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from nadekit._errors import counted, shown
 from nadekit._files.common.cells import BOOLEANS
 from nadekit._files.common.chunks import Chunk
 from nadekit._files.common.names import distinct_names
-from nadekit._files.common.origin import Origin, counted, shown
+from nadekit._files.common.origin import Origin
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _CELL = rf"\s*(?:{_QUOTED}|[^,]*)\s*,"

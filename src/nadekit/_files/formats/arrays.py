@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from nadekit._errors import counted, listing, shown
 from nadekit._files.common.names import column_name
-from nadekit._files.common.origin import Origin, counted, listed, shown
+from nadekit._files.common.origin import Origin
 from nadekit._files.common.request import KnownTable
 from nadekit._files.common.source import LIBSVM_LINE, Source, damaged
 from nadekit._typing import Array
@@ -159,7 +160,7 @@ def _choose_array(keys: list[str], source: Source, preferred: Sequence[str], ori
         raise origin.error("the archive holds no arrays.")
     by_lower = {key.lower(): key for key in keys}
     choice = next((by_lower[key] for key in preferred if key in by_lower), None)
-    held = f"{counted(len(keys), 'array')} ({listed(keys)})"
+    held = f"{counted(len(keys), 'array')} ({listing(keys)})"
     if source.part is not None or choice is None:
         problem = "there are" if source.part is None else f"there is no {source.part!r} among"
         raise origin.error(f"{problem} {held}. Pick one, as in {source.name}:{keys[0]}")

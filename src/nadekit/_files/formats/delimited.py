@@ -11,10 +11,10 @@ from itertools import islice, zip_longest
 import numpy as np
 import polars as pl
 
-from nadekit._errors import Setting
+from nadekit._errors import Setting, shown
 from nadekit._files.common.cells import tidy_cell
 from nadekit._files.common.chunks import with_last
-from nadekit._files.common.origin import Origin, shown
+from nadekit._files.common.origin import Origin
 from nadekit._files.common.text import Text
 from nadekit._typing import Array
 

@@ -4,7 +4,8 @@ import fastexcel
 import numpy as np
 import polars as pl
 
-from nadekit._files.common.origin import Origin, counted, listed
+from nadekit._errors import counted, listing
+from nadekit._files.common.origin import Origin
 from nadekit._files.common.source import Source, damaged
 from nadekit._files.formats.delimited import Grid
 
@@ -34,7 +35,7 @@ def _choose_sheet(book: fastexcel.ExcelReader, source: Source, origin: Origin) -
     names = book.sheet_names
     if source.part is not None:
         if source.part not in names:
-            raise origin.error(f"there is no sheet {source.part!r}. Pick from {listed(names)}.")
+            raise origin.error(f"there is no sheet {source.part!r}. Pick from {listing(names)}.")
         return source.part
     if len(names) == 1:
         return names[0]
@@ -42,7 +43,7 @@ def _choose_sheet(book: fastexcel.ExcelReader, source: Source, origin: Origin) -
     used = [sheet.name for sheet in sheets if sheet.width and sheet.visible == "visible"] or names
     if len(used) > 1:
         origin.warn(
-            f"reading {used[0]!r} of {counted(len(used), 'sheet')} ({listed(used)}). "
+            f"reading {used[0]!r} of {counted(len(used), 'sheet')} ({listing(used)}). "
             f"Pick another as in {source.name}:{used[1]}"
         )
     return used[0]

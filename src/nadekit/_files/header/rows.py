@@ -9,11 +9,11 @@ from itertools import chain, repeat
 import numpy as np
 import polars as pl
 
-from nadekit._errors import Setting
+from nadekit._errors import Setting, counted
 from nadekit._files.common.cells import GUARDED, is_value, nameless, tidy
 from nadekit._files.common.chunks import Chunk, chained, with_last
 from nadekit._files.common.names import distinct_names
-from nadekit._files.common.origin import Origin, counted
+from nadekit._files.common.origin import Origin
 from nadekit._files.common.request import KnownTable
 from nadekit._files.formats.delimited import Grid
 from nadekit._files.header.start import find_start, n_sampled_rows, quoted

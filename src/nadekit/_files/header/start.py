@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nadekit._errors import Setting
+from nadekit._errors import Setting, counted, shown
 from nadekit._files.common.cells import BLANKS, is_value
-from nadekit._files.common.origin import Origin, counted, shown
+from nadekit._files.common.origin import Origin
 from nadekit._files.common.request import KnownTable
 from nadekit._files.formats.delimited import Grid
 from nadekit._files.header.detection import HeaderGuess, Row, guess_header, holds_values

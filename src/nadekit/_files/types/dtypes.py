@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from nadekit._errors import InputError
+from nadekit._errors import InputError, counted, shown
 from nadekit._files.common.cells import (
     BLANKS,
     BOOLEANS,
@@ -23,7 +23,6 @@ from nadekit._files.common.cells import (
     tidy_cell,
     without,
 )
-from nadekit._files.common.origin import counted, shown
 from nadekit._files.common.request import KnownColumn, ReadOptions
 from nadekit._files.types import dates, numbers
 

@@ -1,4 +1,4 @@
-"""One member of an ensemble: a network fitted to one recipe, in one kind of order."""
+"""One member of an ensemble: a network fitted to one config, in one kind of order."""
 
 import math
 import time
@@ -9,8 +9,7 @@ import numpy as np
 
 from nadekit._errors import DivergenceError
 from nadekit._fitting.config import TrainingConfig
-from nadekit._fitting.ensemble.scans import period_of, scan
-from nadekit._fitting.orders import choose_orders, links_in_use
+from nadekit._fitting.orders import choose_orders, links_in_use, period_of, scan
 from nadekit._kernels.binary.panels import supports_binary_kernels
 from nadekit._kernels.core.layout import NO_INPUT
 from nadekit._networks.mixture import Mixture, OrderedNetwork, ordered_networks
@@ -50,16 +49,15 @@ class Data:
     @classmethod
     def of(cls, schema: Schema, train: Rows, valid: Rows) -> "Data":
         has_unobserved = train.has_unobserved() or valid.has_unobserved()
-        return cls(
-            schema, train, valid, has_unobserved, period_of(train) if schema.is_binary else 1
-        )
+        period = period_of(train) if schema.is_binary else 1
+        return cls(schema, train, valid, has_unobserved, period)
 
 
 @dataclass(frozen=True)
 class Plan:
     """`order` is "natural", "random", "any", or a `scan` that goes "along" or "across"."""
 
-    recipe: TrainingConfig
+    config: TrainingConfig
     order: str
     seed: int
     most_work: float = math.inf
@@ -95,37 +93,36 @@ class Member:
     @property
     def n_parameters(self) -> int:
         is_direct, any_order = self.network.architecture.direct, self.plan.order == "any"
-        return self.network.count_parameters(
-            links_in_use(self.orders, any_order) if is_direct else None
-        )
+        links = links_in_use(self.orders, any_order) if is_direct else None
+        return self.network.count_parameters(links)
 
 
 def fit_member(
-    plan: Plan, data: Data, *, rival: History, deadline: Deadline, n_threads: int
+    plan: Plan, data: Data, *, to_beat: History, deadline: Deadline, n_threads: int
 ) -> Member | None:
     """Fit to the training rows, or return None if that diverges.
 
-    It gives up at the deadline, at its plan's most work, or once it cannot hope to match `rival`.
+    It gives up at the deadline, at its plan's most work, or once it cannot hope to match `to_beat`.
     """
     train, valid, rng = data.train, data.valid, np.random.default_rng(plan.seed)
-    recipe, any_order, columns = plan.recipe, plan.order == "any", data.schema.variables
+    config, any_order, columns = plan.config, plan.order == "any", data.schema.variables
     if plan.order in ("along", "across"):
         orders = scan(len(columns), data.period, rng, across=plan.order == "across")[None]
     else:
         orders = choose_orders(plan.order, data.schema, _ORDERS_OF_A_MEMBER, rng)
-    network, counts = recipe.untrained(columns, train, any_order or data.has_unobserved, rng)
+    network, counts = config.untrained(columns, train, any_order or data.has_unobserved, rng)
     objective = Likelihood(
         network, orders[:_ORDERS_TO_VALIDATE], train, valid, rng if any_order else None, n_threads
     )
-    optimizer, history = recipe.optimizer(network, len(train)), History()
-    of_an_epoch = _work_of_an_epoch(network, objective, counts, recipe.schedule.batch_size)
+    optimizer, history = config.optimizer(network, len(train)), History()
+    of_an_epoch = _work_of_an_epoch(network, objective, counts, config.schedule.batch_size)
 
     def give_up(history: History) -> bool:
         is_spent = len(history) * of_an_epoch >= plan.most_work
-        return deadline.has_passed or is_spent or _is_hopeless(history, rival)
+        return deadline.has_passed or is_spent or _is_hopeless(history, to_beat)
 
     try:
-        loop.train(objective, optimizer, recipe.schedule, rng, history, give_up=give_up)
+        loop.train(objective, optimizer, config.schedule, rng, history, give_up=give_up)
     except DivergenceError:
         return None
     # Through a copy, so that a member which ends up unused holds no tables for scoring.
@@ -145,22 +142,21 @@ def _work_of_an_epoch(
     n_columns, n_outputs = len(net.columns), len(net.output_row)
     n_numbers = sum(column.is_numeric for column in network.variables)
     n_added = counts[net.input_row != NO_INPUT].sum() / objective.n_rows  # Rows of W.
-    of_a_unit = 0.3 * n_added + (
-        0 if supports_binary_kernels(net) else 0.06 * n_outputs + 0.25 * n_columns
-    )
+    of_outputs = 0 if supports_binary_kernels(net) else 0.06 * n_outputs + 0.25 * n_columns
+    of_a_unit = 0.3 * n_added + of_outputs
     of_a_row = net.n_hidden * of_a_unit + 0.3 * n_added * n_outputs * network.architecture.direct
     of_a_row += 27 * n_columns + 400 * n_numbers + 2 * len(network.parameters) / batch_size
     n_rows = objective.n_rows + len(objective.valid) * len(objective.orders) / 4
     return float(n_rows * of_a_row * 1e-9)
 
 
-def _is_hopeless(history: History, rival: History) -> bool:
-    """Whether a run, at its recent pace, would still trail after twice the rival's epochs."""
-    if not rival or len(history) < max(len(rival) / 3, 4):
+def _is_hopeless(history: History, to_beat: History) -> bool:
+    """Whether a run, at its recent pace, would still trail after twice the epochs of `to_beat`."""
+    if not to_beat or len(history) < max(len(to_beat) / 3, 4):
         return False
     best = np.minimum.accumulate([epoch["validation_nll"] for epoch in history])
     span = max(len(best) // 4, 2)
-    pace, left = (best[-1 - span] - best[-1]) / span, max(2 * len(rival) - len(best), span)
-    goal = min(epoch["validation_nll"] for epoch in rival)
-    so_far = min(epoch["validation_nll"] for epoch in rival[: len(best)])
+    pace, left = (best[-1 - span] - best[-1]) / span, max(2 * len(to_beat) - len(best), span)
+    goal = min(epoch["validation_nll"] for epoch in to_beat)
+    so_far = min(epoch["validation_nll"] for epoch in to_beat[: len(best)])
     return bool(best[-1] > so_far and best[-1] - pace * left > goal)

@@ -10,11 +10,11 @@ import numpy as np
 from nadekit._fitting.config import TrainingConfig
 from nadekit._fitting.ensemble.members import Member, Plan
 from nadekit._fitting.ensemble.moves import Move, moves_for
-from nadekit._fitting.ensemble.weights import Blend, best_blend
+from nadekit._fitting.ensemble.weights import WeightedMembers, best_mixture
 from nadekit._training.loop import History
 from nadekit._typing import Float64
 
-# Fits some plans side by side, giving up on those that cannot match a rival's history.
+# Fits some plans side by side, giving up on those that cannot match the best history so far.
 Fit = Callable[[list[Plan], History], list[Member]]
 
 # At an effort of 1: the work (see `Member.work`), the fits however large the data, and the most
@@ -22,15 +22,11 @@ Fit = Callable[[list[Plan], History], list[Member]]
 _WORK, _FEWEST_FITS, _MOST_FITS = 130.0, 4, 32
 _WORK_OF_A_CELL = 3e-5  # Large data gets this much instead, or it could afford no tuning.
 _SHARE_FOR_TUNING, _SHARE_OF_A_FIT = 0.45, 1 / 3
-# The mixture must gain its recipe's `least_gain` over this many fits, at an effort of 1.
+# The mixture must gain its config's `least_gain` over this many fits, at an effort of 1.
 _PATIENCE = 12
 _FITS_OF_A_ROUND = 4
-# The kinds of order for further members, by the kind that did best at first.
-_KINDS_AFTER = {
-    "natural": ["along", "across", "random", "natural"],
-    "random": ["random"],
-    "any": ["any"],
-}
+# The kinds of order for further members, if the natural order did best at first.
+_KINDS_AFTER_NATURAL = ["along", "across", "random", "natural"]
 _COST_OF_ANY_ORDER = 12  # In fits to one order: it takes more epochs, and slower ones.
 
 
@@ -38,13 +34,13 @@ _COST_OF_ANY_ORDER = 12  # In fits to one order: it takes more epochs, and slowe
 class _Family:
     """A source of further members. `work` is what the next is likely to take."""
 
-    recipe: TrainingConfig
+    config: TrainingConfig
     order: str
     work: float
     is_tried: bool = False
 
     def has(self, plan: Plan) -> bool:
-        return (plan.recipe, plan.order) == (self.recipe, self.order)
+        return (plan.config, plan.order) == (self.config, self.order)
 
 
 class Search:
@@ -53,7 +49,7 @@ class Search:
     def __init__(
         self,
         fit: Fit,
-        report: Callable[[Member, Blend], None],
+        report: Callable[[Member, WeightedMembers], None],
         effort: float,
         n_cells: int,
         weights: Float64,
@@ -63,14 +59,14 @@ class Search:
         self.weights, self.rng = weights, rng
         self.budget = effort * max(_WORK, n_cells * _WORK_OF_A_CELL)
         self.pool: list[Member] = []
-        self.blends: dict[int, Blend] = {}  # By the size of the pool at the time.
+        self.mixtures: dict[int, WeightedMembers] = {}  # By the size of the pool at the time.
 
-    def run(self, recipe: TrainingConfig, orders: list[str]) -> None:
+    def run(self, config: TrainingConfig, orders: list[str]) -> None:
         """Settings are tuned in the better of the first two `orders`."""
-        if not self._add([self._plan(recipe, order) for order in orders[:2]]):
+        if not self._add([self._plan(config, order) for order in orders[:2]]):
             return
         best = self._tune(min(self.pool, key=lambda member: member.loss))
-        self._add_members(self._families(best, recipe, orders), recipe.schedule.least_gain)
+        self._add_members(self._families(best, config, orders), config.schedule.least_gain)
 
     @property
     def percent_done(self) -> int:
@@ -81,27 +77,27 @@ class Search:
         return int(100 * min(max(by_work, by_count), of_the_fewest, 1))
 
     @property
-    def _blend(self) -> Blend:
-        return self.blends[len(self.pool)]
+    def _mixture(self) -> WeightedMembers:
+        return self.mixtures[len(self.pool)]
 
     @property
     def _work(self) -> float:
         return sum(member.work for member in self.pool)
 
-    def _plan(self, recipe: TrainingConfig, order: str, most_work: float = math.inf) -> Plan:
-        return Plan(recipe, order, int(self.rng.integers(2**63)), most_work)
+    def _plan(self, config: TrainingConfig, order: str, most_work: float = math.inf) -> Plan:
+        return Plan(config, order, int(self.rng.integers(2**63)), most_work)
 
-    def _add(self, plans: list[Plan], rival: History | None = None) -> list[Member]:
-        if members := self.fit(plans, rival or []):
+    def _add(self, plans: list[Plan], to_beat: History | None = None) -> list[Member]:
+        if members := self.fit(plans, to_beat or []):
             self.pool += members
-            self.blends[len(self.pool)] = best_blend(self.pool, self.weights)
-            self.report(members[-1], self._blend)
+            self.mixtures[len(self.pool)] = best_mixture(self.pool, self.weights)
+            self.report(members[-1], self._mixture)
         return members
 
     def _tune(self, best: Member) -> Member:
         """Trials share a seed, and so an order, lest a lucky order pass for a good setting."""
-        # A cheaper recipe leaves room for more members, which are worth more the more they differ.
-        price = max(best.loss - self._blend.loss, 0) / 4
+        # A cheaper config leaves room for more members, which are worth more the more they differ.
+        price = max(best.loss - self._mixture.loss, 0) / 4
 
         def cost(member: Member) -> float:
             return float(member.loss + price * np.log2(member.work))
@@ -111,10 +107,10 @@ class Search:
             moves: dict[Plan, Move] = {}
             while pending and len(moves) < 2:
                 move = pending.popleft()
-                plan = replace(best.plan, recipe=move(best.plan.recipe))
+                plan = replace(best.plan, config=move(best.plan.config))
                 if all(plan != member.plan for member in self.pool):
                     moves[plan] = move
-            goal = cost(best) - best.plan.recipe.schedule.least_gain
+            goal = cost(best) - best.plan.config.schedule.least_gain
             for trial in sorted(self._add(list(moves), best.history), key=cost, reverse=True):
                 if cost(trial) < goal:
                     best = trial
@@ -122,14 +118,14 @@ class Search:
         return best
 
     def _families(self, best: Member, first: TrainingConfig, orders: list[str]) -> list[_Family]:
-        """The best recipe in each kind of order, and the best with the other activation."""
-        recipe, activation = best.plan.recipe, best.plan.recipe.architecture.activation
-        kinds = _KINDS_AFTER[best.plan.order]
-        families = [_Family(recipe, kind, best.work) for kind in kinds]
-        rest = [it for it in self.pool if it.plan.recipe.architecture.activation != activation]
+        """The best config in each kind of order, and the best with the other activation."""
+        config, activation = best.plan.config, best.plan.config.architecture.activation
+        kinds = _KINDS_AFTER_NATURAL if best.plan.order == "natural" else [best.plan.order]
+        families = [_Family(config, kind, best.work) for kind in kinds]
+        rest = [it for it in self.pool if it.plan.config.architecture.activation != activation]
         if rest:
             other = min(rest, key=lambda member: member.loss)
-            families.append(_Family(other.plan.recipe, kinds[0], other.work))
+            families.append(_Family(other.plan.config, kinds[0], other.work))
         work = _COST_OF_ANY_ORDER * best.work
         if "any" in orders[2:] and work < _SHARE_OF_A_FIT * self.effort * _WORK:
             # It overfits less, which pays on small data alone, and means that
@@ -147,8 +143,8 @@ class Search:
                 if works := [member.work for member in members if family.has(member.plan)]:
                     family.work = float(np.mean(works))
             if len(self.pool) >= n_before + _PATIENCE:
-                earlier = max(size for size in self.blends if size <= len(self.pool) - _PATIENCE)
-                if self.blends[earlier].loss - self._blend.loss < least_gain / self.effort:
+                earlier = max(size for size in self.mixtures if size <= len(self.pool) - _PATIENCE)
+                if self.mixtures[earlier].loss - self._mixture.loss < least_gain / self.effort:
                     return
 
     def _next_round(self, families: list[_Family], most: float) -> list[Plan]:
@@ -156,7 +152,7 @@ class Search:
 
         That is how a stratified sample is allotted, for the least variance at a given cost.
         """
-        weights = dict(zip(self._blend.members, self._blend.weights, strict=True))
+        weights = dict(zip(self._mixture.members, self._mixture.weights, strict=True))
         shares = [(member.plan, weights.get(member, 0.0)) for member in self.pool]
 
         def claim(family: _Family) -> float:
@@ -180,6 +176,6 @@ class Search:
             left -= family.work
             # Any order can take ten times the guess, on sparse data.
             most_work = max(_SHARE_OF_A_FIT * self.budget, 2 * family.work)
-            plans.append(self._plan(family.recipe, family.order, most_work))
+            plans.append(self._plan(family.config, family.order, most_work))
             shares.append((plans[-1], 0.0))
         return plans

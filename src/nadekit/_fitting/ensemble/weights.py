@@ -11,7 +11,7 @@ _EM_STEPS = 60
 _LEAST_SHARE = 0.05  # Of the largest weight.
 
 
-class Blend(NamedTuple):
+class WeightedMembers(NamedTuple):
     """Members, their weights, and their mixture's validation loss."""
 
     members: list[Member]
@@ -19,7 +19,7 @@ class Blend(NamedTuple):
     loss: float
 
 
-def best_blend(pool: list[Member], row_weights: Float64) -> Blend:
+def best_mixture(pool: list[Member], row_weights: Float64) -> WeightedMembers:
     """Drop the fits that do not earn their cost in scoring, then light ones while that gains."""
     earned = _weigh(pool, row_weights).weights - 1 / (len(row_weights) + len(pool))
     kept = np.flatnonzero(earned >= _LEAST_SHARE * earned.max())
@@ -33,7 +33,7 @@ def best_blend(pool: list[Member], row_weights: Float64) -> Blend:
     return best
 
 
-def _weigh(members: list[Member], row_weights: Float64) -> Blend:
+def _weigh(members: list[Member], row_weights: Float64) -> WeightedMembers:
     """By EM, on the probabilities of whole rows."""
     scores = np.array([member.scores for member in members])
     peaks = scores.max(axis=0)
@@ -44,4 +44,4 @@ def _weigh(members: list[Member], row_weights: Float64) -> Blend:
         counts = shares * np.einsum("kn,n->k", likelihoods, row_weights / mixed) + 1
         shares = counts / counts.sum()
     mixed = np.einsum("k,kn->n", shares, likelihoods)
-    return Blend(members, shares, -float(((np.log(mixed) + peaks) * row_weights).mean()))
+    return WeightedMembers(members, shares, -float(((np.log(mixed) + peaks) * row_weights).mean()))

@@ -37,12 +37,7 @@ def marginals(
 
 
 def draws(
-    mixture: Mixture,
-    support: Array,
-    codes: Array,
-    values: Float64,
-    seeds: Array,
-    uniforms: Float64,
+    mixture: Mixture, support: Array, codes: Array, values: Float64, seeds: Array, uniforms: Float64
 ) -> tuple[Array, Float64]:
     """Whole rows, (n_rows, n_draws, ...). `uniforms` (n_rows, n_draws) pick components."""
     n_rows, n_draws = uniforms.shape

@@ -5,40 +5,13 @@ earlier `e`. A chunk's V and dV stay in registers across its slots, and `planes`
 (PANEL, 3, STRIP) keeps each lane's e, h and da in the L1 cache.
 """
 
-from nadekit._kernels.binary.panels import (
-    CELLS,
-    CHUNK,
-    N_LISTS,
-    PANEL,
-    Panel,
-    columns_of,
-    state_size,
-)
+from nadekit._kernels.binary import panels
+from nadekit._kernels.binary.panels import CELLS, CHUNK, N_LISTS, PANEL, Panel
 from nadekit._kernels.binary.table import PLACE
-from nadekit._kernels.core.compiling import (
-    HAS_AVX512,
-    NO,
-    YES,
-    ZERO,
-    compile_small,
-    inlined,
-    subroutine,
-)
+from nadekit._kernels.core import compiling, simd
+from nadekit._kernels.core.compiling import NO, YES, ZERO, inlined, subroutine
 from nadekit._kernels.core.layout import TILE, Layout
-from nadekit._kernels.core.simd import (
-    LANES,
-    Pointer,
-    Vector,
-    fma,
-    load,
-    maximum,
-    pinned,
-    pointer,
-    splat,
-    store,
-    where_bits,
-    where_less,
-)
+from nadekit._kernels.core.simd import LANES, Pointer, Vector, fma, load, pointer, splat, store
 from nadekit._kernels.core.vector4 import STRIP, Vector4, add_to, add_to_rows, load_rows
 from nadekit._kernels.general.products import SATURATED, inverse_activation
 
@@ -52,7 +25,7 @@ PLANES_SIZE = PANEL * _SIZE
 @subroutine
 def fill_slot_dz(panel: Panel) -> None:
     """Give each slot the dz of its run."""
-    compile_small()
+    compiling.compile_small()
     for index in range(panel.n_chunks * N_LISTS - 1, -1, -1):
         chunk, before = index // N_LISTS, (1 << index % N_LISTS) - 1
         for slot in range(panel.bounds[index + 1], panel.bounds[index]):
@@ -60,12 +33,12 @@ def fill_slot_dz(panel: Panel) -> None:
             ones = panel.patterns[chunk * PANEL + lane] & before
             passed = ones | ones >> 1 | ones >> 2 | ones >> 3
             dz = load(panel.z, chunk * CELLS + lane * CHUNK)
-            store(panel.slot_dz, slot * CHUNK, where_bits(passed, 0.0, dz))
+            store(panel.slot_dz, slot * CHUNK, simd.where_bits(passed, 0.0, dz))
 
 
 @subroutine
 def bias_gradient(net: Layout, panel: Panel, db: Pointer, scratch: Pointer) -> None:
-    compile_small()
+    compiling.compile_small()
     for chunk in range(panel.n_chunks):
         summed = splat(0.0)
         for at in range(0, panel.n_lanes * CHUNK, LANES):
@@ -89,7 +62,7 @@ def _backprop_run(
         c, dh = fma(dz[2], h, c), fma(dz[2], v[2], dh)
     if last > 2:
         d, dh = fma(dz[3], h, d), fma(dz[3], v[3], dh)
-    da = where_less(0.0, h, da + dh, da) if relu else fma(dh, fma(-0.0 - h, h, h), da)
+    da = simd.where_less(0.0, h, da + dh, da) if relu else fma(dh, fma(-0.0 - h, h, h), da)
     return (a, b, c, d), da
 
 
@@ -105,11 +78,11 @@ def _earlier(own: Pointer, back: Pair, most: Vector, relu: bool) -> tuple[Pair, 
     low, high = load(own, 0), load(own, STRIP - LANES)
     if relu:
         low, high = low - back[0], high - back[1]
-        return (low, high), (maximum(0.0, low), maximum(0.0, high))
+        return (low, high), (simd.maximum(0.0, low), simd.maximum(0.0, high))
     e = low * back[0], high * back[1]
     low, high = inverse_activation(e[0], 1.0, most), inverse_activation(e[1], 1.0, most)
-    shared = 1.0 / (low * high if HAS_AVX512 else low)
-    return e, (shared * high if HAS_AVX512 else shared, shared * low)
+    shared = 1.0 / (low * high if compiling.HAS_AVX512 else low)
+    return e, (shared * high if compiling.HAS_AVX512 else shared, shared * low)
 
 
 @inlined
@@ -126,7 +99,7 @@ def _undo_ones(
     if bounds[place + 1] == bounds[place]:
         return dv
     f = pointer(places, place * PLACE + TILE)
-    back, most = (load(f, 0), load(f, STRIP - LANES)), pinned(SATURATED)
+    back, most = (load(f, 0), load(f, STRIP - LANES)), simd.pinned(SATURATED)
     if not relu:
         back = 1.0 / back[0], 1.0 / back[1]
     dw_low = dw_high = splat(0.0)
@@ -139,13 +112,13 @@ def _undo_ones(
         store(own, 0, e[0])
         store(own, _H, h[0])
         store(own, _DA, da_low)
-        if HAS_AVX512:
+        if compiling.HAS_AVX512:
             dv_high, da_high = _backprop_run(dz, place, v[1], dv_high, h[1], da_high, relu)
             store(own, LANES, e[1])
             store(own, _H + LANES, h[1])
             store(own, _DA + LANES, da_high)
     add_to(dw, ZERO, dw_low)
-    if HAS_AVX512:
+    if compiling.HAS_AVX512:
         add_to(dw, ZERO + LANES, dw_high)
     return dv_low, dv_high
 
@@ -156,7 +129,7 @@ def _sweep(
 ) -> None:
     zero, last = splat(0.0), ZERO + CHUNK - 1
     for index in range(panel.n_chunks - 1, -1, -1):
-        (a, b, c, d), row = columns_of(net, panel.order, index), pointer(net.output_row, 0)
+        (a, b, c, d), row = panels.columns_of(net, panel.order, index), pointer(net.output_row, 0)
         rows = (row[a] * TILE, row[b] * TILE, row[c] * TILE, row[d] * TILE)
         places = pointer(table, index * CHUNK * PLACE)
         v = load_rows(places, _PLACES), load_rows(pointer(places, STRIP - LANES), _PLACES)
@@ -166,7 +139,7 @@ def _sweep(
             own, dz = pointer(planes, panel.lanes[slot] * _SIZE), _dz_of(panel, slot)
             low, da = _backprop_run(dz, last, v[0], low, load(own, _H), load(own, _DA), relu)
             store(own, _DA, da)
-            if HAS_AVX512:
+            if compiling.HAS_AVX512:
                 own = pointer(own, LANES)
                 high, da = _backprop_run(dz, last, v[1], high, load(own, _H), load(own, _DA), relu)
                 store(own, _DA, da)
@@ -176,7 +149,7 @@ def _sweep(
         dv = _undo_ones(panel, chunk, last - 2, pointer(gradient, b * TILE), planes, dv)
         dv = _undo_ones(panel, chunk, last - 3, pointer(gradient, a * TILE), planes, dv)
         add_to_rows(gradient, rows, dv[0])
-        if HAS_AVX512:
+        if compiling.HAS_AVX512:
             add_to_rows(pointer(gradient, LANES), rows, dv[1])
 
 
@@ -191,7 +164,7 @@ def strip_gradient(
 ) -> None:
     """Add to the gradient of a strip. `table`, `gradient` and `first_state` point at its start."""
     for lane in range(panel.n_lanes):
-        state = pointer(first_state, lane * state_size(net))
+        state = pointer(first_state, lane * panels.state_size(net))
         for at in range(0, STRIP, LANES):
             store(planes, lane * _SIZE + at, load(state, at))
             store(planes, lane * _SIZE + _H + at, load(state, TILE + at))

@@ -4,19 +4,11 @@ import math
 
 from nadekit._kernels.binary.forward import left_safe_range
 from nadekit._kernels.binary.panels import CELLS, CHUNK, PANEL, Panel, bits_below, columns_of
+from nadekit._kernels.core import simd
 from nadekit._kernels.core.activations import sigmoid, softplus
 from nadekit._kernels.core.compiling import compile_small, subroutine
 from nadekit._kernels.core.layout import Layout
-from nadekit._kernels.core.simd import (
-    LANES,
-    Pointer,
-    as_doubles,
-    load,
-    pointer,
-    store,
-    where_bits,
-    where_equal,
-)
+from nadekit._kernels.core.simd import LANES, Pointer, load, pointer, store
 
 SCRATCH_SIZE = 4 * CELLS + LANES
 _IN_EACH_LANE = 0x1111
@@ -38,7 +30,7 @@ def score_panel(
     The logits are replaced by their terms of log p or, with `learn`, by dz under `row_weights`.
     """
     compile_small()
-    sums, losses = as_doubles(scratch), pointer(scratch, 2 * CELLS)
+    sums, losses = simd.as_doubles(scratch), pointer(scratch, 2 * CELLS)
     cell_weights, biases = pointer(scratch, 3 * CELLS), pointer(scratch, 4 * CELLS)
     n_cells = panel.n_lanes * CHUNK
     for cell in range(CELLS):
@@ -51,17 +43,17 @@ def score_panel(
         real = bits_below(chunk, len(net.columns)) & ~bits_below(chunk, first_position)
         for at in range(0, n_cells, LANES):
             place, four = chunk * CELLS + at, pointer(panel.patterns, chunk * PANEL + at // CHUNK)
-            sign = where_bits(four[0] | four[1] << 4 | four[2] << 8 | four[3] << 12, -1.0, 1.0)
+            sign = simd.where_bits(four[0] | four[1] << 4 | four[2] << 8 | four[3] << 12, -1.0, 1.0)
             logit = load(panel.z, place) + load(biases, 0)
             if net.n_direct_tiles > 0:
                 logit += load(panel.direct, place)
             wrong_logit = sign * logit  # The logit of the outcome that was not seen.
-            loss = where_bits(real * _IN_EACH_LANE, softplus(wrong_logit), 0.0)
+            loss = simd.where_bits(real * _IN_EACH_LANE, softplus(wrong_logit), 0.0)
             store(losses, at, loss)
             result, weight = 0.0 - loss, load(cell_weights, at)
             if learn:  # The lanes past the last row hold arbitrary values, and have weight 0.
-                result = where_equal(weight, 0.0, 0.0, sign * sigmoid(wrong_logit) * weight)
-            store(panel.z, place, where_bits(real * _IN_EACH_LANE, result, 0.0))
+                result = simd.where_equal(weight, 0.0, 0.0, sign * sigmoid(wrong_logit) * weight)
+            store(panel.z, place, simd.where_bits(real * _IN_EACH_LANE, result, 0.0))
         _add_up(losses, sums, n_cells)
 
     any_unsafe = False

@@ -91,12 +91,8 @@ def panel_at(
 def columns_of(net: Layout, order: Pointer, chunk: int) -> tuple[int, int, int, int]:
     """A chunk's four columns. A short last chunk repeats one, which then has no 1 and no loss."""
     first, last = chunk * CHUNK, len(net.columns) - 1
-    return (
-        order[first],
-        order[min(first + 1, last)],
-        order[min(first + 2, last)],
-        order[min(first + 3, last)],
-    )
+    second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
+    return order[first], order[second], order[third], order[fourth]
 
 
 @inlined

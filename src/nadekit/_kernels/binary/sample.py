@@ -5,29 +5,14 @@ A chunk's logits are first summed as if it held no 1. A lane that draws a 1 sums
 
 import numpy as np
 
-from nadekit._kernels.binary.forward import (
-    chunk_at,
-    left_safe_range,
-    logits_of,
-    start_states,
-    sum_nonzero_row,
-    sum_zero_rows,
-)
+from nadekit._kernels.binary import forward
 from nadekit._kernels.binary.panels import CHUNK, PANEL, state_size
+from nadekit._kernels.core import simd
 from nadekit._kernels.core.activations import sigmoid
 from nadekit._kernels.core.compiling import inlined, kernel, subroutine
 from nadekit._kernels.core.layout import TILE, Layout, direct_start
 from nadekit._kernels.core.rng import DRAWS_PER_CELL, uniform
-from nadekit._kernels.core.simd import (
-    LANES,
-    Pointer,
-    aligned_zeros,
-    as_doubles,
-    load,
-    padded,
-    pointer,
-    store,
-)
+from nadekit._kernels.core.simd import LANES, Pointer, load, pointer, store
 from nadekit._kernels.general.forward import add_scaled, clear
 from nadekit._kernels.general.sample import complete_rows
 from nadekit._rows import UNOBSERVED
@@ -39,11 +24,11 @@ def draw_bits(
 ) -> Array:
     """A row of uint8 for each seed."""
     bits, unsafe = np.empty((len(seeds), len(order)), np.uint8), np.zeros(len(seeds), bool)
-    n_lanes = padded(min(len(seeds), PANEL))
-    states = aligned_zeros(n_lanes, 2 * net.n_hidden_tiles * TILE + LANES)
+    n_lanes = simd.padded(min(len(seeds), PANEL))
+    states = simd.aligned_zeros(n_lanes, 2 * net.n_hidden_tiles * TILE + LANES)
     # One vector more than a row needs, so that the rows fall in different cache sets.
-    direct = aligned_zeros(n_lanes, net.n_direct_tiles * TILE + LANES)
-    work = aligned_zeros(LANES + CHUNK + 3, LANES)
+    direct = simd.aligned_zeros(n_lanes, net.n_direct_tiles * TILE + LANES)
+    work = simd.aligned_zeros(LANES + CHUNK + 3, LANES)
     last_read = np.maximum.reduceat(np.argsort(order), np.arange(0, len(order), TILE))
     lanes = np.arange(2 * LANES + 4, dtype=np.int32) % LANES
     buffers = (states, direct, work, lanes)
@@ -87,24 +72,24 @@ def _draw(
     (n_rows, n_columns), (states, direct, work, lanes) = bits.shape, buffers
     weights, places = pointer(parameters, 0), pointer(table, 0)
     sums, logits = pointer(work, 0), pointer(work, LANES * LANES)
-    z, draws = pointer(logits, CHUNK * LANES), as_doubles(pointer(logits, (CHUNK + 1) * LANES))
+    z, draws = pointer(logits, CHUNK * LANES), simd.as_doubles(pointer(logits, (CHUNK + 1) * LANES))
     every, ones = pointer(lanes, 0), pointer(lanes, LANES + 3)
     size, n_sums = state_size(net), direct.shape[1]
 
     for row in range(0, n_rows, PANEL):
         n_lanes = min(PANEL, n_rows - row)
         clear(pointer(direct, 0), direct.size)
-        start_states(net, places, pointer(states, 0), n_lanes)
+        forward.start_states(net, places, pointer(states, 0), n_lanes)
         for first in range(0, n_columns, CHUNK):
-            chunk = chunk_at(net, places, first // CHUNK)
+            chunk = forward.chunk_at(net, places, first // CHUNK)
             for group in range(0, n_lanes, LANES):
                 count, own = min(LANES, n_lanes - group), pointer(states, group * size)
                 added = pointer(direct, group * n_sums)
-                sum_zero_rows(chunk, own, every, count, sums)
+                forward.sum_zero_rows(chunk, own, every, count, sums)
                 for position in range(first, min(first + CHUNK, n_columns)):
                     k, place = order[position], position - first
                     for lane in range(0, LANES, 4):
-                        store(logits, lane * CHUNK, logits_of(sums, lane))
+                        store(logits, lane * CHUNK, forward.logits_of(sums, lane))
                     for lane in range(LANES):
                         z[lane] = logits[lane * CHUNK + place]
                         if net.n_direct_tiles > 0:
@@ -119,8 +104,8 @@ def _draw(
                     for event in range(n_ones):
                         lane = ones[event]
                         state, rest = pointer(own, lane * size), pointer(sums, lane * LANES)
-                        sum_nonzero_row(chunk, state, 1 << place, place + 1, rest)
+                        forward.sum_nonzero_row(chunk, state, 1 << place, place + 1, rest)
                         target = pointer(added, lane * n_sums)
                         _add_direct(net, weights, k, position, last_read, target)
         for lane in range(n_lanes):
-            unsafe[row + lane] = left_safe_range(net, pointer(states, 0), lane)
+            unsafe[row + lane] = forward.left_safe_range(net, pointer(states, 0), lane)

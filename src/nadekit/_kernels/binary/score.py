@@ -2,19 +2,11 @@
 
 import numpy as np
 
+from nadekit._kernels.binary import panels
 from nadekit._kernels.binary.direct import direct_logits, ranks_of
 from nadekit._kernels.binary.forward import LISTS_SIZE, hidden_logits
 from nadekit._kernels.binary.log_prob import SCRATCH_SIZE, score_panel
-from nadekit._kernels.binary.panels import (
-    CELLS,
-    CHUNK,
-    PANEL,
-    Storage,
-    list_slots,
-    panel_at,
-    panel_storage,
-    read_patterns,
-)
+from nadekit._kernels.binary.panels import CELLS, CHUNK, PANEL, Storage
 from nadekit._kernels.core.compiling import NO, ZERO, compile_small, kernel
 from nadekit._kernels.core.layout import TILE, Layout, direct_start
 from nadekit._kernels.core.simd import aligned_zeros, pointer
@@ -32,7 +24,7 @@ def score_bits(
     terms: Float64,
 ) -> None:
     """Fill `totals`, and `terms` if it has rows. A row that needs the general kernel gets NaN."""
-    storage = panel_storage(net, min(len(codes), PANEL), learn=False)
+    storage = panels.panel_storage(net, min(len(codes), PANEL), learn=False)
     work = aligned_zeros(PANEL * TILE + SCRATCH_SIZE), np.zeros(LISTS_SIZE, np.int32)
     is_complete = codes.min(initial=0) >= 0
     rows = (order, ranks_of(order), codes if is_complete else np.maximum(codes, 0))
@@ -61,12 +53,12 @@ def _score(
     weights, lists = pointer(parameters, 0), pointer(lanes, 0)
     plane, scratch = pointer(work, 0), pointer(work, PANEL * TILE)
     for row in range(0, n_rows, PANEL):
-        panel = panel_at(net, storage, pointer(order, 0), ZERO, min(PANEL, n_rows - row), NO)
-        read_patterns(net, pointer(codes, row * n_columns), panel)
+        panel = panels.panel_at(net, storage, pointer(order, 0), ZERO, min(PANEL, n_rows - row), NO)
+        panels.read_patterns(net, pointer(codes, row * n_columns), panel)
         span, first_chunk = (ZERO, panel.n_lanes), first_position // CHUNK
         hidden_logits(net, pointer(table, 0), panel, span, first_chunk, plane, lists)
         if net.n_direct_tiles > 0:
-            list_slots(panel)
+            panels.list_slots(panel)
         for tile in range(net.n_direct_tiles):
             u = pointer(weights, direct_start(net, tile))
             direct_logits(u, pointer(ranks, tile * TILE), panel, plane)

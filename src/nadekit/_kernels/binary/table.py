@@ -8,20 +8,11 @@ With ReLU there are no products: the table holds W and c, and `e` is `a` itself.
 """
 
 from nadekit._kernels.binary.panels import CHUNK
+from nadekit._kernels.core import simd
 from nadekit._kernels.core.activations import exp
 from nadekit._kernels.core.compiling import inlined, kernel, subroutine
 from nadekit._kernels.core.layout import TILE, Layout
-from nadekit._kernels.core.simd import (
-    LANES,
-    Pointer,
-    absolute,
-    aligned_zeros,
-    load,
-    padded,
-    pointer,
-    store,
-    where_less,
-)
+from nadekit._kernels.core.simd import LANES, Pointer, load, pointer, store
 from nadekit._kernels.general.products import MAX_WEIGHT
 from nadekit._typing import Array, Float32
 
@@ -29,7 +20,7 @@ PLACE = 2 * TILE
 
 
 def empty_table(net: Layout) -> Float32:
-    return aligned_zeros(net.n_hidden_tiles, padded(len(net.columns), CHUNK) + 1, 2, TILE)
+    return simd.aligned_zeros(net.n_hidden_tiles, simd.padded(len(net.columns), CHUNK) + 1, 2, TILE)
 
 
 def table_of(net: Layout, parameters: Float32, order: Array) -> Float32:
@@ -56,7 +47,7 @@ def pack_tile(net: Layout, parameters: Pointer, order: Pointer, table: Pointer, 
             w = load(weights, row * TILE + unit)
             store(place, unit, load(weights, v_row * TILE + unit))
             if not net.relu:
-                w = where_less(absolute(w), MAX_WEIGHT, exp(-0.25 * w), 0.0)
+                w = simd.where_less(simd.absolute(w), MAX_WEIGHT, exp(-0.25 * w), 0.0)
             store(place, TILE + unit, w)
 
 

@@ -8,41 +8,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nadekit._kernels.binary.backward import (
-    PLANES_SIZE,
-    bias_gradient,
-    fill_slot_dz,
-    strip_gradient,
-)
+from nadekit._kernels.binary import backward, panels
 from nadekit._kernels.binary.direct import direct_gradient, direct_logits, ranks_of
 from nadekit._kernels.binary.forward import LISTS_SIZE, hidden_logits
 from nadekit._kernels.binary.log_prob import SCRATCH_SIZE, score_panel
-from nadekit._kernels.binary.panels import (
-    PANEL,
-    Panel,
-    Storage,
-    list_slots,
-    panel_at,
-    read_patterns,
-)
+from nadekit._kernels.binary.panels import PANEL, Panel, Storage
 from nadekit._kernels.binary.table import PLACE, pack_tile, table_step
+from nadekit._kernels.core import update
 from nadekit._kernels.core.compiling import YES, ZERO, compile_small, inlined, kernel, subroutine
 from nadekit._kernels.core.layout import TILE, Layout, direct_start
 from nadekit._kernels.core.simd import LANES, Pointer, aligned_zeros, pointer
 from nadekit._kernels.core.tasks import claim_task, finish_task, new_counters
-from nadekit._kernels.core.update import (
-    GRADIENT,
-    PARAMETERS,
-    TrainingJob,
-    clear_padding,
-    update_span,
-)
+from nadekit._kernels.core.update import GRADIENT, PARAMETERS, TrainingJob
 from nadekit._kernels.core.vector4 import STRIP
 from nadekit._threads import run_together
 from nadekit._typing import Array, Float32, Indices
 
 _READ, _FORWARD, _HEADS, _BACKWARD = range(4)
-_PLANE_SIZE = max(PLANES_SIZE, PANEL * TILE, SCRATCH_SIZE)
+_PLANE_SIZE = max(backward.PLANES_SIZE, PANEL * TILE, SCRATCH_SIZE)
 
 
 class _Pass(NamedTuple):
@@ -86,7 +69,9 @@ def train_binary(
 @inlined
 def _panel(net: Layout, view: _Pass, row: int) -> Panel:
     """The panel that begins at `row`."""
-    return panel_at(net, view.storage, view.order, row // PANEL, min(PANEL, view.n_rows - row), YES)
+    return panels.panel_at(
+        net, view.storage, view.order, row // PANEL, min(PANEL, view.n_rows - row), YES
+    )
 
 
 @inlined
@@ -95,8 +80,8 @@ def _read(net: Layout, view: _Pass, task: int) -> None:
     row, n_panels = task * PANEL, (view.n_rows + PANEL - 1) // PANEL
     if task < n_panels:
         panel = _panel(net, view, row)
-        read_patterns(net, pointer(view.codes, row * len(net.columns)), panel)
-        list_slots(panel)
+        panels.read_patterns(net, pointer(view.codes, row * len(net.columns)), panel)
+        panels.list_slots(panel)
     else:
         pack_tile(net, view.weights, view.order, view.table, task - n_panels)
 
@@ -121,7 +106,7 @@ def _heads(net: Layout, view: _Pass, task: int) -> bool:
     panel = _panel(net, view, task * PANEL)
     row_weights, out = pointer(view.row_weights, task * PANEL), pointer(view.log_p, task * PANEL)
     unsafe = score_panel(net, view.weights, panel, ZERO, row_weights, YES, view.plane, out)
-    fill_slot_dz(panel)
+    backward.fill_slot_dz(panel)
     return unsafe
 
 
@@ -137,16 +122,16 @@ def _backward(net: Layout, view: _Pass, task: int) -> tuple[int, int]:
                 places = pointer(view.table, task * table_step(net) + unit)
                 dweights = pointer(view.gradient, start + unit)
                 state = pointer(panel.states, task * PLACE + unit)
-                strip_gradient(net, places, dweights, state, panel, view.plane)
+                backward.strip_gradient(net, places, dweights, state, panel, view.plane)
         elif tile < net.n_direct_tiles:
             start, ranks = direct_start(net, tile), pointer(view.ranks, tile * TILE)
             du = pointer(view.gradient, start)
             size = TILE * direct_gradient(du, ranks, panel, view.plane)
         else:
             start, size = net.bias_start, net.alpha_start - net.bias_start
-            bias_gradient(net, panel, pointer(view.gradient, start), view.plane)
+            backward.bias_gradient(net, panel, pointer(view.gradient, start), view.plane)
     if tile == -1:
-        clear_padding(net, view.gradient)
+        update.clear_padding(net, view.gradient)
     return start, start + size
 
 
@@ -204,7 +189,7 @@ def _train_steps(
                 else:
                     start, stop = _backward(net, view, task)
                     if ends_batch:
-                        update_span(state, mask, segments, steps[batch], start, stop)
+                        update.update_span(state, mask, segments, steps[batch], start, stop)
                     if ends_batch and task < net.n_hidden_tiles:
                         pack_tile(net, view.weights, view.order, view.table, task)
                 finish_task(counters, 4 * number + stage)

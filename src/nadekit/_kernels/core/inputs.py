@@ -76,9 +76,8 @@ def block_at(inputs: Inputs, index: int, row: int, stop: int) -> Block:
 
 @inlined
 def normalise(column: np.void, x: float) -> float:
-    return float(
-        (math.asinh((x - column["shift"]) / column["width"]) - column["centre"]) / column["spread"]
-    )
+    stretched = math.asinh((x - column["shift"]) / column["width"])
+    return float((stretched - column["centre"]) / column["spread"])
 
 
 @inlined

@@ -4,22 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nadekit._kernels.core import simd
 from nadekit._kernels.core.compiling import compile_small, kernel, subroutine
 from nadekit._kernels.core.layout import TILE, Layout
-from nadekit._kernels.core.simd import (
-    LANES,
-    Pointer,
-    absolute,
-    fma,
-    load,
-    maximum,
-    minimum,
-    pointer,
-    splat,
-    sqrt,
-    store,
-    where_less,
-)
+from nadekit._kernels.core.simd import LANES, Pointer, fma, load, pointer, splat, store
 from nadekit._typing import Array, Float32, Float64, Indices
 
 # The rows of an optimiser's state, which is (5, n_parameters).
@@ -32,17 +20,8 @@ SEGMENT = np.dtype(
     + [(name, "f4") for name in ("decay", "l1", "l2", "speed", "fade", "at_once")]
 )
 # What changes from one step to the next.
-STEP = np.dtype(
-    [
-        ("adam", "i4"),
-        ("rate", "f4"),
-        ("momentum_gain", "f4"),
-        ("variance_gain", "f4"),
-        ("forgetting", "f4"),
-        ("l1_share", "f4"),
-        ("averaging", "f4"),
-    ]
-)
+_STEP_FACTORS = ("rate", "momentum_gain", "variance_gain", "forgetting", "l1_share", "averaging")
+STEP = np.dtype([("adam", "i4"), *((name, "f4") for name in _STEP_FACTORS)])
 
 _TINY = 1e-18  # Values that decay are cut to zero here, before they become slow denormals.
 
@@ -95,20 +74,20 @@ def update_span(
                 momentum = fma(load(momenta, at), MOMENTUM_DECAY, grad * (1 - MOMENTUM_DECAY))
                 square = fma(grad, grad, _TINY**1.5) * forgetting
                 variance = fma(load(variances, at), 1 - forgetting, square)
-                store(momenta, at, where_less(absolute(momentum), _TINY, 0.0, momentum))
+                store(momenta, at, simd.where_less(simd.absolute(momentum), _TINY, 0.0, momentum))
                 store(variances, at, variance)
-                step_size = step_size / fma(sqrt(variance), variance_gain, EPSILON)
+                step_size = step_size / fma(simd.sqrt(variance), variance_gain, EPSILON)
                 grad = momentum * momentum_gain
             value = value * retained - step_size * grad
             # The proximal step of L1, scaled by the step size, leaves exact zeros.
-            threshold = fma(step_size, l1 / fma(absolute(value), fade, 1.0), _TINY)
-            value = value - minimum(threshold, maximum(0.0 - threshold, value))
+            threshold = fma(step_size, l1 / fma(simd.absolute(value), fade, 1.0), _TINY)
+            value = value - simd.minimum(threshold, simd.maximum(0.0 - threshold, value))
             if masked:
                 value = value * load(mask, at)
             store(parameters, at, value)
             store(gradient, at, 0.0)
             mean = fma(load(average, at), 1 - averaging, value * averaging)
-            store(average, at, where_less(absolute(mean), _TINY, 0.0, mean))
+            store(average, at, simd.where_less(simd.absolute(mean), _TINY, 0.0, mean))
 
 
 @kernel

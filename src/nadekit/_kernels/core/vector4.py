@@ -53,12 +53,8 @@ def added(a: Vector4, b: Vector4) -> Vector4:
 
 @inlined
 def add_multiples(totals: Vector4, four: Vector4, factor: Vector) -> Vector4:
-    return (
-        fma(four[0], factor, totals[0]),
-        fma(four[1], factor, totals[1]),
-        fma(four[2], factor, totals[2]),
-        fma(four[3], factor, totals[3]),
-    )
+    first, second = fma(four[0], factor, totals[0]), fma(four[1], factor, totals[1])
+    return first, second, fma(four[2], factor, totals[2]), fma(four[3], factor, totals[3])
 
 
 @inlined

@@ -7,41 +7,18 @@ positions, and the derivative of g is applied once.
 `dz` is (K, LANES); `a`, `h`, `dh` and `da` are planes. `gradient` is laid out as the parameters.
 """
 
+from nadekit._kernels.core import simd, vector4
 from nadekit._kernels.core.compiling import HAS_AVX512, ONE, compile_small, inlined, subroutine
 from nadekit._kernels.core.inputs import Block
 from nadekit._kernels.core.layout import PLANE, TILE, Layout
-from nadekit._kernels.core.simd import (
-    LANES,
-    Pointer,
-    Vector,
-    fma,
-    load,
-    pointer,
-    splat,
-    store,
-    total,
-    where_less,
-)
-from nadekit._kernels.core.vector4 import (
-    STRIP,
-    Offsets,
-    add_multiples,
-    add_products,
-    add_to_rows,
-    load_rows,
-)
-from nadekit._kernels.general.forward import (
-    activate,
-    activate_plane,
-    add_scaled,
-    clear,
-    outputs_in_tile,
-)
+from nadekit._kernels.core.simd import LANES, Pointer, Vector, fma, load, pointer, splat, store
+from nadekit._kernels.core.vector4 import STRIP, Offsets, add_multiples, add_products
+from nadekit._kernels.general import forward
 
 
 @inlined
 def _backprop_activation(dh: Vector, h: Vector, relu: bool) -> Vector:
-    return where_less(0.0, h, dh, 0.0) if relu else dh * (h - h * h)
+    return simd.where_less(0.0, h, dh, 0.0) if relu else dh * (h - h * h)
 
 
 @inlined
@@ -69,20 +46,25 @@ def _backprop_four_outputs(
     """As `_backprop_output` four times, with a third of the loads and stores."""
     dh, zero = pointer(h, PLANE), splat(0.0)
     for unit in range(0, TILE, STRIP):
-        v_low = load_rows(pointer(weights, unit), rows)
-        v_high = load_rows(pointer(weights, unit + STRIP - LANES), rows)
+        v_low = vector4.load_rows(pointer(weights, unit), rows)
+        v_high = vector4.load_rows(pointer(weights, unit + STRIP - LANES), rows)
         dv_low = dv_high = (zero, zero, zero, zero)
         for lane in range(n_lanes):
             own, at = pointer(dz, lane), lane * TILE + unit
-            four = splat(own[0]), splat(own[LANES]), splat(own[2 * LANES]), splat(own[3 * LANES])
+            four = (
+                splat(own[0]),
+                splat(own[LANES]),
+                splat(own[2 * LANES]),
+                splat(own[3 * LANES]),
+            )
             dv_low = add_multiples(dv_low, four, load(h, at))
             store(dh, at, add_products(load(dh, at), four, v_low))
             if HAS_AVX512:
                 dv_high = add_multiples(dv_high, four, load(h, at + LANES))
                 store(dh, at + LANES, add_products(load(dh, at + LANES), four, v_high))
-        add_to_rows(pointer(dweights, unit), rows, dv_low)
+        vector4.add_to_rows(pointer(dweights, unit), rows, dv_low)
         if HAS_AVX512:
-            add_to_rows(pointer(dweights, unit + LANES), rows, dv_high)
+            vector4.add_to_rows(pointer(dweights, unit + LANES), rows, dv_high)
 
 
 @subroutine
@@ -96,7 +78,7 @@ def _flush_dh(a: Pointer, planes: Pointer, alpha: float, n_lanes: int, relu: boo
         dalpha = fma(slope, load(a, at), dalpha)
         store(da, at, fma(slope, alpha, load(da, at)))
         store(dh, at, 0.0)
-    return float(total(dalpha))
+    return float(simd.total(dalpha))
 
 
 @subroutine
@@ -115,15 +97,15 @@ def hidden_tile_gradient(
     weights = pointer(parameters, tile * net.tile_size)
     dweights = pointer(gradient, tile * net.tile_size)
     h, dh, da = planes, pointer(planes, PLANE), pointer(planes, 2 * PLANE)
-    activate_plane(a, h, ONE, block.n_lanes, net.relu)
-    clear(dh, 2 * PLANE)
+    forward.activate_plane(a, h, ONE, block.n_lanes, net.relu)
+    forward.clear(dh, 2 * PLANE)
 
     for position in range(len(net.columns) - 1, -1, -1):
         for event in range(block.starts[position], block.starts[position + 1]):
             lane, row, scale = block.lanes[event], block.rows[event], block.scales[event]
             if net.rescale:
-                add_scaled(pointer(dweights, row), pointer(da, lane), scale)
-                add_scaled(pointer(a, lane), pointer(weights, row), -scale)
+                forward.add_scaled(pointer(dweights, row), pointer(da, lane), scale)
+                forward.add_scaled(pointer(a, lane), pointer(weights, row), -scale)
                 continue
             for unit in range(0, TILE, LANES):
                 at = lane + unit
@@ -133,12 +115,12 @@ def hidden_tile_gradient(
                 store(da, at, slope)
                 store(dh, at, 0.0)
                 store(a, at, earlier)
-                store(h, at, activate(earlier, net.relu))
+                store(h, at, forward.activate(earlier, net.relu))
 
         column = net.columns[block.order[position]]
         alpha = parameters[net.alpha_start + position]
         if net.rescale:
-            activate_plane(a, h, alpha, block.n_lanes, net.relu)
+            forward.activate_plane(a, h, alpha, block.n_lanes, net.relu)
         stop = column["first_output"] + column["n_outputs"]
         rest = stop - column["n_outputs"] % 4
         for k in range(column["first_output"], rest, 4):
@@ -156,7 +138,7 @@ def hidden_tile_gradient(
 
     _flush_dh(a, planes, ONE, block.n_lanes, net.relu)
     for lane in range(block.n_lanes):
-        add_scaled(pointer(dweights, net.n_inputs * TILE), pointer(da, lane * TILE), ONE)
+        forward.add_scaled(pointer(dweights, net.n_inputs * TILE), pointer(da, lane * TILE), ONE)
 
 
 @inlined
@@ -164,7 +146,7 @@ def _add_to_input_rows(block: Block, first: int, stop: int, da: Pointer, du: Poi
     """The transpose of `add_events`: each event adds its lane of `da` to its row of `du`."""
     for event in range(first, stop):
         lane = pointer(da, block.lanes[event])
-        add_scaled(pointer(du, block.rows[event]), lane, block.scales[event])
+        forward.add_scaled(pointer(du, block.rows[event]), lane, block.scales[event])
 
 
 @subroutine
@@ -172,10 +154,10 @@ def direct_tile_gradient(
     net: Layout, tile: int, block: Block, dz: Pointer, da: Pointer, du: Pointer
 ) -> None:
     """Add to `du`, the gradient of one direct tile."""
-    clear(da, PLANE)
+    forward.clear(da, PLANE)
     pending = block.starts[0]
     for position in range(len(net.columns) - 1, -1, -1):
-        first, stop = outputs_in_tile(net, block.order[position], tile)
+        first, stop = forward.outputs_in_tile(net, block.order[position], tile)
         if first < stop:
             _add_to_input_rows(block, block.starts[position], pending, da, du)
             pending = block.starts[position]

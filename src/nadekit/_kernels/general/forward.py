@@ -7,29 +7,18 @@
 
 import numpy as np
 
+from nadekit._kernels.core import simd
 from nadekit._kernels.core.activations import sigmoid
 from nadekit._kernels.core.compiling import ONE, compile_small, inlined, subroutine
 from nadekit._kernels.core.inputs import Block
 from nadekit._kernels.core.layout import PLANE, TILE, Layout, direct_start
-from nadekit._kernels.core.simd import (
-    LANES,
-    Pointer,
-    Vector,
-    fma,
-    fold_four,
-    fold_sixteen,
-    load,
-    maximum,
-    pointer,
-    splat,
-    store,
-)
+from nadekit._kernels.core.simd import LANES, Pointer, Vector, fma, load, pointer, splat, store
 from nadekit._kernels.core.vector4 import add_to
 
 
 @inlined
 def activate(a: Vector, relu: bool) -> Vector:
-    return maximum(0.0, a) if relu else sigmoid(a)
+    return simd.maximum(0.0, a) if relu else sigmoid(a)
 
 
 @subroutine
@@ -95,7 +84,7 @@ def four_dots(
             second = fma(weight, load(h, at + lane_step), second)
             third = fma(weight, load(h, at + 2 * lane_step), third)
             fourth = fma(weight, load(h, at + 3 * lane_step), fourth)
-    return fold_four(first, second, third, fourth)
+    return simd.fold_four(first, second, third, fourth)
 
 
 @inlined
@@ -107,7 +96,7 @@ def dots(v: Pointer, h: Pointer, n_lanes: int, n_tiles: int, tile_size: int) -> 
     if n_lanes > 8:
         third = four_dots(v, tile_size, pointer(h, 8 * TILE), PLANE, TILE, n_tiles)
         fourth = four_dots(v, tile_size, pointer(h, 12 * TILE), PLANE, TILE, n_tiles)
-    return fold_sixteen(first, second, third, fourth)
+    return simd.fold_sixteen(first, second, third, fourth)
 
 
 @inlined

@@ -11,22 +11,11 @@ recomputed by adding rows of W.
 
 import numpy as np
 
+from nadekit._kernels.core import simd
 from nadekit._kernels.core.compiling import compile_small, inlined, subroutine
 from nadekit._kernels.core.inputs import Block
 from nadekit._kernels.core.layout import PLANE, TILE, Layout
-from nadekit._kernels.core.simd import (
-    LANES,
-    Pointer,
-    Vector,
-    aligned_zeros,
-    fma,
-    load,
-    minimum,
-    pointer,
-    store,
-    total,
-    where_less,
-)
+from nadekit._kernels.core.simd import LANES, Pointer, Vector, fma, load, pointer, store
 from nadekit._kernels.core.vector4 import Vector4, load_tile, store_tile
 from nadekit._kernels.general.forward import add_logits
 from nadekit._typing import Float32
@@ -42,7 +31,7 @@ def factors_of(net: Layout, parameters: Float32) -> Float32:
     if net.relu or net.rescale or net.columns["is_numeric"].any() or not net.n_hidden_tiles:
         return NO_FACTORS
     tiles = parameters[: net.direct_start].reshape(net.n_hidden_tiles, -1, TILE)
-    factors = aligned_zeros(net.n_hidden_tiles, net.n_inputs + 1, TILE)
+    factors = simd.aligned_zeros(net.n_hidden_tiles, net.n_inputs + 1, TILE)
     np.negative(tiles[:, : net.n_inputs + 1], out=factors)
     if max(factors.max(), -factors.min()) > MAX_WEIGHT:
         return NO_FACTORS
@@ -53,7 +42,7 @@ def factors_of(net: Layout, parameters: Float32) -> Float32:
 @inlined
 def inverse_activation(e: Vector, one: Vector, most: Vector) -> Vector:
     """1 / h, given 1 and SATURATED."""
-    e = minimum(e, most)
+    e = simd.minimum(e, most)
     square = e * e
     return fma(square, square, one)
 
@@ -69,7 +58,7 @@ def _activate_all(e: Pointer, h: Pointer) -> None:
 def multiplied(e: Vector4, f: Vector4, least: Vector) -> tuple[Vector4, Vector]:
     """One event in one tile, and the lane's new margin."""
     p, q, r, s = e[0] * f[0], e[1] * f[1], e[2] * f[2], e[3] * f[3]
-    return (p, q, r, s), minimum(least, minimum(minimum(p, q), minimum(r, s)))
+    return (p, q, r, s), simd.minimum(least, simd.minimum(simd.minimum(p, q), simd.minimum(r, s)))
 
 
 @inlined
@@ -106,7 +95,7 @@ def _multiply_events(
 
 @inlined
 def is_unsafe(margin: Vector) -> bool:
-    return bool(total(where_less(margin, _MIN_SAFE, 1.0, 0.0)) > 0)
+    return bool(simd.total(simd.where_less(margin, _MIN_SAFE, 1.0, 0.0)) > 0)
 
 
 @subroutine
@@ -142,4 +131,4 @@ def product_tile(
     # An e that overflowed has stayed infinite, so its reciprocal is 0.
     for at in range(0, PLANE, LANES):
         place = at // TILE * LANES
-        store(margins, place, minimum(load(margins, place), 1.0 / load(e, at)))
+        store(margins, place, simd.minimum(load(margins, place), 1.0 / load(e, at)))

@@ -9,14 +9,7 @@ from nadekit._kernels.core.compiling import ZERO, compile_small, inlined, kernel
 from nadekit._kernels.core.inputs import Block, Inputs, load_block, new_inputs
 from nadekit._kernels.core.layout import PLANE, TILE, Layout, direct_start
 from nadekit._kernels.core.simd import LANES, Pointer, aligned_zeros, pointer, store
-from nadekit._kernels.general.forward import (
-    activate_plane,
-    add_and_activate,
-    add_events,
-    clear,
-    dots,
-    start_tile,
-)
+from nadekit._kernels.general import forward
 from nadekit._typing import Array, Float32, Float64
 
 
@@ -29,8 +22,8 @@ def states_size(net: Layout) -> int:
 def start_network(net: Layout, parameters: Pointer, states: Pointer) -> None:
     for tile in range(net.n_hidden_tiles):
         a, h = pointer(states, tile * PLANE), pointer(states, (net.n_hidden_tiles + tile) * PLANE)
-        start_tile(net, pointer(parameters, tile * net.tile_size), a, h)
-    clear(pointer(states, 2 * net.n_hidden_tiles * PLANE), net.n_direct_tiles * PLANE)
+        forward.start_tile(net, pointer(parameters, tile * net.tile_size), a, h)
+    forward.clear(pointer(states, 2 * net.n_hidden_tiles * PLANE), net.n_direct_tiles * PLANE)
 
 
 @subroutine
@@ -40,12 +33,12 @@ def advance(net: Layout, parameters: Pointer, block: Block, count: int, states: 
     for tile in range(net.n_hidden_tiles):
         weights, a = pointer(parameters, tile * net.tile_size), pointer(states, tile * PLANE)
         if net.rescale:
-            add_events(block, ZERO, count, weights, a)
+            forward.add_events(block, ZERO, count, weights, a)
         else:
-            add_and_activate(block, ZERO, count, weights, a, pointer(a, size), net.relu)
+            forward.add_and_activate(block, ZERO, count, weights, a, pointer(a, size), net.relu)
     for tile in range(net.n_direct_tiles):
         weights = pointer(parameters, direct_start(net, tile))
-        add_events(block, ZERO, count, weights, pointer(states, 2 * size + tile * PLANE))
+        forward.add_events(block, ZERO, count, weights, pointer(states, 2 * size + tile * PLANE))
 
 
 @subroutine
@@ -64,11 +57,11 @@ def column_logits(
     if net.rescale:
         alpha = parameters[net.alpha_start + position]
         for at in range(0, n_tiles * PLANE, PLANE):
-            activate_plane(pointer(states, at), pointer(h, at), alpha, n_lanes, net.relu)
+            forward.activate_plane(pointer(states, at), pointer(h, at), alpha, n_lanes, net.relu)
     for output in range(column["n_outputs"]):
         k = column["first_output"] + output
         v, bias = pointer(parameters, net.output_row[k] * TILE), parameters[net.bias_start + k]
-        store(z, output * LANES, dots(v, h, n_lanes, n_tiles, net.tile_size) + bias)
+        store(z, output * LANES, forward.dots(v, h, n_lanes, n_tiles, net.tile_size) + bias)
         if net.n_direct_tiles > 0:
             for lane in range(n_lanes):
                 z[output * LANES + lane] += direct[k // TILE * PLANE + lane * TILE + k % TILE]

@@ -7,28 +7,13 @@ on any number of threads.
 
 from typing import NamedTuple
 
+from nadekit._kernels.core import simd, update
 from nadekit._kernels.core.compiling import NO, YES, ZERO, compile_small, kernel, subroutine
 from nadekit._kernels.core.inputs import BlockStorage, Inputs, block_at, block_storage, read_block
 from nadekit._kernels.core.layout import PLANE, TILE, Layout, direct_start
-from nadekit._kernels.core.simd import (
-    LANES,
-    Pointer,
-    aligned_zeros,
-    load,
-    padded,
-    pointer,
-    splat,
-    store,
-    total,
-)
+from nadekit._kernels.core.simd import LANES, Pointer, load, pointer, splat, store
 from nadekit._kernels.core.tasks import claim_task, finish_task, new_counters
-from nadekit._kernels.core.update import (
-    GRADIENT,
-    PARAMETERS,
-    TrainingJob,
-    clear_padding,
-    update_span,
-)
+from nadekit._kernels.core.update import GRADIENT, PARAMETERS, TrainingJob
 from nadekit._kernels.core.vector4 import add_to
 from nadekit._kernels.general.backward import direct_tile_gradient, hidden_tile_gradient
 from nadekit._kernels.general.forward import clear, direct_tile, hidden_tile
@@ -50,12 +35,12 @@ class Buffers(NamedTuple):
 
 
 def new_buffers(net: Layout, n_rows: int, n_numeric: int) -> Buffers:
-    n_blocks = padded(n_rows) // LANES
+    n_blocks = simd.padded(n_rows) // LANES
     return Buffers(
         block_storage(n_blocks, len(net.columns), n_numeric),
-        aligned_zeros(net.n_hidden_tiles, n_blocks, PLANE),
-        aligned_zeros(net.n_hidden_tiles + 1, n_blocks, len(net.output_row) * LANES),
-        aligned_zeros(net.n_hidden_tiles, padded(len(net.columns))),
+        simd.aligned_zeros(net.n_hidden_tiles, n_blocks, PLANE),
+        simd.aligned_zeros(net.n_hidden_tiles + 1, n_blocks, len(net.output_row) * LANES),
+        simd.aligned_zeros(net.n_hidden_tiles, simd.padded(len(net.columns))),
     )
 
 
@@ -64,7 +49,7 @@ def train_general(net: Layout, job: TrainingJob, space: Buffers, n_threads: int)
     counters = new_counters(5 * len(job.passes))
 
     def run_kernel() -> None:
-        work = aligned_zeros(3 * PLANE + scratch_size(net.columns))
+        work = simd.aligned_zeros(3 * PLANE + scratch_size(net.columns))
         _train_steps(net, job, space, counters, work)
 
     run_together(run_kernel, min(n_threads, net.n_hidden_tiles + net.n_direct_tiles))
@@ -92,7 +77,7 @@ def _shared_gradient(net: Layout, space: Buffers, n_blocks: int, gradient: Point
         db = splat(0.0)
         for index in range(n_blocks):
             db += load(dz, index * size + k * LANES)
-        gradient[net.bias_start + k] += total(db)
+        gradient[net.bias_start + k] += simd.total(db)
     if net.rescale:
         width = space.dalpha.shape[1]
         for start in range(0, net.n_hidden_tiles * width, width):
@@ -165,7 +150,7 @@ def _train_steps(
                 else:
                     start, size = direct_start(net, direct), net.n_inputs * TILE
                 if stage == _BACKWARD and direct == -1:
-                    clear_padding(net, gradient)
+                    update.clear_padding(net, gradient)
                 if stage >= _BACKWARD and ends_batch:
-                    update_span(state, mask, segments, steps[batch], start, start + size)
+                    update.update_span(state, mask, segments, steps[batch], start, start + size)
                 finish_task(counters, phase)

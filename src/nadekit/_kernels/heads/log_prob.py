@@ -8,24 +8,12 @@ import math
 
 import numpy as np
 
+from nadekit._kernels.core import simd
 from nadekit._kernels.core.activations import exp, log, sigmoid, softplus
 from nadekit._kernels.core.compiling import compile_small, inlined, subroutine
 from nadekit._kernels.core.inputs import Block, normalise
 from nadekit._kernels.core.layout import BERNOULLI, MAX_LOG_SCALE, REAL, WHOLE, Layout
-from nadekit._kernels.core.simd import (
-    LANES,
-    Pointer,
-    as_doubles,
-    fma,
-    load,
-    maximum,
-    minimum,
-    pointer,
-    splat,
-    store,
-    where_equal,
-    where_less,
-)
+from nadekit._kernels.core.simd import LANES, Pointer, fma, load, pointer, splat, store
 from nadekit._kernels.heads.gaussians import exp_or_zero, gaussian, locate
 from nadekit._typing import Array
 
@@ -53,9 +41,9 @@ def softmax_parts(z: Pointer, count: int, scratch: Pointer) -> None:
     compile_small()
     peak, total = load(z, 0), splat(0.0)
     for at in range(LANES, count * LANES, LANES):
-        peak = maximum(peak, load(z, at))
+        peak = simd.maximum(peak, load(z, at))
     for at in range(0, count * LANES, LANES):
-        share = exp(maximum(-60.0, load(z, at) - peak))
+        share = exp(simd.maximum(-60.0, load(z, at) - peak))
         store(scratch, EXPS + at, share)
         total += share
     store(scratch, PEAK, peak)
@@ -91,19 +79,19 @@ def _add_components(
     logits, parts = pointer(z, n_discrete * LANES), pointer(scratch, PARTS)
     peak, log_slope, afterwards = load(scratch, CHOSEN), load(scratch, LOG_SLOPE), splat(0.0)
     if column["head"] == REAL:  # Add log du/dx last, so that units do not affect the gradient.
-        afterwards = where_equal(log_slope, _LOG_ZERO, 0.0, log_slope)
+        afterwards = simd.where_equal(log_slope, _LOG_ZERO, 0.0, log_slope)
         log_slope -= afterwards
     for at in range(0, step, LANES):
         log_scale = load(logits, at + 2 * step)
-        growth = exp_or_zero(minimum(MAX_LOG_SCALE, log_scale))
+        growth = exp_or_zero(simd.minimum(MAX_LOG_SCALE, log_scale))
         scale = growth + column["floor"]
         t = (load(scratch, MIDDLE) - load(logits, at + step)) / scale
         exponent, mass, by_mean, by_scale = gaussian(t, load(scratch, HALF_WIDTH) / scale, scale)
         exponent += load(logits, at) + log_slope
-        peak = maximum(peak, exponent)
+        peak = simd.maximum(peak, exponent)
         store(parts, at, mass)
         store(parts, at + step, by_mean / scale)
-        by_log_scale = where_less(MAX_LOG_SCALE, log_scale, 0.0, by_scale * growth / scale)
+        by_log_scale = simd.where_less(MAX_LOG_SCALE, log_scale, 0.0, by_scale * growth / scale)
         store(parts, at + 2 * step, by_log_scale)
         store(parts, at + 3 * step, exponent)
 
@@ -131,7 +119,7 @@ def _score_softmax(
     softmax_parts(z, n_choices, scratch)
     target, chosen = load(targets, 0), splat(_LOG_ZERO)
     for k in range(n_discrete):
-        chosen = where_equal(target, k, load(z, k * LANES), chosen)
+        chosen = simd.where_equal(target, k, load(z, k * LANES), chosen)
     store(scratch, CHOSEN, chosen)
     store(scratch, LIKELIHOOD, 1.0)
     store(scratch, POINT, 1.0)
@@ -139,17 +127,17 @@ def _score_softmax(
         _add_components(column, z, block, targets, scratch)
     factor = load(scratch, LIKELIHOOD) / load(scratch, SUM)
     log_p = load(scratch, CHOSEN) - load(scratch, PEAK) + log(factor)
-    store(scratch, TERMS, where_less(target, 0.0, 0.0, log_p))
+    store(scratch, TERMS, simd.where_less(target, 0.0, 0.0, log_p))
 
     if learn:
         weight, normaliser = load(scratch, WEIGHTS), 1.0 / load(scratch, SUM)
         for k in range(column["n_outputs"]):
             prior = load(scratch, EXPS + k * LANES) * normaliser if k < n_choices else splat(0.0)
             if k < n_discrete:
-                posterior = where_equal(target, k, load(scratch, POINT), 0.0)
+                posterior = simd.where_equal(target, k, load(scratch, POINT), 0.0)
             else:
                 posterior = load(scratch, PARTS + (k - n_discrete) * LANES)
-            store(z, k * LANES, where_less(target, 0.0, 0.0, (prior - posterior) * weight))
+            store(z, k * LANES, simd.where_less(target, 0.0, 0.0, (prior - posterior) * weight))
 
 
 @inlined
@@ -164,11 +152,10 @@ def score_column(
     target = load(targets, 0)
     sign = 1.0 - 2.0 * target
     wrong_logit = sign * load(z, 0)  # The logit of the outcome that was not seen.
-    store(scratch, TERMS, where_less(target, 0.0, 0.0, 0.0 - softplus(wrong_logit)))
+    store(scratch, TERMS, simd.where_less(target, 0.0, 0.0, 0.0 - softplus(wrong_logit)))
     if learn:
-        store(
-            z, 0, where_less(target, 0.0, 0.0, sign * sigmoid(wrong_logit) * load(scratch, WEIGHTS))
-        )
+        slope = sign * sigmoid(wrong_logit) * load(scratch, WEIGHTS)
+        store(z, 0, simd.where_less(target, 0.0, 0.0, slope))
 
 
 @subroutine
@@ -193,7 +180,7 @@ def score_block(
 ) -> None:
     """Write log p to `totals` (n_lanes,) and, with `itemise`, its terms to `terms` (n_lanes, D)."""
     store(scratch, WEIGHTS, load(weights, 0))
-    sums = as_doubles(pointer(scratch, SUMS))
+    sums = simd.as_doubles(pointer(scratch, SUMS))
     for lane in range(LANES):
         sums[lane] = 0.0
     for position in range(first_position, len(net.columns)):

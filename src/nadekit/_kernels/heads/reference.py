@@ -28,10 +28,8 @@ def log_prob(column: np.void, z: Float64, codes: Array, values: Float64) -> Floa
     x = np.nan_to_num(number)[:, None]
     if column["head"] == REAL:
         slope = 1 / (column["spread"] * np.hypot(column["width"], x - column["shift"]))
-        log_p = (
-            np.log(slope / (sigma * np.sqrt(2 * np.pi)))
-            - ((normalise(column, x) - mu) / sigma) ** 2 / 2
-        )
+        standardised = (normalise(column, x) - mu) / sigma
+        log_p = np.log(slope / (sigma * np.sqrt(2 * np.pi))) - standardised**2 / 2
         return np.where(
             codes < n_discrete, point, logsumexp(log_pi[:, n_discrete:] + log_p, axis=1)
         )

@@ -44,10 +44,8 @@ def lay_out(variables: Sequence[Variable], architecture: Architecture) -> Layout
     tied_row: list[int] = []
     n_inputs = n_numeric = 0
     for record, variable in zip(table, variables, strict=True):
-        head, silent = (
-            architecture.head_of(variable),
-            variable.is_bit and not architecture.sees_zeros,
-        )
+        head = architecture.head_of(variable)
+        silent = variable.is_bit and not architecture.sees_zeros
         own = list(range(n_inputs, n_inputs + variable.n_discrete - silent))
         n_inputs += len(own)
         fields = {"first_code": len(input_row) + 1, "n_discrete": variable.n_discrete}

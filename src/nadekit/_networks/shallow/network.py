@@ -7,11 +7,12 @@ import numpy as np
 from scipy.special import expit
 
 from nadekit._kernels.binary.panels import supports_binary_kernels
+from nadekit._kernels.binary.sample import draw_bits
 from nadekit._kernels.core.layout import NO_INPUT, TILE
 from nadekit._kernels.core.simd import aligned_zeros, padded
+from nadekit._kernels.general.sample import complete_rows
 from nadekit._kernels.general.stepwise import logits_given_observed
 from nadekit._kernels.hidden import hidden_summary
-from nadekit._kernels.sample import complete_rows, draw_bits
 from nadekit._kernels.score import prepare, score_rows
 from nadekit._kernels.train import Workspace, new_workspace, train_steps
 from nadekit._networks.base import Network

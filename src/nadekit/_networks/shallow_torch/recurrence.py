@@ -52,11 +52,7 @@ class Recurrence:
         return torch.tensor(order, dtype=torch.int64, device=self.device)
 
     def log_prob(
-        self,
-        weights: Weights,
-        orders: Sequence[Tensor | None],
-        codes: Tensor,
-        values: Tensor,
+        self, weights: Weights, orders: Sequence[Tensor | None], codes: Tensor, values: Tensor
     ) -> Tensor:
         """Each row's log p under the equal mixture of `orders`, in float64.
 

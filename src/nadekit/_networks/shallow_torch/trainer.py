@@ -43,10 +43,8 @@ class FlatWeights:
 
     def gather(self, flat: Tensor) -> dict[str, Tensor]:
         parts = flat.index_select(0, self.places).split([*map(math.prod, self.shapes.values())])
-        return {
-            name: part.view(shape)
-            for (name, shape), part in zip(self.shapes.items(), parts, strict=True)
-        }
+        views = zip(self.shapes.items(), parts, strict=True)
+        return {name: part.view(shape) for (name, shape), part in views}
 
     def scatter(self, parts: list[Tensor], flat: Tensor) -> None:
         flat.index_copy_(0, self.places, torch.cat([part.flatten() for part in parts]))
@@ -110,11 +108,8 @@ class DeviceLikelihood(Likelihood):
 
     def _step(self, optimizer: DeviceOptimizer, size: int) -> Replayed:
         state, (last_optimizer, last_segments, last_size) = optimizer.device_state(), self.made_for
-        if (
-            last_optimizer is optimizer
-            and last_segments is optimizer.segments
-            and last_size == size
-        ):
+        is_same = last_optimizer is optimizer and last_segments is optimizer.segments
+        if is_same and last_size == size:
             return self.replayed
         flat, recurrence, update = self.flat, self.recurrence, optimizer.updater()
         fixed = recurrence.order(self.orders[0])

@@ -32,10 +32,7 @@ def run(work: Workspace) -> None:
     for data in sets:
         searches[data.name][_PAPERS_NADE] = tuned(work, "nade", data, direct=False)
     summary: list[Row] = [
-        {
-            "model": model,
-            **{name: _with_published(name, model, it[model]) for name, it in searches.items()},
-        }
+        {"model": model} | {name: _cell(name, model, it[model]) for name, it in searches.items()}
         for model in (*_MODELS, _PAPERS_NADE)
     ]
     work.table("summary", "Test NLL in nats, with the published figure in brackets", summary)
@@ -93,6 +90,6 @@ def _published(name: str) -> dict[str, float]:
     return {_PAPERS_NADE if model == "nade" else model: nll for model, nll in figures.items()}
 
 
-def _with_published(name: str, model: str, search: Search) -> str:
+def _cell(name: str, model: str, search: Search) -> str:
     published = _published(name).get(model)
     return search.best.nll_text + (f" ({published:.2f})" if published else "")

@@ -11,22 +11,8 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from nadekit import datasets, plots
-from nadekit._studies.papers.wang_protocol import (
-    CAPPED,
-    DEFAULTS,
-    FINE_TUNED,
-    FROM_RBM,
-    GAINS,
-    NONE,
-    ON_FEATURES,
-    PAPER,
-    PLAIN,
-    REWEIGHTINGS,
-    UNCAPPED,
-    Caps,
-    Protocol,
-    Variant,
-)
+from nadekit._studies.papers import wang_protocol as arms
+from nadekit._studies.papers.wang_protocol import CAPPED, PAPER, PLAIN, Caps, Protocol, Variant
 from nadekit._studies.papers.wang_published import ERRORS, SWEEPS
 from nadekit._studies.tables import Row
 from nadekit._studies.workspace import Workspace
@@ -50,12 +36,12 @@ _OTHERS: dict[int, tuple[Any, str, Sequence[Any]]] = {
 
 
 def features(work: Workspace, caps: Caps = CAPPED) -> None:
-    rows = [row for it in _protocols(work, caps) for row in _compare(it, 2, ON_FEATURES, GAINS)]
+    rows = [row for it in _protocols(work, caps) for row in _compare(it, 2, arms.ON_FEATURES)]
     work.table("table-2", "Table 2: a neural network on the features (test error, %)", rows)
 
 
 def initialisation(work: Workspace, caps: Caps = CAPPED) -> None:
-    rows = [row for it in _protocols(work, caps) for row in _compare(it, 8, FINE_TUNED, GAINS)]
+    rows = [row for it in _protocols(work, caps) for row in _compare(it, 8, arms.FINE_TUNED)]
     work.table("table-8", "Table 8: a network initialised from each (test error, %)", rows)
 
 
@@ -76,13 +62,13 @@ def schemes(work: Workspace, caps: Caps = CAPPED) -> None:
     names, max_rows = (_NARROW_SETS, _SCHEME_ROWS) if caps == CAPPED else ((), _ALL_ROWS)
     for protocol in _protocols(work, caps, names, max_rows=max_rows):
         # "No reweighting" is no candidate here: it would win so often as to hide the schemes.
-        variants: dict[str, Sequence[Variant]] = {"hidden": REWEIGHTINGS[1:]}
+        variants: dict[str, Sequence[Variant]] = {"hidden": arms.REWEIGHTINGS[1:]}
         for scheme in ("input", "exact"):
             variants[scheme] = [{"scheme": scheme, "tau": tau} for tau in _TAUS]
-        plain = protocol.arm(ON_FEATURES, PAPER, PLAIN)
+        plain = protocol.arm(arms.ON_FEATURES, PAPER, PLAIN)
         row: dict[str, object] = {"data": protocol.data.name, "plain": plain.percent}
         for scheme, options in variants.items():
-            row[f"{scheme} - plain"] = protocol.arm(ON_FEATURES, PAPER, options).minus(plain)
+            row[f"{scheme} - plain"] = protocol.arm(arms.ON_FEATURES, PAPER, options).minus(plain)
         rows.append(row)
     work.table("schemes", "The three schemes, on the SGD NADE (test error, %)", rows)
 
@@ -92,8 +78,8 @@ def sweeps(work: Workspace, caps: Caps = CAPPED) -> None:
     for protocol in _protocols(work, caps, ("ocr_letters", "web")):
         name = protocol.data.name
         for classifier, by_weight, by_threshold, thresholds, own in (
-            (ON_FEATURES, 6, 7, (0.73, 0.27), "ocr_letters"),
-            (FINE_TUNED, 9, 10, (0.67, 0.33), "web"),
+            (arms.ON_FEATURES, 6, 7, (0.73, 0.27), "ocr_letters"),
+            (arms.FINE_TUNED, 9, 10, (0.67, 0.33), "web"),
         ):
             if name == own or name not in ("ocr_letters", "web"):
                 _sweep(protocol, classifier, by_weight, name == own, thresholds)
@@ -104,7 +90,7 @@ def sweeps(work: Workspace, caps: Caps = CAPPED) -> None:
 
 def uncapped(work: Workspace) -> None:
     for study in (features, other_classifiers, initialisation, schemes, sweeps):
-        study(work, UNCAPPED)
+        study(work, arms.UNCAPPED)
 
 
 def _protocols(
@@ -124,23 +110,21 @@ def _protocols(
 
 
 def _compare(
-    protocol: Protocol, table: int, classifier: Any, tunings: Sequence[Variant]
+    protocol: Protocol, table: int, classifier: Any, tunings: Sequence[Variant] = arms.GAINS
 ) -> list[Row]:
     """One row for each way to train the NADE. The first also has the baselines."""
     name, rows = protocol.data.name, list[Row]()
+    baseline = "random" if classifier == arms.FINE_TUNED else "raw"
+    published = " / ".join(f"{100 * it:.2f}" for it in ERRORS[table][name])
     shared = {
-        "random" if classifier == FINE_TUNED else "raw": protocol.arm(
-            classifier, NONE, tunings
-        ).percent,
-        "RBM": protocol.arm(classifier, FROM_RBM, tunings).percent,
-        "paper: NADE / reweighted / RBM": " / ".join(
-            f"{100 * it:.2f}" for it in ERRORS[table][name]
-        ),
+        baseline: protocol.arm(classifier, arms.NONE, tunings).percent,
+        "RBM": protocol.arm(classifier, arms.FROM_RBM, tunings).percent,
+        "paper: NADE / reweighted / RBM": published,
     }
-    for source in (PAPER, DEFAULTS):
+    for source in (PAPER, arms.DEFAULTS):
         plain, tuned, reweighted = (
             protocol.arm(classifier, source, variants)
-            for variants in (PLAIN, tunings, REWEIGHTINGS)
+            for variants in (PLAIN, tunings, arms.REWEIGHTINGS)
         )
         own = {
             "data": name,
@@ -181,19 +165,16 @@ def _figures(protocol: Protocol) -> None:
     panels = {
         "NADE": protocol.features(PAPER, {}, 0, "test"),
         "reweighted NADE": protocol.features(PAPER, Reweighting()._asdict(), 0, "test"),
-        "RBM": protocol.features(FROM_RBM, {}, 0, "test"),
+        "RBM": protocol.features(arms.FROM_RBM, {}, 0, "test"),
     }
     with work.figure(f"figure-1-{name}") as (ax,):
         plots.activation_counts({it: panels[it] for it in ("NADE", "reweighted NADE")}, ax=ax)
     with work.figure(f"figure-2-{name}", len(panels), size=(3.0, 2.4)) as axes:
         for ax, (title, values) in zip(axes, panels.items(), strict=True):
             plots.mean_activations(values, ax=ax).set(title=title, ylim=(0, 1))
+    counts = {key: (int((it < 0.01).sum()), int((it > 0.99).sum())) for key, it in panels.items()}
     rows: list[Row] = [
-        {
-            "features": title,
-            "below 0.01": int((it < 0.01).sum()),
-            "above 0.99": int((it > 0.99).sum()),
-        }
-        for title, it in panels.items()
+        {"features": title, "below 0.01": low, "above 0.99": high}
+        for title, (low, high) in counts.items()
     ]
     work.table(f"saturation-{name}", f"Saturated activations in the test rows of {name}", rows)

@@ -99,9 +99,8 @@ class Protocol:
             )
         self.work, self.data, self.caps, self._max_rows = work, data, caps, max_rows
         self.seeds = range(min(n_seeds, 2) if work.quick else n_seeds)
-        self.n_hidden, self._n_classifier_units = (
-            int(min(it, caps.n_hidden)) for it in SIZES[data.name]
-        )
+        sizes = [int(min(it, caps.n_hidden)) for it in SIZES[data.name]]
+        self.n_hidden, self._n_classifier_units = sizes
         self._rows, self._labels = {}, {}
         for split, limit in zip(_SPLITS, max_rows, strict=True):
             kept = np.sort(np.random.default_rng(0).permutation(len(data[split]))[:limit])
@@ -140,15 +139,7 @@ class Protocol:
         """A function from a split's name to its mistakes. It fits only on a cache miss."""
         predictor = functools.cache(lambda: self._fit(classifier, source, variant, seed))
         model = self._pretrainer(source, seed, _SGD_RATES[0]) if source != NONE else None
-        key = [
-            "reweighting",
-            self.data,
-            asdict(self.caps),
-            self._max_rows,
-            classifier,
-            model,
-            variant,
-        ]
+        key = [self.data, asdict(self.caps), self._max_rows, classifier, model, variant]
 
         def compute(split: str) -> dict[str, Array]:
             return {"wrong": predictor()(split) != self._labels[split]}
@@ -224,9 +215,8 @@ class Protocol:
         shared: dict[str, Any] = {"n_hidden": self.n_hidden, "random_state": seed}
         shared["max_epochs"] = self._epochs(rows_seen, n_rows)
         if source == FROM_RBM:
-            return RBM(
-                n_gibbs_steps=1, persistent=False, patience=None, learning_rate=0.005, **shared
-            )
+            shared |= {"n_gibbs_steps": 1, "persistent": False}
+            return RBM(patience=None, learning_rate=0.005, **shared)
         if source == DEFAULTS:
             return NADE(**shared)
         shared |= {"learning_rate": rate} | NADE_SETTINGS.get(self.data.name, {})

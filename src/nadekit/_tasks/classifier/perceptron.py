@@ -215,4 +215,5 @@ class CrossEntropy(loop.BatchObjective):
 
 
 def _shapes(n_inputs: int, n_hidden: int, n_classes: int) -> dict[str, tuple[int, ...]]:
-    return dict(W=(n_inputs, n_hidden), c=(n_hidden,), V=(n_hidden, n_classes), b=(n_classes,))
+    hidden = {"W": (n_inputs, n_hidden), "c": (n_hidden,)}
+    return {**hidden, "V": (n_hidden, n_classes), "b": (n_classes,)}
