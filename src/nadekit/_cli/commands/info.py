@@ -12,7 +12,7 @@ def info(model_file: ModelFile) -> None:
 
     model = load(model_file)
     inner = getattr(model, "nade_", model)  # An imputer, a detector or features.
-    if hasattr(inner, "_schema"):
+    if isinstance(inner, DensityModel):
         show_columns(inner, stderr=False)
     lines = training_summary(inner) if isinstance(inner, DensityModel) else []
     if not isinstance(model, DensityModel):
