@@ -6,13 +6,14 @@ from nadekit._cli.messages import printable
 
 def info(model_file: ModelFile) -> None:
     """Show a model's columns, kinds, settings and training result."""
+    from nadekit import NADEClassifier
     from nadekit._cli.summary import show_columns, training_summary
     from nadekit._estimators.base import DensityModel
     from nadekit._loading import load
 
     model = load(model_file)
     inner = getattr(model, "nade_", model)  # An imputer, a detector or features.
-    if isinstance(inner, DensityModel):
+    if isinstance(inner, DensityModel | NADEClassifier):
         show_columns(inner, stderr=False)
     lines = training_summary(inner) if isinstance(inner, DensityModel) else []
     if not isinstance(model, DensityModel):
