@@ -1,13 +1,91 @@
-"""The key under which compiled kernels are cached on disk."""
+"""The disk cache of compiled kernels. A fault in it costs a compilation, and nothing else."""
 
 import ast
 import functools
 import hashlib
+import logging
+import pickle
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
 from importlib.util import resolve_name
 from pathlib import Path
+from typing import Any
+
+from numba.core.caching import FunctionCache, NullCache
+from numba.core.serialize import dumps
 
 _SOURCE_ROOT = Path(__file__).parents[3]
 _DYNAMIC_IMPORTS = {"importlib", "__import__"}
+_NOT_CACHED = (
+    "nadekit cannot save its compiled kernels, so each run compiles them again. "
+    "Set NUMBA_CACHE_DIR to a folder that has room, and that you may write to."
+)
+
+
+def cache_for(function: Callable[..., Any]) -> Any:
+    """What a Numba dispatcher of `function` loads its code from, and saves it to."""
+    # Numba names its cache files after the function.
+    function.__qualname__ += "_" + source_digest(function.__module__)
+    try:
+        return _DiskCache(function)
+    except RuntimeError:  # No cache folder is writable.
+        return _NoCache()
+
+
+class _DiskCache(FunctionCache):  # type: ignore[misc]
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file: Any = _CheckedFiles(self._cache_file)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            code = super().load_overload(signature, context)
+        except Exception:  # Unpickling a damaged file can raise anything.
+            code = None
+            with suppress(OSError):
+                self.flush()
+        if code is None:
+            _log_once("nadekit is compiling its kernels for this processor; later runs reuse them.")
+        return code
+
+    def save_overload(self, signature: Any, code: Any) -> None:
+        try:
+            super().save_overload(signature, code)
+        except Exception:  # A full disk, or a damaged index that could not be replaced.
+            _log_once(_NOT_CACHED)
+
+
+class _NoCache(NullCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> None:
+        _log_once(_NOT_CACHED)
+
+
+class _CheckedFiles:
+    """Numba's cache files, with a checksum and the key stored beside the code.
+
+    Numba runs whatever its index points to. But processes that save at the same moment can pick
+    the same file name, though their keys name different processors or argument types.
+    """
+
+    def __init__(self, files: Any) -> None:
+        self.files, self.flush = files, files.flush
+
+    def save(self, key: Any, code: Any) -> None:
+        content = dumps((key, code))
+        self.files.save(key, (zlib.crc32(content), content))
+
+    def load(self, key: Any) -> Any:
+        checksum, content = self.files.load(key) or (None, b"")
+        if checksum != zlib.crc32(content):
+            return None
+        saved_key, code = pickle.loads(content)
+        return code if saved_key == key else None
+
+
+@functools.cache
+def _log_once(message: str) -> None:
+    logging.getLogger("nadekit").warning(message)
 
 
 @functools.cache

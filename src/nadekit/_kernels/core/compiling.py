@@ -4,18 +4,15 @@ No kernel uses `fastmath`, which would fold away the rounding trick in `activati
 `parallel`, whose threading layers abort after a fork or under concurrent calls (see `_threads`).
 """
 
-import functools
-import logging
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, register_jitable
 
-from nadekit._kernels.core.cache import source_digest
+from nadekit._kernels.core.cache import cache_for
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,15 +24,9 @@ YES, NO = cast(bool, np.True_), cast(bool, np.False_)
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
-    # Numba names its cache files after the function.
-    function.__qualname__ += "_" + source_digest(function.__module__)
-    compiled = functools.partial(
-        numba.njit, function, nogil=True, error_model="numpy", no_cfunc_wrapper=True
-    )
-    try:
-        return cast(Function, compiled(cache=True))
-    except RuntimeError:  # Neither the install nor the user's cache folder is writable.
-        return cast(Function, compiled())
+    compiled = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    compiled._cache = cache_for(function)  # noqa: SLF001 (where cache=True puts its own)
+    return cast(Function, compiled)
 
 
 def subroutine(function: Function, *, inline: bool = False) -> Function:
@@ -72,22 +63,3 @@ def llvm_intrinsic(signature: Any, emit: Callable[..., Any]) -> Any:
 # Called in a function whose own loops are not hot, it stops LLVM from unrolling and cloning
 # them, which is most of the wait for a first fit.
 compile_small = llvm_intrinsic(numba.void(), lambda code: code.function.attributes.add("optsize"))
-
-
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    """Logs the first compilation in a process. Numba sends no event for a cache hit."""
-
-    logged = False
-
-    def on_start(self, started: Any) -> None:
-        if not self.logged and started.data["dispatcher"].py_func.__module__.startswith("nadekit."):
-            self.logged = True
-            logging.getLogger("nadekit").warning(
-                "nadekit is compiling its kernels for this processor; later runs reuse them."
-            )
-
-    def on_end(self, ended: Any) -> None:
-        pass
-
-
-event.register("numba:compile", _CompileNotice())
