@@ -4,9 +4,11 @@ import functools
 import gzip
 import hashlib
 import io
+import re
 import threading
 import zipfile
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -26,7 +28,23 @@ ALL_LABELS = np.arange(10) % 3
 ROWS, LABELS = np.split(ALL_ROWS, [5, 7]), np.split(ALL_LABELS, [5, 7])
 
 
-class QuietHandler(SimpleHTTPRequestHandler):
+class Handler(SimpleHTTPRequestHandler):
+    """Serves a folder. The server's `faults` for a file answer its first requests instead."""
+
+    def do_GET(self):
+        self.server.requests.append(name := self.path[1:])
+        if faults := self.server.faults.get(name):
+            faults.pop(0)(self, Path(self.directory, name).read_bytes())
+        else:
+            super().do_GET()
+
+    def send(self, content, length=None):
+        self.send_response(200)
+        if length is not None:
+            self.send_header("Content-Length", str(length))
+        self.end_headers()
+        self.wfile.write(content)
+
     def log_message(self, *args):
         pass
 
@@ -36,6 +54,7 @@ def cache(tmp_path, monkeypatch):
     monkeypatch.delenv("NADEKIT_DATA", raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(_fetching, "cache_folder", lambda name: tmp_path / "cache" / name)
+    monkeypatch.setattr(_fetching, "_PAUSES", (0, 0))
     return tmp_path / "cache" / "toy"
 
 
@@ -43,7 +62,8 @@ def cache(tmp_path, monkeypatch):
 def host(tmp_path, monkeypatch):
     root = tmp_path / "host"
     root.mkdir()
-    server = ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(QuietHandler, directory=root))
+    server = ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=root))
+    server.requests, server.faults = [], {}
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     address = f"http://127.0.0.1:{server.server_port}"
 
@@ -56,7 +76,7 @@ def host(tmp_path, monkeypatch):
     def publish(*sources):
         monkeypatch.setitem(CATALOGUE, "toy", Entry(SHAPE, sources))
 
-    yield SimpleNamespace(root=root, address=address, serve=serve, publish=publish)
+    yield SimpleNamespace(root=root, address=address, serve=serve, publish=publish, server=server)
     server.shutdown()
     server.server_close()
 
@@ -190,6 +210,108 @@ def test_a_copy_without_labels_stands_in_with_a_warning(host):
     host.publish(gone, host.serve(_parsing.comma_separated, COMMAS))
     with pytest.warns(DataWarning, match="gone.libsvm.*without labels"):
         np.testing.assert_array_equal(joined(datasets.load("toy")), ALL_ROWS)
+
+
+def without_last_line(content):
+    return content[: content.rindex(b"\n")]
+
+
+FAULTS = {
+    "503": lambda handler, content: handler.send_error(503),
+    "429": lambda handler, content: handler.send_error(429),
+    "no answer": lambda handler, content: None,
+    "silence": lambda handler, content: handler.rfile.read(),  # Until the client hangs up.
+    "error page": lambda handler, content: handler.send(b"<html>busy</html>"),
+    "broken off": lambda handler, content: handler.send(content[:-2], len(content)),
+    "missing row": lambda handler, content: handler.send(without_last_line(content)),
+}
+
+
+@pytest.fixture
+def labelled(host):
+    """A set with labels, and a second copy without."""
+    sources = host.serve(*FORMATS["libsvm"][:2]), host.serve(_parsing.comma_separated, COMMAS)
+    host.publish(*sources)
+    return host.server
+
+
+def assert_whole(data):
+    np.testing.assert_array_equal(joined(data), ALL_ROWS)
+    np.testing.assert_array_equal(joined(data, "_y"), ALL_LABELS)
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_passing_fault_is_retried(labelled, cache, monkeypatch, fault):
+    monkeypatch.setattr(_fetching, "_TIMEOUT", 1 if fault == "silence" else 30)
+    labelled.faults["test.txt"] = [FAULTS[fault]]
+    assert_whole(datasets.load("toy"))
+    assert labelled.requests.count("test.txt") == 2
+    assert_whole(datasets.load("toy", download=False))
+    assert {path.name for path in cache.iterdir()} == {"train.txt", "valid.txt", "test.txt"}
+
+
+@pytest.mark.parametrize("fault", ["503", "error page", "missing row"])
+def test_a_lasting_fault_is_not_remembered(labelled, cache, fault):
+    labelled.faults["test.txt"] = [FAULTS[fault]] * 4
+    for n_requests in (3, 4):
+        with pytest.warns(DataWarning, match="without labels"):
+            np.testing.assert_array_equal(joined(datasets.load("toy")), ALL_ROWS)
+        assert labelled.requests.count("test.txt") == n_requests
+        assert {path.name for path in cache.iterdir()} == set(COMMAS)
+    assert_whole(datasets.load("toy"))
+    labelled.requests.clear()
+    assert_whole(datasets.load("toy"))
+    assert not labelled.requests
+
+
+def test_a_file_that_is_not_there_is_asked_for_once(host):
+    host.publish(host.serve(_parsing.libsvm, {"gone.libsvm": None}))
+    with pytest.raises(InputError, match="404"):
+        datasets.load("toy")
+    assert host.server.requests == ["gone.libsvm"]
+
+
+def test_a_second_copy_of_a_set_without_labels_is_as_good(host, recwarn):
+    gone = host.serve(_parsing.spaced, {"gone.txt": None})
+    host.publish(gone, host.serve(_parsing.comma_separated, COMMAS))
+    for _ in range(2):
+        np.testing.assert_array_equal(joined(datasets.load("toy")), ALL_ROWS)
+    assert host.server.requests.count("gone.txt") == 1
+    assert not [it for it in recwarn if it.category is DataWarning]
+
+
+@pytest.mark.parametrize("gunzip", [False, True])
+def test_a_corrupt_archive_is_not_cached(host, cache, gunzip):
+    packed = gzip.compress(b"0\ta\n" * 100)
+    corrupt = {"letter.data.gz": packed[:10] + b"\xff" * 8 + packed[18:]}
+    host.publish(host.serve(_parsing.ocr_letters, corrupt, gunzip=gunzip))
+    with pytest.raises(InputError, match=r"cannot download toy.*decompressing"):
+        datasets.load("toy")
+    assert not list(cache.iterdir())
+
+
+def test_rows_that_differ_from_the_published_ones_are_not_cached(host, cache, monkeypatch):
+    host.publish(host.serve(_parsing.comma_separated, COMMAS))
+    monkeypatch.setitem(CHECKSUMS, ("toy", "valid"), "0" * 64)
+    with pytest.raises(InputError, match=r"valid split .* published checksum"):
+        datasets.load("toy")
+    assert not list(cache.iterdir())
+
+
+@pytest.mark.parametrize("damage", [without_last_line, lambda content: b"<html>"])
+def test_a_damaged_cache_is_downloaded_again(labelled, cache, damage):
+    datasets.load("toy")
+    (cache / "test.txt").write_bytes(damage((cache / "test.txt").read_bytes()))
+    with pytest.raises(InputError, match=re.escape(str(cache)) + ".*downloads are off"):
+        datasets.load("toy", download=False)
+    assert_whole(datasets.load("toy"))
+    assert_whole(datasets.load("toy", download=False))
+
+
+def test_a_cache_that_cannot_be_written_is_named(labelled, cache):
+    cache.parent.write_text("a file in the folder's place")
+    with pytest.raises(InputError, match=re.escape(f"cannot write to {cache}")):
+        datasets.load("toy")
 
 
 def test_files_placed_by_hand_are_read_and_checked(host, tmp_path, monkeypatch):

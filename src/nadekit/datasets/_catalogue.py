@@ -30,6 +30,10 @@ class Source(NamedTuple):
     files: tuple[RemoteFile, ...]
     parse: Parser
 
+    @property
+    def has_labels(self) -> bool:
+        return self.parse not in _parsing.UNLABELLED
+
 
 class Entry(NamedTuple):
     """A data set. Its sources are tried in turn, and those with labels come first."""

@@ -3,13 +3,23 @@
 import gzip
 import os
 import shutil
-from collections.abc import Iterator
+import tempfile
+import time
+import zlib
+from collections.abc import Callable, Sequence
+from http import HTTPStatus
 from pathlib import Path
+from typing import TypeVar
 
 import pooch
 
 from nadekit._errors import InputError
 from nadekit.datasets._catalogue import RemoteFile, Source
+
+T = TypeVar("T")
+
+# In seconds: the longest silence from a host, and the pause before each further attempt.
+_TIMEOUT, _PAUSES = 30.0, (0.5, 2.0)
 
 
 class UnavailableError(InputError, OSError):
@@ -38,34 +48,34 @@ def find_archive(name: str) -> Path | None:
     return next(filter(Path.is_file, (place / f"{name}.npz" for place in places)), None)
 
 
-def files_on_disk(name: str, sources: tuple[Source, ...]) -> Iterator[tuple[Source, list[Path]]]:
-    """Sources that need no download: those in the user's folder, then those in the cache."""
-    user = data_folder()
-    for folder in [*([user / name] if user else []), cache_folder(name)]:
-        for source in sources:
-            paths = [folder / remote.name for remote in source.files]
-            if all(path.is_file() for path in paths):
-                for remote, path in zip(source.files, paths, strict=True):
-                    _verify(remote, path)
-                yield source, paths
-
-
-def download(name: str, source: Source) -> list[Path]:
-    """Fetch a source's files into the cache, or raise `UnavailableError` naming the address."""
-    paths = []
-    for remote in source.files:
-        try:
-            fetched = pooch.retrieve(
-                remote.url,
-                known_hash=remote.sha256,
-                fname=remote.name,
-                path=cache_folder(name),
-                downloader=_download_unpacked if remote.gunzip else None,
-            )
-        except (OSError, ValueError, EOFError) as error:
-            raise UnavailableError(f"{remote.url} failed ({error})") from error
-        paths.append(Path(fetched))
+def files_in(folder: Path, source: Source) -> list[Path]:
+    """A source's files, or none if the folder lacks one. A wrong checksum raises `InputError`."""
+    paths = [folder / remote.name for remote in source.files]
+    if not all(path.is_file() for path in paths):
+        return []
+    for remote, path in zip(source.files, paths, strict=True):
+        _verify(remote, path)
     return paths
+
+
+def download(name: str, source: Source, read: Callable[[Sequence[Path]], T], *, retry: bool) -> T:
+    """Fetch a source's files and return `read(paths)`, or raise `UnavailableError`.
+
+    The files enter the cache only after `read` has accepted them. It refuses with `InputError`.
+    """
+    cache = cache_folder(name)
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".part-", dir=cache) as folder:
+            paths = [Path(folder, remote.name) for remote in source.files]
+            result = _fetch_and_read(source, paths, read, list(_PAUSES) if retry else [])
+            for path in paths:
+                path.replace(cache / path.name)
+    except UnavailableError:
+        raise
+    except OSError as error:
+        raise UnavailableError(f"cannot write to {cache} ({error.strerror})") from error
+    return result
 
 
 def manual_instructions(name: str, source: Source) -> str:
@@ -86,11 +96,46 @@ def _verify(remote: RemoteFile, path: Path) -> None:
         )
 
 
+def _fetch_and_read(
+    source: Source, paths: list[Path], read: Callable[[Sequence[Path]], T], pauses: list[float]
+) -> T:
+    while True:
+        try:
+            for remote, path in zip(source.files, paths, strict=True):
+                # Pooch skips a file that an earlier attempt fetched.
+                downloader = _download_unpacked if remote.gunzip else _downloader()
+                pooch.retrieve(
+                    remote.url, remote.sha256, path.name, path.parent, downloader=downloader
+                )
+            return read(paths)
+        except InputError as error:
+            if not pauses:
+                raise UnavailableError(str(error)) from error
+            for path in paths:
+                path.unlink()
+        except (OSError, ValueError, EOFError, zlib.error) as error:
+            if not pauses or _is_permanent(error):
+                raise UnavailableError(f"{remote.url} failed ({error})") from error
+        time.sleep(pauses.pop(0))
+
+
+def _is_permanent(error: Exception) -> bool:
+    """Whether another attempt would fail too, as after a 404 or on a full disk."""
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    if status is None:
+        return getattr(error, "errno", None) is not None  # Network errors come without one.
+    return status < 500 and status not in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
+
+
+def _downloader() -> Callable[..., None]:
+    return pooch.HTTPDownloader(timeout=_TIMEOUT)  # type: ignore[no-any-return]
+
+
 def _download_unpacked(url: str, target: str, manager: object) -> None:
     """Unpack before Pooch checks the hash, since mirrors compress the same bytes differently."""
     packed = Path(f"{target}.gz")
     try:
-        pooch.HTTPDownloader()(url, packed, manager)
+        _downloader()(url, packed, manager)
         with gzip.open(packed) as content, Path(target).open("wb") as unpacked:
             shutil.copyfileobj(content, unpacked)
     finally:

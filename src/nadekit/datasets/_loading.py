@@ -3,8 +3,8 @@
 import difflib
 import hashlib
 import warnings
-import zipfile
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -62,34 +62,62 @@ def load(name: str, *, download: bool = True) -> Bunch:
     sources = CATALOGUE[name].sources
     if archive := _fetching.find_archive(name):
         return _read(name, _parsing.user_archive, [archive], str(archive))
-    for source, paths in _fetching.files_on_disk(name, sources):
-        return _read(name, source.parse, paths, str(paths[0]))
+    if folder := _fetching.data_folder():
+        for source in sources:
+            if paths := _fetching.files_in(folder / name, source):
+                return _read(name, source.parse, paths, str(paths[0]))
+
+    data, failures = _from_cache(name)
+    if data is not None and (data.train_y is not None or not download):
+        return data
     remedy = _fetching.manual_instructions(name, sources[0])
     if not download:
-        raise UnavailableError(f"{name} is not on disk, and downloads are off. {remedy}")
-    failures: list[str] = []
-    for source in sources:
+        found = "; ".join(failures) or f"{name} is not on disk"
+        raise UnavailableError(f"{found}, and downloads are off. {remedy}")
+    # A cached copy without labels serves only if one more attempt to get them fails.
+    failures, retry = [], data is None
+    for source in (it for it in sources if retry or it.has_labels):
+        read = partial(_read_whole, name, source, origin=source.files[0].url)
         try:
-            data = _download_and_read(name, source)
-        except InputError as failure:
+            data = _fetching.download(name, source, read, retry=retry)
+            break
+        except UnavailableError as failure:
             failures.append(str(failure))
-            continue
-        if failures and data.train_y is None:
-            message = f"{failures[0]}, so {name} comes from a copy without labels. {remedy}"
-            warnings.warn(message, DataWarning, stacklevel=2)
-        return data
-    raise UnavailableError(f"cannot download {name}: {'; '.join(failures)}. {remedy}")
+    if data is None:
+        raise UnavailableError(f"cannot download {name}: {'; '.join(failures)}. {remedy}")
+    if data.train_y is None and sources[0].has_labels:
+        message = f"{failures[0]}, so {name} comes from a copy without labels. {remedy}"
+        warnings.warn(message, DataWarning, stacklevel=2)
+    return data
 
 
-def _download_and_read(name: str, source: Source) -> Bunch:
-    paths = _fetching.download(name, source)
+def _from_cache(name: str) -> tuple[Bunch | None, list[str]]:
+    """The first whole copy in the download cache, if any, and the faults of those before it."""
+    faults: list[str] = []
+    for source in CATALOGUE[name].sources:
+        try:
+            if paths := _fetching.files_in(_fetching.cache_folder(name), source):
+                return _read_whole(name, source, paths, str(paths[0])), faults
+        except InputError as fault:
+            faults.append(str(fault).removesuffix("."))
+    return None, faults
+
+
+def _read_whole(name: str, source: Source, paths: Sequence[Path], origin: str) -> Bunch:
+    """Read downloaded files, and refuse them if rows are missing or not the published ones."""
     try:
-        return _read(name, source.parse, paths, source.files[0].url)
+        data = _read(name, source.parse, paths, origin)
     except InputError as error:
-        # A host may answer with an error page, which must not stay in the cache.
-        for path in paths:
-            path.unlink()
-        raise UnavailableError(f"{source.files[0].url} does not hold the data set") from error
+        raise InputError(f"{origin} does not hold the data set ({error.__cause__})") from error
+    if data.published_split:
+        return data
+    for split, n_rows in zip(SPLITS, CATALOGUE[name].shape[1:], strict=True):
+        where = f"the {split} split from {origin}"
+        if len(data[split]) < n_rows:
+            raise InputError(f"{where} has {len(data[split]):,} of its {n_rows:,} rows")
+        if (name, split) in CHECKSUMS and _text_checksum(data[split]) != CHECKSUMS[name, split]:
+            raise InputError(f"{where} does not have the published checksum")
+    return data
 
 
 def _read(name: str, parse: Parser, paths: Sequence[Path], origin: str) -> Bunch:
@@ -97,7 +125,9 @@ def _read(name: str, parse: Parser, paths: Sequence[Path], origin: str) -> Bunch
     try:
         splits = parse(paths, entry.shape)
         _check(splits, entry.shape)
-    except (OSError, ValueError, LookupError, EOFError, zipfile.BadZipFile) as error:
+    except MemoryError:
+        raise
+    except Exception as error:  # Each format's reader has exceptions of its own.
         raise InputError(
             f"cannot read {name} from {origin}: {error}. Replace or remove it."
         ) from error

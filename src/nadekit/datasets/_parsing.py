@@ -123,6 +123,9 @@ def svhn(paths: Sequence[Path], shape: Shape) -> Splits:
     return Splits([train, valid, test], [train_y, valid_y, test_y])
 
 
+UNLABELLED = (comma_separated, spaced, spaced_with_dummy_label, made_npz)
+
+
 def _read_spaced(file: Path | IO[bytes]) -> Array:
     return np.loadtxt(file, np.float32, ndmin=2)
 
