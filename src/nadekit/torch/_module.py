@@ -17,6 +17,7 @@ from nadekit._estimators.nade import NADE
 from nadekit._estimators.saving import from_dict, to_dict
 from nadekit._model import FittedModel
 from nadekit._networks.shallow.network import ShallowNetwork
+from nadekit._networks.shallow_torch.precision import precisely
 from nadekit._networks.shallow_torch.recurrence import Recurrence
 from nadekit._networks.shallow_torch.rows import send
 from nadekit._typing import TableLike
@@ -286,6 +287,8 @@ class NADEModule(nn.Module):  # type: ignore[misc]
                 f"Give one vector for each of the n={n} rows, or one for all."
             )
         with torch.autocast(context.device.type, enabled=False):
-            shifts = context.to(self.context_weight.dtype) @ self.context_weight
+            shifts = precisely(
+                torch.matmul, context.to(self.context_weight.dtype), self.context_weight
+            )
         c, b = shifts.split([len(self.hidden_bias), len(self.output_bias)], -1)
         return weights | {"c": weights["c"] + c, "b": weights["b"] + b}

@@ -1,14 +1,16 @@
 """From a device's name to the device, or to an error that says what to install."""
 
+import functools
 import os
 import re
 import shutil
 import sysconfig
+from collections.abc import Callable, Hashable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nadekit._errors import InputError
+from nadekit._errors import InputError, warn
 
 if TYPE_CHECKING:
     import torch
@@ -54,3 +56,19 @@ def runs_triton(device: "torch.device") -> bool:
         and (os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang"))
         and Path(headers, "Python.h").exists()
     )
+
+
+@functools.cache
+def compiles(trial: Callable[..., None], *arguments: Hashable) -> bool:
+    """Whether `trial(*arguments)` can run its Triton kernels. If not, warn once."""
+    import torch
+
+    try:
+        trial(*arguments)
+    except torch.OutOfMemoryError:
+        raise
+    except Exception as error:  # From Triton, its assembler, the C compiler or the driver.
+        reason = f"{type(error).__name__}: {error}"
+        warn(RuntimeWarning(f"Triton failed, so slower plain PyTorch is used instead. {reason}"))
+        return False
+    return True

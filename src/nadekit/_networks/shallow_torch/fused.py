@@ -18,6 +18,8 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from nadekit._networks.shallow_torch.precision import precisely
+
 
 class Tile(NamedTuple):
     rows: int
@@ -45,7 +47,7 @@ def hidden_logits(
         x_of, W_of = (
             it[: n_full * span].unflatten(0, (n_full, span)).flatten(1, 2) for it in (x, W)
         )
-        starts = torch.cat([starts, x_of.mT @ W_of]).cumsum(0)
+        starts = torch.cat([starts, precisely(torch.matmul, x_of.mT, W_of)]).cumsum(0)
     tensors = (it if it is None else it.contiguous() for it in (x, W, V, alpha, starts))
     return _Spans.apply(*tensors, span, relu)
 

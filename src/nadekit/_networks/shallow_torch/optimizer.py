@@ -87,10 +87,21 @@ class DeviceOptimizer(Optimizer):
         kinds += self.mask != 0 if len(self.mask) else 1
 
         apply = plain_update
-        if devices.runs_triton(self.device):
+        if devices.runs_triton(self.device) and devices.compiles(
+            _try_fused, self.device, self.adam
+        ):
             from nadekit._networks.shallow_torch.fused_update import fused_update as apply
         tables = (torch.tensor(it, device=self.device) for it in (kinds, table.T.copy()))
         return partial(apply, self._on_device, *tables, adam=self.adam)
+
+
+def _try_fused(device: torch.device, adam: bool) -> None:
+    """Run the Triton update on a few zeros."""
+    from nadekit._networks.shallow_torch.fused_update import fused_update
+
+    zeros = partial(torch.zeros, dtype=torch.float32, device=device)
+    state, kinds = zeros(update.AVERAGE + 1, 16), zeros(16, dtype=torch.int16)
+    fused_update(state, kinds, zeros(len(_PENALTY) + 1, 2), zeros(len(STEP)), adam=adam)
 
 
 def _on_host(optimizer: Optimizer) -> dict[str, Any]:

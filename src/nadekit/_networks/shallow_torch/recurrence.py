@@ -6,7 +6,7 @@ An order of None is the natural one.
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -15,6 +15,7 @@ from torch import Tensor
 from nadekit._kernels.core.layout import NO_INPUT, Layout
 from nadekit._networks.shallow_torch import devices
 from nadekit._networks.shallow_torch.groups import Bits, Labels, Selection, group_of, groups_of
+from nadekit._networks.shallow_torch.precision import precisely
 from nadekit._rows import UNOBSERVED
 from nadekit._typing import Array
 
@@ -30,6 +31,9 @@ class Recurrence:
         self.groups = groups = groups_of(net, device)
         is_binary = all(isinstance(group, Bits) for group in groups)
         self.is_fused = is_binary and net.n_hidden > 0 and devices.runs_triton(device)
+        if self.is_fused:
+            shape = (*groups[0].input_rows.shape, net.n_hidden)
+            self.is_fused = devices.compiles(_try_fused, device, shape, net.relu, net.rescale)
 
         self.is_tied = bool((net.output_row < net.n_inputs).any())
         below = 1 if self.is_tied else 1 + net.n_inputs  # c is no output's row.
@@ -88,17 +92,17 @@ class Recurrence:
         W, V = weights["W"], self._output_weights(weights)
         codes = torch.empty((self.n_columns, n), dtype=torch.int16, device=self.device)
         values = torch.empty((self.n_numeric, n), dtype=torch.float64, device=self.device)
-        a, bias = weights["c"].expand(n, -1).clone(), weights["b"].expand(n, -1).T.clone()
+        a, bias = weights["c"].expand(n, -1), weights["b"].expand(n, -1).T
         with torch.autocast(self.device.type, enabled=False):
             for position, index in enumerate(order):
                 column = self._single_columns[index]
                 h = self._activate(a * weights["alpha"][position] if self.net.rescale else a)
-                z = column.outputs(V) @ h.T + column.outputs(bias)
+                z = precisely(torch.matmul, column.outputs(V), h.T) + column.outputs(bias)
                 codes[index] = column.draw(z, support, values)[0]
                 x = column.inputs(codes[index, None], values, W.dtype)[0]
-                a.addmm_(x.T, column.rows(W)[0])
+                a = precisely(torch.addmm, a, x.T, column.rows(W)[0])
                 if "U" in weights:
-                    bias.addmm_(column.rows(weights["U"])[0].T, x)
+                    bias = precisely(torch.addmm, bias, column.rows(weights["U"])[0].T, x)
         return codes.T, values.T
 
     @property
@@ -133,7 +137,7 @@ class Recurrence:
                 it if positions is None else positions[it] for it in (self.sources, self.targets)
             )
             x = self.input_places(_joined([it.flatten(0, 1) for it in inputs]))
-            bias = torch.addmm(bias, (weights["U"] * (sources[:, None] < targets)).T, x)
+            bias = precisely(torch.addmm, bias, (weights["U"] * (sources[:, None] < targets)).T, x)
 
         if self.is_fused and W.dtype == torch.float32:
             from nadekit._networks.shallow_torch.fused import hidden_logits
@@ -142,11 +146,34 @@ class Recurrence:
             z = hidden_logits(x, W, V, start, alpha, relu=self.net.relu)
             return [(_taken(z, positions) + bias)[:, None]]
 
-        steps = [x.mT @ group.rows(W) for group, x in zip(groups, inputs, strict=True)]
+        steps = [
+            precisely(torch.matmul, x.mT, group.rows(W))
+            for group, x in zip(groups, inputs, strict=True)
+        ]
         steps_in_order = _taken(self.ungroup(_joined(steps)), order)
         a = torch.cat([start[None], steps_in_order[:-1]]).cumsum(0)
         h = _taken(self._activate(a if alpha is None else a * alpha[:, None, None]), positions)
-        return [torch.baddbmm(it.outputs(bias), it.outputs(V), it.columns(h).mT) for it in groups]
+        return [
+            precisely(torch.baddbmm, it.outputs(bias), it.outputs(V), it.columns(h).mT)
+            for it in groups
+        ]
+
+
+def _try_fused(
+    device: torch.device, shape: tuple[int, int, int], relu: bool, rescale: bool
+) -> None:
+    """Run both Triton kernels on a few rows, for a W of this shape."""
+    from nadekit._networks.shallow_torch.fused import hidden_logits
+
+    (D, R, H), zeros = shape, partial(torch.zeros, dtype=torch.float32, device=device)
+    with (
+        torch.inference_mode(False),
+        torch.enable_grad(),
+        torch.autocast(device.type, enabled=False),
+    ):
+        V, alpha = zeros(D, H, requires_grad=True), zeros(D) if rescale else None
+        z = hidden_logits(zeros(D, R, 16), zeros(shape), V, zeros(16, H), alpha, relu=relu)
+        z.sum().backward()
 
 
 def _joined(parts: list[Tensor]) -> Tensor:
