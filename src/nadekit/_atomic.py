@@ -3,9 +3,11 @@
 import os
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from nadekit._errors import InputError
 
@@ -36,21 +38,43 @@ def replacing(path: str | os.PathLike[str], scratch: Path | None = None) -> Iter
     """Yield a scratch path, which takes the place of `path` if the block succeeds."""
     check_writable(path)
     if _is_stream(Path(path)):
-        yield Path(path)
+        with naming_output(path):
+            yield Path(path)
         return
     target = Path(path).resolve()
     scratch = scratch or _sibling(target)
     try:
-        yield scratch
-        with scratch.open("rb+") as written:
-            os.fsync(written.fileno())
-        if target.exists():
-            shutil.copymode(target, scratch)
-        scratch.replace(target)
-    except OSError as error:
-        raise _refusal(Path(path), error) from error
+        with naming_output(path):
+            yield scratch
+            with scratch.open("rb+") as written:
+                os.fsync(written.fileno())
+            if target.exists():
+                shutil.copymode(target, scratch)
+            scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def naming_output(name: str | os.PathLike[str]) -> Iterator[None]:
+    """Turn the system's error from a failed write into an `OutputError` that names the file."""
+    try:
+        yield
+    except (InputError, BrokenPipeError):
+        raise
+    except OSError as error:
+        raise _refusal(name, error) from error
+
+
+@contextmanager
+def temporary_file() -> Iterator[IO[bytes]]:
+    """A `TemporaryFile` whose closing never raises, which would hide an earlier write's error."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    try:
+        yield file
+    finally:
+        with suppress(OSError):
+            file.close()
 
 
 def spare_of(path: Path) -> Path:
@@ -69,7 +93,7 @@ def _sibling(target: Path) -> Path:
     return target.with_name(f".nadekit-{secrets.token_hex(6)}{target.suffix}")
 
 
-def _refusal(target: Path, error: OSError) -> OutputError:
+def _refusal(target: str | os.PathLike[str], error: OSError) -> OutputError:
     return OutputError(
         f"cannot write {target}: {error.strerror or error}. "
         "Choose a folder that exists, has room, and that you may write to."

@@ -2,7 +2,6 @@
 
 import functools
 import secrets
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from nadekit._atomic import temporary_file
 from nadekit._checks import checked_weights
 from nadekit._cli.answers import Notes, noting
 from nadekit._cli.messages import say
@@ -63,7 +63,7 @@ def fit_model(estimator: Any, data: TrainingData, client: Any, saved: Checkpoint
     if data.scan.whole is not None and client is None:
         _fit_in_memory(estimator, data, saved)
         return
-    with tempfile.TemporaryFile() as file, ExitStack() as stack:
+    with temporary_file() as file, ExitStack() as stack:
         source = _ChunkSource(type(estimator).__name__, data, file, internal.streams(estimator))
         if client is not None:
             from nadekit.dask._fitting import count_replicas, using_cluster

@@ -14,6 +14,7 @@ from typing import Any
 
 import typer
 
+from nadekit._atomic import naming_output
 from nadekit._errors import DataWarning, EstimateWarning, InputError, Setting
 
 BAD_INPUT = 2
@@ -51,8 +52,13 @@ def reporting(command: Callable[..., None]) -> Callable[..., None]:
                 warnings.simplefilter("always", EstimateWarning)
                 warnings.showwarning = _warning_printer()
                 command(**arguments)
-                sys.stdout.flush()
+                with naming_output("standard output"):
+                    sys.stdout.flush()
         except InputError as error:
+            try:
+                sys.stdout.flush()
+            except OSError:
+                _discard_output()
             say(f"error: {as_flags(error)}")
             raise typer.Exit(BAD_INPUT) from None
         except BrokenPipeError:

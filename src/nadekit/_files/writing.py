@@ -13,7 +13,7 @@ from typing import IO, Literal
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from nadekit._atomic import check_writable, replacing
+from nadekit._atomic import OutputError, check_writable, naming_output, replacing, temporary_file
 from nadekit._errors import InputError
 from nadekit._files.common.cells import FORMULA, nameless
 from nadekit._files.common.chunks import with_last
@@ -55,15 +55,16 @@ def write_table(
     frames = [table] if isinstance(table, pl.DataFrame) else table
     as_csv = (_for_csv(frame, formula_guard) for frame in frames)
     if path is None:
-        _write_csv(as_csv, sys.stdout.buffer, ",")
-        sys.stdout.buffer.flush()
+        with naming_output("standard output"):
+            _write_csv(as_csv, sys.stdout.buffer, ",")
+            sys.stdout.buffer.flush()
         return
     check_table_path(path)
     name = Path(path).name.lower()
     separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
     with replacing(path) as scratch, scratch.open("wb") as file:
         if is_parquet(path):
-            _write_parquet(frames, file)
+            _write_parquet(frames, file, path)
         elif name.endswith(".gz"):
             with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
                 _write_csv(as_csv, packed, separator)
@@ -117,7 +118,7 @@ def _write_csv(
             file.write(chunk.encode())
 
 
-def _write_parquet(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
+def _write_parquet(frames: Iterable[pl.DataFrame], file: IO[bytes], path: object) -> None:
     """Spool the chunks to a temporary file, since a later one may widen a dtype."""
     sizes, empties = list[int](), list[pl.DataFrame]()
     with ExitStack() as stack:
@@ -126,8 +127,15 @@ def _write_parquet(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
                 file.write(_as_parquet(frame))
                 return
             if not sizes:
-                spool = stack.enter_context(tempfile.TemporaryFile())
-            sizes.append(spool.write(_as_parquet(frame, "lz4")))
+                spool = stack.enter_context(temporary_file())
+            try:
+                sizes.append(spool.write(_as_parquet(frame, "lz4")))
+                spool.flush()
+            except OSError as error:
+                raise OutputError(
+                    f"cannot write {path}: its rows do not fit in {tempfile.gettempdir()} "
+                    f"({error.strerror}). Set TMPDIR to a folder with more room."
+                ) from error
             empties = [pl.concat([*empties, frame.clear()], how="vertical_relaxed")]
 
         def read_back(*query: object) -> Iterator[pl.DataFrame]:
