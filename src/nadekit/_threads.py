@@ -8,9 +8,13 @@ import functools
 import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import TypeVar
 
 import joblib
+
+T = TypeVar("T")
 
 
 @functools.cache
@@ -36,14 +40,28 @@ def thread_count(n_jobs: int | None) -> int:
     return max(1, min(n_jobs, _core_count()) if n_jobs > 0 else _core_count() + 1 + n_jobs)
 
 
+def run_into(future: Future[T], work: Callable[[], T]) -> None:
+    """Call `work` and put its result or error in `future`, unless that was cancelled."""
+    if future.set_running_or_notify_cancel():
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+
 def run_together(work: Callable[[], object], n_threads: int) -> None:
     """Call `work` on this thread and on up to `n_threads - 1` others.
 
     `work` must take tasks from a shared queue and return once that is empty, since the pool may
     have no free thread.
     """
-    futures = [_pool().submit(work) for _ in range(n_threads - 1)]
+    # Not the pool's own futures: a submission that raises may still be run later.
+    futures = [Future[object]() for _ in range(n_threads - 1)]
     try:
+        # The pool refuses work once the main thread has ended, or if no thread can be started.
+        with suppress(RuntimeError):
+            for future in futures:
+                _pool().submit(run_into, future, work)
         work()
     finally:
         for future in futures:

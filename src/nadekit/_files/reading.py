@@ -25,6 +25,7 @@ from nadekit._files.header.rows import TableLocator
 from nadekit._files.members import is_folder
 from nadekit._files.table import FileTable
 from nadekit._files.type_inference import TypeInferrer
+from nadekit._forks import uses_polars
 from nadekit._schema.kinds import Kinds
 from nadekit._typing import Array
 
@@ -34,6 +35,7 @@ VALIDATION_ARRAYS = ("valid", "val", "x_valid", "x_val", "valid_x", "valid_data"
 TEST_ARRAYS = ("test", "x_test", "test_x", "test_data", *TRAINING_ARRAYS)
 
 
+@uses_polars
 def read_table(
     path: str | os.PathLike[str],
     *,

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from nadekit._forks import uses_polars
 from nadekit._frames.cells import TEMPORAL, Cells
 from nadekit._typing import Array, TableLike
 
 FRAME_LIBRARIES = ("pandas", "polars", "pyarrow")
 
 
+@uses_polars
 def build(container: dict[str, str], columns: list[Cells]) -> TableLike:
     """A frame or a matrix. Where the frame's library is not installed, Polars stands in."""
     library = container["library"]

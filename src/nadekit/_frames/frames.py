@@ -5,6 +5,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
+from nadekit._forks import uses_polars
 from nadekit._frames.cells import (
     Cells,
     Name,
@@ -25,6 +26,7 @@ def library_of(frame: "nw.DataFrame[Any]") -> str:
     return "pyarrow" if implementation.is_pyarrow() else "polars"
 
 
+@uses_polars
 def cells_from_series(name: Name, series: "nw.Series[Any]") -> Cells:
     if series.implementation.is_polars():
         series = series.alias("")  # Polars takes a name such as "^a.*$" for a pattern.

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from nadekit._forks import uses_polars
 from nadekit._frames import containers
 from nadekit._frames.cells import TEMPORAL, Cells, label_key
 from nadekit._frames.table import Table
@@ -16,6 +17,7 @@ from nadekit._typing import Array, Indices, TableLike
 Patches = Mapping[int, tuple[Indices, Cells]]
 
 
+@uses_polars
 def patched(X: TableLike, table: Table, patches: Patches) -> TableLike:
     """A column changes dtype only if it cannot hold its new values, as an empty one may not."""
     library = table.container["library"]

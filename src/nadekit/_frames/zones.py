@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from nadekit._forks import uses_polars
 from nadekit._typing import Array, Float64
 
 DAY = 86_400_000_000  # In microseconds.
@@ -19,6 +20,7 @@ def are_midnights(moments: Float64, zone: str | None) -> bool:
         return False
 
 
+@uses_polars
 def to_wall_clock(moments: Float64, zone: str) -> Float64:
     import polars as pl
 
@@ -27,6 +29,7 @@ def to_wall_clock(moments: Float64, zone: str) -> Float64:
     return np.where(np.isnan(moments), np.nan, wall)
 
 
+@uses_polars
 def from_wall_clock(days: Array, zone: str) -> Array:
     """Each day's first moment, in UTC. Where clocks skip midnight, that is an hour later."""
     import polars as pl

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from nadekit._errors import InputError, listing
+from nadekit._forks import uses_polars
 from nadekit._frames.cells import TEMPORAL
 from nadekit._frames.table import Table
 from nadekit._typing import TableLike
@@ -16,6 +17,7 @@ _FAMILIES = dict.fromkeys(("boolean", "integer", "float"), "numbers")
 _FAMILIES |= dict.fromkeys(TEMPORAL, "dates")
 
 
+@uses_polars
 def stacked(labelled: Table, unlabelled: Table) -> TableLike:
     """The rows of both tables, in one container."""
     libraries = [it.frame is not None and it.container["library"] for it in (labelled, unlabelled)]
