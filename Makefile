@@ -1,11 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
+OLDEST := .venv-oldest
 
 # The published CPU figures were measured against this release of PyTorch.
 TORCH := torch==2.13.0
 TRITON := triton==3.7.1
 
-.PHONY: demo test test-all lint bench
+.PHONY: demo test test-all test-oldest lint bench
 
 demo: .venv/.base
 	$(BIN)/nadekit demo
@@ -17,6 +18,10 @@ test: .venv/.dev
 test-all: .venv/.torch
 	$(BIN)/python -c "import torch"
 	$(MAKE) test
+
+# The same tests, with each dependency at the lower bound that pyproject.toml gives it.
+test-oldest: $(OLDEST)/.installed
+	NUMBA_CACHE_DIR="$(CURDIR)/$(OLDEST)/numba" $(OLDEST)/bin/pytest -q -n 2 --dist loadfile
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -36,6 +41,13 @@ $(BIN)/pip:
 
 .venv/.dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -q -e ".[dev]"
+	touch $@
+
+# pip cannot choose the lowest versions, and uv can.
+$(OLDEST)/.installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(OLDEST)
+	$(OLDEST)/bin/pip install -q uv
+	$(OLDEST)/bin/uv pip install -q -p $(OLDEST)/bin/python --resolution lowest-direct -e ".[test]"
 	touch $@
 
 # On Linux, a plain `pip install torch` fetches gigabytes of CUDA. So a PyTorch that is already

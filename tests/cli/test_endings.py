@@ -113,5 +113,10 @@ def test_help_loads_no_heavy_library():
     assert not loaded & {"numpy", "polars", "sklearn", "numba", "scipy", "matplotlib"}
 
 
+@pytest.mark.parametrize("line", ["fit", "fit data.csv", "score model.nade", "sample model.nade"])
+def test_a_missing_argument_is_named(run, line):
+    assert "Error: Missing " in run(*line.split(), status=2).err
+
+
 def test_version(run):
     assert run("--version").out == f"nadekit {nadekit.__version__}\n"
