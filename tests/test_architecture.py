@@ -31,8 +31,8 @@ def test_no_call_under_score_samples_goes_up_a_layer():
 
     def record(frame, event, _):
         caller = frame.f_back
-        # The thread pool only runs the function that it is given.
-        while caller and package(caller) in (None, "_threads"):
+        # These two only run the function that they are given.
+        while caller and package(caller) in (None, "_threads", "_forks"):
             caller = caller.f_back
         if event == "call" and caller and package(frame):
             calls.add((package(caller), package(frame)))

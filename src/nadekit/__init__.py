@@ -14,15 +14,15 @@ if TYPE_CHECKING:
     from nadekit._baselines.rbm.estimators import RBM, MultinomialRBM, RBForest
     from nadekit._estimators.ensemble import NADEEnsemble
     from nadekit._estimators.nade import NADE
-    from nadekit._files import read_table
     from nadekit._loading import load
+    from nadekit._reading import read_table
     from nadekit._tasks.classifier.estimator import NADEClassifier
     from nadekit._tasks.features import ReweightedFeatures
     from nadekit._tasks.imputer import NADEImputer
     from nadekit._tasks.outliers import NADEOutlierDetector
 
 # Names load on first use, so that `nadekit --help` does not wait for scikit-learn.
-_HOMES = ESTIMATOR_HOMES | {"load": "_loading", "read_table": "_files"}
+_HOMES = ESTIMATOR_HOMES | {"load": "_loading", "read_table": "_reading"}
 _SUBMODULES = ("datasets", "plots")
 # These need extras, so `dir` leaves them out: `help` and editors touch all that it lists.
 _BRIDGES = ("dask", "torch")

@@ -56,6 +56,9 @@ class InputError(Message, ValueError):
 class CellError(InputError):
     """One cell is at fault. `row` counts from 0, in the table that was passed as `argument`."""
 
+    # If the cell is merely of a kind that training never saw: a mask of the column's such cells.
+    unseen: Any = None
+
     def __init__(
         self,
         row: int,
@@ -94,7 +97,7 @@ class EstimateWarning(Message, UserWarning):
 def warn(warning: Warning) -> None:
     """Issue a warning that points at the first caller outside nadekit."""
     frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").startswith("nadekit."):
+    while frame and frame.f_globals.get("__name__", "").startswith(("nadekit.", "contextlib")):
         frame, level = frame.f_back, level + 1
     warnings.warn(warning, stacklevel=level)
 

@@ -18,7 +18,8 @@ from typing import ParamSpec, TypeVar
 
 from nadekit._threads import run_into
 
-P, T = ParamSpec("P"), TypeVar("T")
+P = ParamSpec("P")
+T = TypeVar("T")
 
 _FIRST_PROCESS = os.getpid()
 _IDLE_SECONDS, _IDLE_CPU_SHARE = 2.0, 0.02

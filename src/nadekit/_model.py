@@ -62,5 +62,12 @@ class FittedModel:
             components += ordered_networks(network, each["orders"])
         if np.shape(tree["drawable"]) != (code_offsets(schema.variables)[1],):
             raise ValueError("its outcomes do not match its columns")
-        mixture = Mixture(components, tree["mixture_weights"])
+        weights = tree["mixture_weights"]
+        if (
+            weights.shape != (len(components),)
+            or weights.min() < 0
+            or not abs(weights.sum() - 1) < 1e-4
+        ):
+            raise ValueError("its mixture's weights are not one probability for each order")
+        mixture = Mixture(components, weights)
         return cls.of(schema, mixture, tree["drawable"], tree["any_order"])

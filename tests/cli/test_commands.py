@@ -34,6 +34,7 @@ def test_fit_shows_kinds_and_leaves_ids_out(run, fit, shops):
 
 def test_flags_reach_the_model(fit, shops):
     flags = ["--kind", "ShopId=whole", "--kind", "staff=categorical", "--ignore", "owner"]
+    flags += ["--kind", "code=categorical"]
     result = fit("shops.csv", *flags, "--missing", "unobserved", "--set", "activation=relu", "-q")
     model = nadekit.load("model.nade")
     assert (model.kinds_["ShopId"], model.kinds_["staff"]) == ("whole", "categorical")

@@ -73,7 +73,7 @@ def test_impute_fills_the_blanks_and_keeps_the_other_text(run, model):
     [
         ("901,5", "TRUE", "31.03.1980", (r"-\d+,\d+", "FALSE", r"\d\d\.\d\d\.\d{4}")),
         ("$901.5", "y", "3/31/1980", (r"-\$\d+\.\d+", "n", r"[1-9]\d?/[1-9]\d?/\d{4}")),
-        ("1.001,5 €", "1", "19800331", (r"-\d+,\d+ €", "0", r"\d{8}")),
+        ("1.001,5 €", "1", "19800331", (r"-[\d.]+,\d+ €", "0", r"\d{8}")),
         ("90.5%", "Yes", "29311", (r"-\d+\.\d+%", "No", r"3\d{4}")),
     ],
 )
@@ -81,7 +81,7 @@ def test_fills_are_spelled_as_their_column_is(run, model, rent, lift, built, pat
     rows = ["a", "007", "Paris", rent, "2", lift, built], ["b", "=DE", "a=b", "", "5", "", ""]
     run("impute", model, save(*rows, separator=";"), "-o", "out.csv")
     run("impute", model, "rows.csv", "-o", "out.parquet")
-    text = pl.read_csv("out.csv", infer_schema=False)[1]
+    text = pl.read_csv("out.csv", separator=";", infer_schema=False)[1]
     for name, pattern in zip(("rent", "lift", "built"), patterns, strict=True):
         assert text[name].str.contains(f"^{pattern}$").all(), text[name]
     # The text reads back as the very values that were filled in.
@@ -91,7 +91,7 @@ def test_fills_are_spelled_as_their_column_is(run, model, rent, lift, built, pat
 def test_a_column_of_blanks_takes_the_files_decimal_mark(run, model):
     with Path("rows.csv").open("w") as file:
         file.write("area;land;city;rent;rooms;lift;built\n50,5;007;Paris;;2;;\n")
-    row = run("impute", model, "rows.csv").rows[0]
+    row = next(csv.DictReader(run("impute", model, "rows.csv").out.splitlines(), delimiter=";"))
     assert float(row["rent"].replace(".", "x").replace(",", ".")) == pytest.approx(900, abs=300)
     assert row["lift"] == "true"
     assert dt.date.fromisoformat(row["built"]).year < 1990
@@ -184,7 +184,10 @@ def test_a_given_value_may_hold_an_equals_sign(run, model):
         ("citty=Paris", "no column 'citty'. Did you mean 'city'?"),
         ("city=Pariss", "no category 'Pariss'. Did you mean 'Paris'?"),
         ("city=", "never blank"),
-        ("rent=1,5", "--given, column 'rent': '1,5' is not a number"),
+        ("rent=1,5", "column 'rent': '1,5' is not a number"),
+        ("rent=>60", "takes one value for each column. For a range"),
+        ("rent>=60", "takes one value for each column. For a range"),
+        ("rent>60", "takes one value for each column. For a range"),
         ("rooms=2.5", "not a whole number"),
         ("built=01/02/1980", "not a date such as 2024-12-31"),
         ("lift=no", "'lift' twice"),

@@ -3,6 +3,8 @@
 Each model has a Parquet file beside it, of synthetic rows and the `log_prob` that it gave them.
 """
 
+import datetime as dt
+import re
 from pathlib import Path
 
 import numpy as np
@@ -46,3 +48,13 @@ def test_info_describes_every_kind_of_model(path, capsys):
         main(["info", str(path)])
     assert not stop.value.code
     assert type(nadekit.load(path)).__name__ in capsys.readouterr().out
+
+
+def test_a_stored_spelling_is_read_and_written(command, tmp_path):
+    path = FOLDER / "format-2-nade-spelling.nade"
+    (tmp_path / "a.csv").write_text("shop,price,day,at,took\na,2.500,01/02/2024,9:30,29:00\n")
+    with pytest.warns(nadekit.DataWarning, match="is read as 2500"):
+        row = nadekit.read_table("a.csv", like=nadekit.load(path)).row(0)
+    assert row == ("a", 2500, dt.date(2024, 2, 1), dt.time(9, 30), dt.timedelta(hours=29))
+    line = command(f"sample {path} -n 1").out.splitlines(keepends=True)[1]
+    assert re.fullmatch(r"[ab];\d+,\d\d;\d\d/\d\d/2024;\d\d:\d\d;\d\d:\d\d\r\n", line)

@@ -3,7 +3,8 @@ import warnings
 import pytest
 
 from nadekit._errors import DataWarning
-from nadekit._files import ReadOptions, read_file
+from nadekit._files.common.request import ReadOptions
+from nadekit._files.reading import read_file
 
 
 @pytest.fixture

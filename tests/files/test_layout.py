@@ -60,6 +60,7 @@ SAME_WITH_A_NOTE = {
     "padded title": ("Shops,,,,\n,,,,\n" + CLEAN, "line 1: skipped 1 line above"),
     "comments": ("# a, b, c, d, e\n# from: here\n" + CLEAN, "skipped 2 lines above"),
     "units": (f"{HEADER}\n,m,-,,\n{ROWS}", "line 2: skipped a row of units"),
+    "no units": (f"{HEADER}\n,-,-,,\n{ROWS}", "line 2: skipped a row of units"),
     "blank row": (CLEAN.replace("\nOslo,,", "\n,,,,\nOslo,,"), "line 4: skipped 1 blank row"),
     "blank line": (CLEAN.replace("\nOslo,,", "\n \nOslo,,"), "line 4: skipped 1 blank row"),
     "totals": (CLEAN + "Total,-0.75,18,,\n", "line 6: skipped a row of totals"),

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from nadekit._errors import CellError, InputError
-from nadekit._files import KnownColumn, KnownTable
+from nadekit._files.common.request import KnownColumn, KnownTable
 
 SHOPS = KnownTable(
     [

@@ -1,12 +1,13 @@
 """Cells become the values that their writer meant, or the reader asks."""
 
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time, timedelta
 
 import pytest
 
 from nadekit._errors import InputError
 
 NUMBERS = [str(number) for number in range(100, 130)]
+MARKERS = ["**", "..", "\u2026", ":", "#VALUE!", "#SPILL!", "####", "n.d.", "(X)", "[c]"]
 
 
 @pytest.fixture
@@ -29,8 +30,8 @@ def column(read):
         (["1,234.5", "2,000"], [1234.5, 2000.0]),
         (["1 234", "\u22125", "\uff11\uff12"], [1234, -5, 12]),
         (["9007199254740993", "?"], [9007199254740993, None]),
-        (["007", "12"], ["007", "12"]),
-        (["12345678901234567890123", "1"], ["12345678901234567890123", "1"]),
+        (["1,200.50-", "3.5"], [-1200.5, 3.5]),
+        (["*", "**", ""], ["*", "**", None]),
         (["None", "some", "NA"], ["None", "some", None]),
         (["y", "n"], ["y", "n"]),
         (["Yes", "NO", ""], [True, False, None]),
@@ -103,6 +104,21 @@ def test_doubtful_cells_stop_the_reader(column, cells, message):
         (["1", "NA"], {"kinds": {"x": ["1", "NA", "b"]}}, ["1", "NA"]),
         (["y", "n"], {"kinds": {"x": "binary"}}, [True, False]),
         (["45322", "45323"], {"kinds": {"x": "date"}}, [date(2024, 1, 31), date(2024, 2, 1)]),
+        (["9:30 PM", "00:05:06"], {"kinds": {"x": "time"}}, [time(21, 30), time(0, 5, 6)]),
+        (
+            ["29:00", "-0:00:01.5"],
+            {"kinds": {"x": "duration"}},
+            [timedelta(hours=29), timedelta(seconds=-1.5)],
+        ),
+        (
+            ["1", "-999", "-999.0", "withheld"],
+            {"blanks": ["-999", "withheld"]},
+            [1, None, None, None],
+        ),
+        (["a", "withheld"], {"blanks": "withheld"}, ["a", None]),
+        (["1", "see note", "2.5"], {"unreadable": "blank"}, [1, None, 2.5]),
+        (["2024-01-31", "soon"], {"unreadable": "blank"}, [date(2024, 1, 31), None]),
+        (["a", "b", "1"], {"unreadable": "blank"}, ["a", "b", "1"]),
         (["20240131"], {"kinds": {"x": "date"}}, [date(2024, 1, 31)]),
         ([*NUMBERS, "odd"], {"kinds": {"x": "ignore"}}, [*NUMBERS, "odd"]),
     ],
@@ -117,6 +133,16 @@ def test_the_caller_settles_it(column, cells, options, values):
         (["1.234", "5"], [1.234, 5.0], "decimal=','"),
         (["$1,200.50", "-$3"], [1200.5, -3.0], "without the $"),
         (["2", "3", "4", "5more"], ["2", "3", "4", "5more"], "'5more' is not a number"),
+        (["007", "12"], ["007", "12"], "'007' would lose digits"),
+        (["1" * 23, "1"], ["1" * 23, "1"], "would lose digits"),
+        (["($1,200.00)", "$350.00", "$(5.50)"], [-1200, 350, -5.5], "read as negative"),
+        (["(1.200,5 €)"], [-1200.5], "read as negative"),
+        (
+            [*NUMBERS, *map("w{}".format, range(20))],
+            [*NUMBERS, *map("w{}".format, range(20))],
+            "read as labels",
+        ),
+        *[(["1", it, "2"], [1, None, 2], "is read as a blank") for it in MARKERS],
         (["1", "-", "2"], [1, None, 2], "'-' is read as a blank"),
         (["FR", "NA"], ["FR", None], "If it is a code"),
         (["ab"] * 4 + ["Ab"], ["ab"] * 4 + ["Ab"], "line 6, column 'x': 'Ab' and 'ab'"),
@@ -139,3 +165,18 @@ def test_kinds_are_checked(read):
         read("a,b\n1,2\n", kinds={"a": "rael"})
     with pytest.raises(InputError, match=r"no column 'z'.*'a', 'b'"):
         read("a,b\n1,2\n", kinds={"z": "real"})
+
+
+@pytest.mark.parametrize(("marker", "options"), [("**", {}), ("held", {"blanks": ["held"]})])
+@pytest.mark.parametrize("n_marked", [1, 2])
+def test_markers_in_the_first_rows_lose_no_row(read, marker, options, n_marked):
+    rows = f"{marker},{marker}\n" * n_marked + "".join(f"{it},{it}.5\n" for it in range(200))
+    table = read("a,b\n" + rows, **options)
+    assert table.frame.rows() == [(None, None)] * n_marked + [(it, it + 0.5) for it in range(200)]
+    assert ("'**' is read as a blank" in table.notes) == (not options)
+    assert table.cells.row(0) == (marker, marker)
+
+
+def test_odd_clock_times_and_short_years(column):
+    found, _ = column(["1 Sept 69 0:04 am", "02-feb-68 13:05 pm", "2024-01-31 23:59:60"])
+    assert found == [datetime(1969, 9, 1, 0, 4), datetime(2068, 2, 2, 13, 5), datetime(2024, 2, 1)]

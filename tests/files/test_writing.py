@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 
 from nadekit import read_table
 from nadekit._errors import InputError
-from nadekit._files import write_table
+from nadekit._files.writing import write_table
 
 FRAME = pl.DataFrame(
     {

@@ -157,7 +157,8 @@ def test_matrices_are_filled(build):
 
 def test_given_cells_come_back_as_given(people_model):
     given = {"height": 171.25, "age": 200, "joined": dt.date(2021, 2, 3), "town": None}
-    rows = pickle.loads(pickle.dumps(people_model)).sample(5, given=given)
+    with pytest.warns(DataWarning, match="200 is outside the training range"):
+        rows = pickle.loads(pickle.dumps(people_model)).sample(5, given=given)
     assert rows.select(list(given)).rows(named=True) == [given] * 5
 
 

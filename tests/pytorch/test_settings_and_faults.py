@@ -64,12 +64,17 @@ def test_a_modules_scores_gradients_and_samples_ignore_it_too(device, set_precis
 
 
 @pytest.mark.skipif(not hasattr(torch.backends, "fp32_precision"), reason="needs PyTorch 2.9")
-def test_the_settings_of_each_backend_are_read(monkeypatch):
+def test_the_settings_of_each_backend_are_read(request):
+    def lower(backend, setting):
+        before = backend.matmul.fp32_precision
+        request.addfinalizer(lambda: setattr(backend.matmul, "fp32_precision", before))
+        backend.matmul.fp32_precision = setting
+
     cpu, gpu = torch.device("cpu"), torch.device("cuda")
     assert [precision.is_lowered(it) for it in (cpu, gpu)] == [False, False]
-    monkeypatch.setattr(torch.backends.cuda.matmul, "fp32_precision", "tf32")
+    lower(torch.backends.cuda, "tf32")
     assert [precision.is_lowered(it) for it in (cpu, gpu)] == [False, True]
-    monkeypatch.setattr(torch.backends.mkldnn.matmul, "fp32_precision", "bf16")
+    lower(torch.backends.mkldnn, "bf16")
     assert precision.is_lowered(cpu)
 
 

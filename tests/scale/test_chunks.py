@@ -12,7 +12,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from nadekit import InputError, read_table
-from nadekit._files import ReadOptions, Request, scan_file, write_table
+from nadekit._files.common.request import ReadOptions, Request
+from nadekit._files.reading import scan_file
+from nadekit._files.writing import write_table
 
 NUMBERS = [str(100 + row) for row in range(300)]
 ROWS = "".join(f"{row},town {row % 7},{row % 5}.5\n" for row in range(300))
@@ -59,6 +61,8 @@ def both_ways(tmp_path, shrink):
         (NUMBERS, "007", None, pl.String),
         (NUMBERS, "1" * 25, None, pl.String),
         (NUMBERS, "-", None, pl.Int64),
+        (NUMBERS, "**", None, pl.Int64),
+        (NUMBERS, "(500)", None, pl.Int64),
         (NUMBERS, "$5", None, pl.Int64),
         (NUMBERS, "about 5", None, "line 302, column 'x': 'about 5' is not a number, but 300 of"),
         (NUMBERS, "about 5", "ignore", pl.String),
@@ -86,9 +90,19 @@ def test_a_late_cell_settles_its_whole_column(both_ways, early, late, kind, expe
     assert expected in found if isinstance(expected, str) else found[0]["x"] == expected
 
 
+@pytest.mark.parametrize(("n_words", "dtype"), [(200, pl.Int64), (400, pl.String)])
+def test_the_whole_column_decides_what_is_unreadable(tmp_path, shrink, n_words, dtype):
+    cells = NUMBERS + [f"word {row}" for row in range(n_words)]
+    (path := tmp_path / "a.csv").write_text("x\n" + "\n".join(cells))
+    shrink(500)
+    with warnings.catch_warnings(action="ignore"):
+        scan = scan_file(path, Request(ReadOptions(unreadable="blank"), None, None))
+    assert {table.frame["x"].dtype for table in scan.tables()} == {dtype}
+
+
 AWKWARD = {
     "titles, units and a footer": "Survey\n\nn,town,x\n(no),,kg\n" + ROWS + "\nSource: us\n",
-    "totals": TABLE + "Total,,99\n",
+    "totals": TABLE + "Total,,750\n",
     "a label like totals": "town,n\nTotal,3\n" + "Oslo,4\n" * 300 + "Total,5\n",
     "joined files": TABLE + TABLE,
     "blank rows": TABLE + ",,\n" * 700 + ROWS + "\n" * 1500,

@@ -115,7 +115,7 @@ def test_a_long_epoch_is_checked_on_the_way_and_may_end_early(monkeypatch):
 )
 def test_answers_in_pieces_are_the_whole_file_s(command, table, shrink, line):
     output = next(word for word in line.split() if word.startswith("out."))
-    read = pl.read_parquet if "parquet" in output else pl.read_csv
+    read = pl.read_parquet if "parquet" in output else nadekit.read_table
     messages, whole = command(line).err, read(output)
     shrink(4000)
     assert command(line).err == messages

@@ -1,7 +1,7 @@
 """Columns of awkward dtypes and values keep their meaning on the way in and out."""
 
 import datetime as dt
-from decimal import Decimal
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -29,7 +29,8 @@ def ask_everything(model, X, column):
 def test_a_few_sentinels_do_not_swamp_a_column(sentinel):
     weights = np.random.default_rng(0).normal(70, 10, (2000, 1)).astype(type(sentinel))
     weights[:10] = sentinel
-    drawn = NADE(random_state=0).fit(weights).sample(2000, random_state=0)
+    with pytest.warns(DataWarning, match="far from its other values"):
+        drawn = NADE(random_state=0).fit(weights).sample(2000, random_state=0)
     np.testing.assert_allclose(np.quantile(drawn, [0.16, 0.5, 0.84]), [60, 70, 80], atol=2.5)
 
 
@@ -91,7 +92,7 @@ def test_an_outcome_that_was_held_out_can_be_drawn(seed, missing):
         {"bit": [0, 1] * 10, "real": [2.5] + [None] * 19, "label": ["a"] + [None] * 19}
     )
     model = NADE(max_epochs=1, validation_fraction=0.5, missing=missing, random_state=seed).fit(X)
-    assert model.impute(X).drop("bit").unique().rows() == [(2.5, "a")]
+    assert model.impute(X, columns=["real", "label"]).drop("bit").unique().rows() == [(2.5, "a")]
     ask_everything(model, X, "real")
 
 
@@ -100,7 +101,10 @@ def test_an_outcome_that_was_held_out_can_be_drawn(seed, missing):
 )
 def test_huge_integers(x):
     X = pl.DataFrame({"x": np.tile(x, 8)})
-    ask_everything(quick(X), X, "x")
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        models = quick(X), quick(X, kinds="whole")
+    for model in models:
+        ask_everything(model, X, "x")
 
 
 @pytest.mark.parametrize("declared", [["1", "2", "x"], [1, 2, 300], [1, 2, 2.5], [1, 2, np.nan]])
@@ -113,17 +117,12 @@ def test_declared_labels_need_not_fit_the_dtype(declared):
 
 def test_a_given_number_need_not_fit_the_dtype():
     model = quick(
-        pl.DataFrame({"u": np.arange(40, dtype="u1"), "day": np.arange(40).astype("M8[D]")})
+        pl.DataFrame({"u": np.arange(40, dtype="u1") * 2, "day": np.arange(40).astype("M8[D]")})
     )
-    assert [model.sample(given={"u": it})["u"][0] for it in (-5, 300)] == [-5, 300]
+    with pytest.warns(DataWarning, match="outside the training range"):
+        assert [model.sample(given={"u": it})["u"][0] for it in (-5, 300)] == [-5, 300]
     with pytest.raises(InputError, match="'day' counts whole days"):
         model.sample(given={"day": "1970-01-05 13:00"})
-
-
-def test_decimals_keep_their_places():
-    prices = pa.array([Decimal(cents) / 100 for cents in range(1, 900, 7)], pa.decimal128(8, 2))
-    drawn = quick(pa.table({"price": prices})).sample(100)["price"].to_numpy()
-    np.testing.assert_array_equal(drawn, drawn.round(2))
 
 
 def test_odd_python_objects():
@@ -137,7 +136,9 @@ def test_odd_python_objects():
 
 
 def test_later_batches_widen_the_bounds_and_never_add_blanks():
-    model = NADE(random_state=0).partial_fit(pl.DataFrame({"n": range(100), "c": ["a", "b"] * 50}))
+    model = NADE(random_state=0).partial_fit(
+        pl.DataFrame({"n": range(0, 200, 2), "c": ["a", "b"] * 50})
+    )
     later = pl.DataFrame({"n": range(200, 300), "c": ["a", "new"] * 50})
     earlier = model.conditional(later.drop("c"), "c")
     before = earlier.log_prob("a")

@@ -39,7 +39,7 @@ def test_kinds_are_inferred_and_accepted_back(model):
 
 
 def test_the_dtype_decides_between_whole_and_real():
-    frame = pl.DataFrame({"whole": np.arange(50), "real": np.arange(50.0)})
+    frame = pl.DataFrame({"whole": np.arange(50) * 2, "real": np.arange(50.0)})
     assert quick().fit(frame).kinds_ == {"whole": "whole", "real": "real"}
 
 
@@ -139,7 +139,7 @@ def test_a_column_of_blanks_is_left_out():
         ({"count": 1.5}, "column 'count': 1.5 is not a whole number"),
         ({"real": np.inf}, "column 'real': inf is infinite"),
         ({"real": pl.lit("tall")}, "column 'real': 'tall' is not a number"),
-        ({"day": 7}, "column 'day': 7 is not a date"),
+        ({"day": 7}, "column 'day': '7' is not a date"),
         ({"bit": 2}, "column 'bit': 2 is not 0 or 1"),
     ],
 )

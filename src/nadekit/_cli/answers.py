@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
-from nadekit._cli.tables import known_table, locating
+from nadekit._cli.tables import locating
 from nadekit._errors import Part, RowCount
-from nadekit._files import FileTable
+from nadekit._files.table import FileTable
+from nadekit._reading import known_table
 from nadekit._typing import TableLike
 
 # Takes the model, the rows, and the number of the chunk. It must pickle, for a cluster.
@@ -20,7 +21,7 @@ def answers(
     tables: Iterable[FileTable], model: Any, work: Work, client: Any = None
 ) -> Iterator[tuple[FileTable, Any]]:
     """Each chunk beside its answer. The model's warnings come at the end, for all the rows."""
-    known, notes = known_table(getattr(model, "nade_", model)), Notes()
+    known, notes = known_table(model), Notes()
     jobs = ((it, partial(_job, work, it.for_model(known), at)) for at, it in enumerate(tables))
     calls: Iterable[tuple[FileTable, Callable[[], Any]]]
     if client is None:

@@ -7,12 +7,13 @@ import numpy as np
 import polars as pl
 
 from nadekit._errors import InputError, near_matches, shown
-from nadekit._files import KnownColumn, KnownTable, ReadOptions
 from nadekit._files.common.cells import TextColumn
 from nadekit._files.common.names import column_name, loose
 from nadekit._files.common.origin import Origin
-from nadekit._files.types.dtypes import ColumnReader
+from nadekit._files.common.request import KnownColumn, KnownTable, ReadOptions
+from nadekit._files.types.dtypes import TIME_KINDS, ColumnReader
 from nadekit._frames.cells import TEMPORAL
+from nadekit._schema.columns.base import ONE_VALUE
 
 
 def parse_conditions(flags: Sequence[str], known: KnownTable) -> dict[str | int, Any]:
@@ -31,7 +32,7 @@ def _split(flag: str, columns: Sequence[KnownColumn]) -> tuple[KnownColumn, str]
     """Names and values may both hold "=", so the longest name that is a column's wins."""
     cuts = [place for place, character in enumerate(flag) if character == "="]
     if not cuts:
-        raise InputError(f"--given {shown(flag)} has no value. Write COL=VALUE.")
+        raise InputError(f"--given {shown(flag)} has no value. Write COL=VALUE. {ONE_VALUE}")
     names = [column_name(column.name) for column in columns]
     for spelling in (str, loose):
         spellings = [spelling(name) for name in names]
@@ -39,6 +40,8 @@ def _split(flag: str, columns: Sequence[KnownColumn]) -> tuple[KnownColumn, str]
             if spellings.count(wanted := spelling(flag[:cut])) == 1:
                 return columns[spellings.index(wanted)], flag[cut + 1 :]
     wanted, _, text = flag.partition("=")
+    if wanted.rstrip().endswith(("<", ">", "!")):
+        raise InputError(f"--given {shown(flag)} is no COL=VALUE. {ONE_VALUE}")
     if wanted.isdecimal() and int(wanted) < len(columns):
         return columns[int(wanted)], text
     raise InputError(f"--given: there is no column {shown(wanted)}. {near_matches(wanted, names)}")
@@ -46,9 +49,12 @@ def _split(flag: str, columns: Sequence[KnownColumn]) -> tuple[KnownColumn, str]
 
 def _value(text: str, column: KnownColumn) -> Any:
     """Read as a file's cell would be, but nothing here can settle 1,5 or 01/02/2024."""
-    if column.kind == "date" or column.family in TEMPORAL:
+    if column.kind in TIME_KINDS or column.family in TEMPORAL:
         return text.strip() or None  # The model takes ISO 8601 alone.
     cell = TextColumn(
         column_name(column.name), pl.Series([text]), np.array([None]), Origin("--given")
     )
-    return ColumnReader(ReadOptions(decimal=".")).read(cell, None, column)[0]
+    try:
+        return ColumnReader(ReadOptions(decimal=".")).read(cell, None, column)[0]
+    except InputError:
+        return text  # The model's own message has the remedy.

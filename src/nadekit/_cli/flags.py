@@ -59,6 +59,15 @@ _READING_FLAGS = {
     ],
     "encoding": _text_flag("NAME", "The text encoding, such as cp1251 or shift_jis."),
     "date_order": _text_flag("ORDER", "How to read 01/02/2024: dmy, mdy or ymd."),
+    "blanks": Annotated[
+        list[str] | None,
+        Option("--blank", metavar="TEXT", help="A cell that stands for a blank. Repeatable."),
+    ],
+    "unreadable": _text_flag("MODE", "Other text among numbers or dates: error or blank."),
+    "footer": Annotated[
+        bool | None,
+        Option("--footer/--no-footer", help="Whether last rows like totals or notes are skipped."),
+    ],
 }
 
 
@@ -67,7 +76,7 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
-        from nadekit._files import ReadOptions
+        from nadekit._files.common.request import ReadOptions
 
         options = {name: arguments.pop(name) for name in _READING_FLAGS}
         command(**arguments, reading=ReadOptions(**options))

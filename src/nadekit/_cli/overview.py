@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from nadekit._files import FileTable
 from nadekit._files.common.cells import nameless
 from nadekit._files.common.names import column_name
+from nadekit._files.table import FileTable
 from nadekit._schema.sketches import MAX_CATEGORIES, Numbers
 
 _ID_NAME = re.compile(

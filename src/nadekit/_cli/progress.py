@@ -5,7 +5,8 @@ from collections.abc import Generator
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from nadekit._files import FileTable, Scan
+from nadekit._files.reading import Scan
+from nadekit._files.table import FileTable
 
 
 def reading(visible: bool = True) -> AbstractContextManager[Any]:

@@ -13,14 +13,16 @@ import polars as pl
 from nadekit._cli import progress
 from nadekit._errors import CellError, DataWarning, InputError
 from nadekit._estimators import internal
-from nadekit._files import FileTable, Scan, read_file, scan_file, write_table
 from nadekit._files.common.names import column_name, free_name
-from nadekit._files.common.request import KnownColumn, KnownTable, ReadOptions, Request
+from nadekit._files.common.request import KnownColumn, ReadOptions, Request
 from nadekit._files.common.source import split_part
 from nadekit._files.members import is_table_name
-from nadekit._files.reading import TEST_ARRAYS
-from nadekit._files.writing import check_table_path, is_parquet
+from nadekit._files.reading import TEST_ARRAYS, Scan, read_file, scan_file
+from nadekit._files.table import FileTable
+from nadekit._files.writing import check_table_path, is_parquet, write_table
+from nadekit._frames import zones
 from nadekit._loading import load
+from nadekit._reading import known_table
 from nadekit._tasks.base import DensityTask
 from nadekit._typing import Array, TableLike
 
@@ -35,15 +37,6 @@ def load_for(path: Path, method: str, job: str) -> Any:
             "Fit one that can with: nadekit fit DATA -o MODEL --model nade"
         )
     return model
-
-
-def known_table(model: Any) -> KnownTable:
-    columns = [
-        KnownColumn(column.name, column.kind, column.family, tuple(column.labels))
-        for column in internal.schema_of(model).columns
-    ]
-    # A model that takes no kinds never saw the columns that `fit` left out.
-    return KnownTable(columns, whole="kinds" in model.get_params())
 
 
 def read_for_model(
@@ -133,6 +126,7 @@ def as_polars(rows: TableLike, model: Any) -> pl.DataFrame:
     rows = rows.toarray() if hasattr(rows, "toarray") else rows
     if not isinstance(rows, np.ndarray):
         try:
+            zones.allow_in_polars(str([it.dtype for it in internal.schema_of(model).columns]))
             return pl.DataFrame(nw.from_native(rows, eager_only=True).to_polars())
         except ImportError:  # pandas without pyarrow
             rows = rows.astype(object).where(rows.notna(), None).to_numpy()

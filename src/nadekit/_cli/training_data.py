@@ -11,9 +11,11 @@ import polars as pl
 from nadekit._cli import progress
 from nadekit._cli.overview import Overview
 from nadekit._errors import InputError, Setting, shown
-from nadekit._files import FileTable, ReadOptions, Request, Scan, scan_file
 from nadekit._files.common.names import find_column
-from nadekit._files.reading import TRAINING_ARRAYS, VALIDATION_ARRAYS
+from nadekit._files.common.request import ReadOptions, Request
+from nadekit._files.reading import TRAINING_ARRAYS, VALIDATION_ARRAYS, Scan, scan_file
+from nadekit._files.table import FileTable
+from nadekit._frames.table import with_spelling
 from nadekit._schema.kinds import kind_names
 from nadekit._typing import Array, Float64, TableLike
 
@@ -97,10 +99,11 @@ def read_training_data(
     ignored = [name for name, kind in settled.items() if kind == "ignore"]
     if len(ignored) == len(table.names):
         raise table.origin.error("every column is left out, so there is nothing to model.")
-    dropped = [] if takes_kinds else ignored
+    dropped, spelling = [] if takes_kinds else ignored, table.spelling
 
     def rows_of(table: FileTable) -> Rows:
         values = table.frame.drop(dropped, strict=False) if dropped else table.values
+        values = values if isinstance(values, np.ndarray) else with_spelling(values, spelling)
         return Rows(table, values, _weights(table, weight))
 
     def chunks(doing: str) -> Iterator[Rows]:

@@ -1,18 +1,19 @@
 """What every model that runs on the network kernels shares."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from nadekit._checks import check_number, generator
+from nadekit._errors import DataWarning, RowCount, warn
 from nadekit._estimators.base import DensityModel
 from nadekit._frames.patching import patched
 from nadekit._frames.table import Table
 from nadekit._inference.conditional import Conditional
 from nadekit._inference.explain import cell_scores, findings_frame, least_expected_cells
-from nadekit._inference.impute import imputer_of, sampler_of
+from nadekit._inference.impute import imputer_of, is_mostly_blank, sampler_of
 from nadekit._inference.score import column_terms, score
 from nadekit._model import FittedModel
 from nadekit._networks.devices import find_device
@@ -57,9 +58,10 @@ class AutoregressiveModel(DensityModel):
     def conditional(self, X: TableLike, column: str | int) -> Conditional:
         """The distribution of one column in each row, given the row's other cells.
 
-        What X holds in that column is not read, and a frame may lack it. The answer is exact,
-        with quadrature in numeric columns, unless other cells are unobserved and have too many
-        joint states; the result's `is_exact` says which.
+        What X holds in that column is not read. X may also be a dict from column to a value or
+        a list of values, and any column that a dict or a frame lacks is unknown. The answer is
+        exact, with quadrature in numeric columns, unless other cells are unobserved and have too
+        many joint states; the result's `is_exact` says which.
 
         Returns
         -------
@@ -68,18 +70,24 @@ class AutoregressiveModel(DensityModel):
         """
         check_is_fitted(self)
         index = self._schema.index_of(column, "conditional")
-        rows = self._schema.encode(Table(X), self._name, without=index)
+        rows = self._schema.encode_others(X, index, self._name)
         return Conditional(self._model, rows, index, self._n_threads)
 
     def impute(
-        self, X: TableLike, *, n_draws: int | None = None, random_state: Seed = None
+        self,
+        X: TableLike,
+        *,
+        columns: Sequence[str | int] | None = None,
+        n_draws: int | None = None,
+        random_state: Seed = None,
     ) -> TableLike:
-        """Fill every blank of the modelled columns. All else in X is left as it is.
+        """Fill the blanks of `columns`, or of every modelled column. All else is left as it is.
 
         Each blank gets its own likeliest label or median number, given the row's observed cells.
         With `n_draws`, a row's blanks are drawn together, so they also agree with each other.
         The answer is exact, with quadrature in numeric columns, where a row's blanks have few
         joint states. Otherwise it is an estimate, with an EstimateWarning if that is poor.
+        Without `columns`, a column that is mostly blank gets a DataWarning.
 
         Returns
         -------
@@ -90,8 +98,16 @@ class AutoregressiveModel(DensityModel):
         table, schema = Table(X), self._schema
         rng = None if n_draws is None else generator(random_state)
         rows = schema.encode(table, self._name, filling=True)
+        names = [columns] if isinstance(columns, str | int) else columns
+        every = range(len(schema.modelled))
+        chosen = every if names is None else [schema.index_of(it, "columns") for it in names]
         filler = imputer_of(self._model)
-        patches, diagnostics = filler.patches(rows, n_draws or 1, rng, self._n_threads)
+        patches, diagnostics = filler.patches(rows, chosen, n_draws or 1, rng, self._n_threads)
+        for index, (filled, _) in patches[0].items():
+            if columns is None and is_mostly_blank(len(filled), len(rows)):
+                note = f"column {schema.modelled[index].name!r} is mostly blank, and is filled in "
+                remedy = "If a blank there means that there is nothing to say, list the others in"
+                warn(DataWarning(note, RowCount(len(filled), len(rows)), f". {remedy} columns."))
         diagnostics.warn_if_poor(n_draws or 0)
         positions = schema.locate(table)
         copies = [
@@ -124,7 +140,7 @@ class AutoregressiveModel(DensityModel):
             return super().sample(n, random_state=random_state)
         rng = generator(random_state)
         drawn = sampler_of(self._model).draw_many(*condition, n, rng, self._n_threads)
-        return self._schema.preserving(*condition).decode(*drawn)
+        return self._schema.decode_given(given, *drawn)
 
     def explain(self, X: TableLike, *, top: int = 3) -> TableLike:
         """Each row's least expected cells, given all its other cells.

@@ -214,6 +214,7 @@ class DensityModel(DensityMixin, SavedEstimator):  # type: ignore[misc]
         return {"schema": schema, "history": history, "n_parameters": self.n_parameters_}
 
     def _restore(self, state: dict[str, Any]) -> None:
+        self._check_all_settings()
         self._adopt(Schema.from_dict(state["schema"]))
         self.n_parameters_ = state["n_parameters"]
         self.history_ = [

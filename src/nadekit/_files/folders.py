@@ -54,9 +54,7 @@ class Folder:
                 with self._skipping_if_empty(number):
                     self.passes[number] = self.open_text(source, self.request)
             if number in self.passes:
-                yield from (
-                    self._with_common_columns(chunk, number) for chunk in self.passes[number]()
-                )
+                yield from (self._with_common_columns(it, number) for it in self.passes[number]())
         if not self.passes:
             raise self.origin.error("none of its files has any rows.")
 
@@ -87,9 +85,7 @@ class Folder:
         if (dtypes := self.dtypes) is not None and cells.schema != dtypes:
             cells = pl.DataFrame([_cast(it, dtypes[it.name], lines, self.origin) for it in cells])
         names = tuple(name for name in self.partitions if name not in cells.columns)
-        keys = [
-            self.partitions[name].new_from_index(number, cells.height).alias(name) for name in names
-        ]
+        keys = [self.partitions[it].new_from_index(number, cells.height).alias(it) for it in names]
         return replace(chunk, cells=cells.hstack(keys), lines=lines, also_text=names)
 
     def _aligned(self, chunk: Chunk, number: int) -> pl.DataFrame:
@@ -101,15 +97,12 @@ class Folder:
         (path, first), origin = self.first, Origin(str(self.paths[number]))
         names = first.cells.columns
         if odd := sorted(set(names) ^ set(chunk.cells.columns)):
-            raise origin.error(
-                f"its columns differ from those of {path}, in {listing(odd)}. Give every file of "
-                "the folder the same header."
-            )
-        if chunk.separator != first.separator and len(names) > 1:
-            raise origin.error(
-                f"it is separated by {chunk.separator!r}, and {path} by {first.separator!r}. They "
-                "may differ in their decimal marks and dates too, so save them alike."
-            )
+            problem = f"its columns differ from those of {path}, in {listing(odd)}."
+            raise origin.error(f"{problem} Give every file of the folder the same header.")
+        own, usual = (it.spelling.get("separator") for it in (chunk, first))
+        if own != usual and len(names) > 1:
+            problem = f"it is separated by {own!r}, and {path} by {usual!r}. They may differ in "
+            raise origin.error(f"{problem}their decimal marks and dates too, so save them alike.")
         cells = chunk.cells
         return cells if cells.columns == names else pl.DataFrame([cells[name] for name in names])
 
@@ -125,13 +118,11 @@ def _partition_values(paths: list[Path]) -> dict[str, pl.Series]:
 
 
 def _widened(dtypes: pl.Schema, other: pl.Schema, origin: Origin) -> pl.Schema:
-    widened = pl.Schema()
-    for name, one in dtypes.items():
-        if (both := _common_dtype(one, other[name])) is None:
-            problem = f"it is {other[name]} here, and {one} in earlier files. Give it one dtype."
-            raise origin.error(problem, None, name)
-        widened[name] = both
-    return widened
+    widened = {name: _common_dtype(one, other[name]) for name, one in dtypes.items()}
+    for name in (name for name, both in widened.items() if both is None):
+        problem = f"it is {other[name]} here, and {dtypes[name]} in earlier files."
+        raise origin.error(f"{problem} Give it one dtype.", None, name)
+    return pl.Schema({name: both for name, both in widened.items() if both is not None})
 
 
 def _common_dtype(one: pl.DataType, two: pl.DataType) -> pl.DataType | None:
@@ -157,10 +148,8 @@ def _cast(cells: pl.Series, dtype: pl.DataType, lines: Array, origin: Origin) ->
     if cells.dtype == dtype:
         return cells
     cast = nameless(cells).cast(dtype, strict=False)
-    if cells.dtype.is_numeric() or cells.dtype.is_temporal():
-        changed = cast.cast(cells.dtype, strict=False).ne_missing(nameless(cells))
-        if changed.any():
-            problem = f"would change as {dtype}, which other files need. "
-            remedy = "Give the column one dtype in every file."
-            raise TextColumn(cells.name, cells, lines, origin).error(changed, problem, remedy)
+    may_change = cells.dtype.is_numeric() or cells.dtype.is_temporal()
+    if may_change and (lost := cast.cast(cells.dtype, strict=False).ne_missing(cells)).any():
+        problem = f"would change as {dtype}, which other files need. Give all one dtype."
+        raise TextColumn(cells.name, cells, lines, origin).error(lost, problem)
     return cast.alias(cells.name)

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
 from nadekit._files.common import chunks
 from nadekit._files.common.chunks import Chunk, Passes
@@ -21,11 +20,11 @@ from nadekit._files.formats import arrays
 from nadekit._files.formats.arff import read_arff
 from nadekit._files.formats.delimited import DelimitedText
 from nadekit._files.formats.parquet import ParquetFile
+from nadekit._files.formats.workbook import Sheet
 from nadekit._files.header.rows import TableLocator
 from nadekit._files.members import is_folder
 from nadekit._files.table import FileTable
 from nadekit._files.type_inference import TypeInferrer
-from nadekit._forks import uses_polars
 from nadekit._schema.kinds import Kinds
 from nadekit._typing import Array
 
@@ -33,61 +32,6 @@ from nadekit._typing import Array
 TRAINING_ARRAYS = ("train", "x_train", "train_x", "train_data", "x", "data")
 VALIDATION_ARRAYS = ("valid", "val", "x_valid", "x_val", "valid_x", "valid_data", "x", "data")
 TEST_ARRAYS = ("test", "x_test", "test_x", "test_data", *TRAINING_ARRAYS)
-
-
-@uses_polars
-def read_table(
-    path: str | os.PathLike[str],
-    *,
-    kinds: Kinds = None,
-    format: str | None = None,
-    separator: str | None = None,
-    decimal: str | None = None,
-    header: bool | None = None,
-    encoding: str | None = None,
-    date_order: str | None = None,
-) -> pl.DataFrame:
-    """Read a data file as a Polars frame, inferring each column's dtype from all of its rows.
-
-    Whatever is skipped or assumed is reported in a `DataWarning`. Where the file is ambiguous,
-    the message names the line, the value and the argument that resolves it.
-
-    Parameters
-    ----------
-    path : str or path
-        A CSV, TSV, Parquet, xlsx, .npy, .npz, LIBSVM, .amat or ARFF file, gzipped or not.
-        ``"-"`` is standard input. ``"data.npz:test"`` and ``"book.xlsx:Sheet2"`` pick an array
-        or a sheet. A folder of CSV or Parquet files is read as one table.
-    kinds : str or dict, optional
-        Column kinds as for `NADE`, such as a model's ``kinds_``. A numeric or date kind makes
-        any other cell an error, and a list of labels keeps those labels as they are.
-    format : {"csv", "tsv", "parquet", "xlsx", "npy", "npz", "libsvm", "amat", "arff"}, optional
-        By default, the file's content and suffix decide.
-    separator : str, optional
-        One character, ``"tab"``, or ``"space"`` for runs of spaces.
-    decimal : {".", ","}, optional
-        The decimal mark. The other one may group thousands.
-    header : bool, optional
-        Whether the table's first row holds names. Columns without names are called
-        ``column_0``, ``column_1`` and so on.
-    encoding : str, optional
-        By default UTF-8, UTF-16 or UTF-32, and failing those Windows-1252.
-    date_order : {"dmy", "mdy", "ymd"}, optional
-        How to read a date such as 01/02/2024.
-
-    Returns
-    -------
-    polars.DataFrame
-        Text files and sheets give Boolean, Int64, Float64, Date, Datetime and String columns,
-        with blanks as nulls. Parquet and NumPy files keep their own dtypes.
-
-    Raises
-    ------
-    ValueError
-        If the file cannot be read, or could be read in two ways.
-    """
-    options = ReadOptions(format, separator, decimal, header, encoding, date_order)
-    return read_file(path, options, kinds=kinds).frame
 
 
 @dataclass(frozen=True)
@@ -128,6 +72,9 @@ def scan_file(
     The chunks have the values that the whole table would, and all the notes come before them.
     """
     found: FileTable | Passes
+    if request.known and (blanks := request.known.spelling.get("blanks")):
+        options = replace(request.options, blanks=sorted({*blanks, *request.options.blanks}))
+        request = replace(request, options=options)
     if is_folder(path):
         folder = Folder(Path(path).expanduser(), request, _open_member)
         origin, found = folder.origin, folder.read_chunks
@@ -152,7 +99,7 @@ def _open(
     source: Source, request: Request, preferred_arrays: Sequence[str]
 ) -> tuple[Origin, FileTable | Passes]:
     """The table, if its format can only be read whole; else a function that yields its chunks."""
-    options, known = request.options, request.known
+    options = request.options
     format = options.format or binary_format(source)
     origin = Origin(source.name, "row" if format in ("parquet", "xlsx", "npy", "npz") else "line")
     if source.part is not None and format not in ("npz", "xlsx"):
@@ -163,12 +110,10 @@ def _open(
     if format == "parquet":
         return origin, ParquetFile(source, origin).read_chunks
     if format == "xlsx":
-        from nadekit._files.formats.workbook import read_sheet  # fastexcel is slow to import.
-
-        sheet = read_sheet(source, origin)
-        return origin, TableLocator(
-            lambda: iter([sheet]), options.header, known, origin
-        ).read_chunks
+        sheet = Sheet(source, origin)
+        locator = TableLocator(sheet.grids, request, origin)
+        chunk, kinds = sheet.typed(chunks.joined(list(locator.read_chunks())), locator.kept)
+        return origin, TypeInferrer(chunk, request, origin, kinds).table(chunk)
     text = Text(source, options.encoding)
     return origin, _open_text(text, format or text_format(source, text.head), request)
 
@@ -176,8 +121,8 @@ def _open(
 def _open_text(text: Text, format: str, request: Request) -> FileTable | Passes:
     origin, options = text.origin, request.options
     if format == "arff":
-        chunk, file_kinds = read_arff(text.whole(), origin)
-        return TypeInferrer(chunk, request, origin, file_kinds).table(chunk)
+        chunk, cells, file_kinds = read_arff(text.whole(), origin)
+        return replace(TypeInferrer(chunk, request, origin, file_kinds).table(chunk), cells=cells)
     if format == "libsvm":
         return _from_libsvm(text.whole(), request, origin)
     separator, header = options.separator, options.header
@@ -187,9 +132,11 @@ def _open_text(text: Text, format: str, request: Request) -> FileTable | Passes:
         separator, header = separator or " ", bool(header)
     elif format == "tsv" and ("\t" in text.head or options.format):
         separator = separator or "\t"
-    grids = DelimitedText(text, separator, options.decimal).grids
+    decimal = options.decimal or (request.known.spelling.get("decimal") if request.known else None)
+    grids = DelimitedText(text, separator, decimal).grids
     text.head = ""  # A folder keeps this for each of its files.
-    return TableLocator(grids, header, request.known, origin).read_chunks
+    request = replace(request, options=replace(options, header=header))
+    return TableLocator(grids, request, origin).read_chunks
 
 
 def _open_member(source: Source, request: Request) -> Passes:
@@ -206,7 +153,7 @@ def _typed(chunk: Chunk, request: Request, origin: Origin) -> FileTable:
 def _from_array(array: Array, lines: Array, request: Request, origin: Origin) -> FileTable:
     known = request.known
     has_text = known and any(column.family == "string" for column in known.needed)
-    if array.dtype.kind not in "biuf" or has_text:
+    if array.dtype.kind not in "biuf" or has_text or request.options.blanks:
         chunk = Chunk(arrays.frame_of(array), lines, bool(array.dtype.names), is_text=False)
         return _typed(chunk, request, origin)
     names = list(map(column_name, range(array.shape[1])))

@@ -9,11 +9,13 @@ import numpy as np
 import polars as pl
 
 from nadekit._errors import CellError, InputError
+from nadekit._files.common.cells import is_blank, nameless
 from nadekit._files.common.names import column_name
 from nadekit._files.common.origin import Origin
-from nadekit._files.common.request import KnownColumn, KnownTable
+from nadekit._files.common.request import KnownColumn, KnownTable, Spelling
 from nadekit._files.formats.arrays import frame_of
 from nadekit._files.types.dtypes import family_of
+from nadekit._files.types.spelling import spelled, spelling_of
 from nadekit._typing import Array
 
 
@@ -21,36 +23,54 @@ from nadekit._typing import Array
 class FileTable:
     """Typed values, with the original text and line of each row.
 
-    Attributes
-    ----------
-    values : polars.DataFrame or ndarray
-        Every column of the file, typed. A file of numbers with no names gives an array.
-    lines : ndarray of shape (n_rows,)
-        Where each row starts in the file, counted from 1.
-    cells : polars.DataFrame or None
-        The text of `values` as the file had it, if the file was text.
-    kinds : dict
-        Kinds that the caller or the file itself declared, by column name.
-    matched : dict
-        For a file that was read to match a model, the model's name for each of its columns.
-    target : str or None
-        The column that the format sets apart as the class label.
-    examples : dict
-        For a chunk of a file, each column's representative values and their text.
+    A file of numbers with no names gives an array. `lines` count from 1. `cells` is None unless
+    the file was text.
     """
 
     origin: Origin
     values: pl.DataFrame | Array
     lines: Array
     cells: pl.DataFrame | None = None
-    kinds: dict[str, Any] = field(default_factory=dict)
-    matched: dict[str, str | int] = field(default_factory=dict)
-    target: str | None = None
+    kinds: dict[str, Any] = field(default_factory=dict)  # Declared by the caller or the file.
+    matched: dict[str, str | int] = field(default_factory=dict)  # A model's name for each column.
+    target: str | None = None  # The column that the format sets apart as the class label.
+    # For a chunk of a file, each column's representative values and their text.
     examples: dict[str, tuple[pl.Series, pl.Series]] = field(default_factory=dict)
+    dialect: Spelling = field(default_factory=dict)  # All of `spelling` that no cell is needed for.
 
     @cached_property
     def frame(self) -> pl.DataFrame:
         return frame_of(self.values) if isinstance(self.values, np.ndarray) else self.values
+
+    @cached_property
+    def spelling(self) -> Spelling:
+        """How the file and its columns are written. It is empty unless the file was text."""
+        if self.cells is None:
+            return {}
+        own = self.examples or {it.name: (self.frame[it.name], it) for it in self.cells}
+        found = {name: spelling_of(*example) for name, example in own.items()}
+        marks = {it["decimal"] for it in found.values() if "decimal" in it}
+        usual = {"decimal": marks.pop()} if len(marks) == 1 else {}
+        known = self.dialect.get("columns", {})
+        columns = {name: usual | known.get(name, {}) | it for name, it in found.items()}
+        return self.dialect | usual | {"columns": columns}
+
+    def filled(self, fills: Mapping[str, pl.Series]) -> "FileTable":
+        """`fills` has some columns with their blanks filled. Other cells keep their text."""
+        frame = {it.name: it for it in self.frame}
+        cells = {it.name: it for it in (() if self.cells is None else self.cells)}
+        for name, new in fills.items():
+            old, blank = nameless(frame[name]), is_blank(frame[name])
+            if new.dtype.is_numeric() and (old.dtype.is_numeric() or old.dtype == pl.Boolean):
+                # A model fitted on an array returns integers and booleans as floats.
+                is_exact = new.cast(old.dtype, strict=False).cast(new.dtype).equals(new)
+                new = new.cast(old.dtype if is_exact else pl.Float64)
+            frame[name] = new.zip_with(blank, old.cast(new.dtype, strict=False))
+            if cells:
+                text = spelled(new, self.spelling["columns"][name])
+                cells[name] = text.zip_with(blank, nameless(cells[name]))
+        text_frame = pl.DataFrame(cells) if cells else None
+        return replace(self, values=pl.DataFrame(frame), cells=text_frame)
 
     @property
     def names(self) -> list[str]:
@@ -88,7 +108,7 @@ class FileTable:
         for position, (name, dtype) in enumerate(self.frame.schema.items()):
             kind, own = kinds.get(name), tuple(labels.get(name, ()))
             columns.append(KnownColumn(position if is_array else name, kind, family_of(dtype), own))
-        return KnownTable(columns)
+        return KnownTable(columns, spelling=self.spelling)
 
     def locate(self, error: CellError) -> InputError:
         """A model's error about a cell, restated with the file's line and column."""

@@ -8,21 +8,22 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, Literal
+from typing import IO, Any, Literal
 
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from nadekit._atomic import OutputError, check_writable, naming_output, replacing, temporary_file
+from nadekit._atomic import check_writable, naming_output, replacing, temporary_file
 from nadekit._errors import InputError
-from nadekit._files.common.cells import FORMULA, nameless
+from nadekit._files.common.cells import BLANKS, FORMULA, nameless
 from nadekit._files.common.chunks import with_last
+from nadekit._files.common.request import Spelling
+from nadekit._frames import zones
 
 _SIGNED_NUMBER = (
     r"^ *[-+][$\u20ac\u00a3]?"
-    r"(?:[0-9.,][0-9., ]*(?:[eE][-+]?[0-9]+)?[%\u20ac]?|(?i:inf|infinity)) *$"
+    r"(?:[0-9.,][0-9.,' ]*(?:[eE][-+]?[0-9]+)?[%\u20ac]?|(?i:inf|infinity)) *$"
 )
-_PARQUET_SUFFIXES = (".parquet", ".pq")
 _UNWRITTEN_SUFFIXES = (
     *(".xlsx", ".xls", ".ods", ".npy", ".npz", ".arff", ".amat", ".libsvm", ".svm"),
     *(".json", ".jsonl", ".feather", ".arrow", ".pkl", ".zip", ".bz2", ".xz", ".zst"),
@@ -31,17 +32,14 @@ _CELLS_PER_CHUNK = 2_000_000
 
 
 def is_parquet(path: str | os.PathLike[str] | None) -> bool:
-    return path is not None and Path(path).suffix.lower() in _PARQUET_SUFFIXES
+    return path is not None and Path(path).suffix.lower() in (".parquet", ".pq")
 
 
 def check_table_path(path: str | os.PathLike[str]) -> None:
     """Raise now, before long work, if a table cannot be written under this name."""
-    suffix = Path(path).suffix.lower()
-    if suffix in _UNWRITTEN_SUFFIXES:
-        raise InputError(
-            f"cannot write {path}: tables are not written as {suffix}. "
-            "End the name in .csv, .tsv, .csv.gz or .parquet."
-        )
+    if (suffix := Path(path).suffix.lower()) in _UNWRITTEN_SUFFIXES:
+        remedy = "End the name in .csv, .tsv, .csv.gz or .parquet."
+        raise InputError(f"cannot write {path}: tables are not written as {suffix}. {remedy}")
     check_writable(path)
 
 
@@ -50,32 +48,37 @@ def write_table(
     path: str | os.PathLike[str] | None,
     *,
     formula_guard: bool = True,
+    spelling: Spelling = {},  # noqa: B006
 ) -> None:
-    """Write a frame, or the chunks of one, as the suffix says, or as CSV to standard output."""
+    """Write a frame, or the chunks of one, as the suffix says, or as CSV to standard output.
+
+    CSV gets the separator, line ends, quotes and byte-order mark of `spelling`.
+    """
     frames = [table] if isinstance(table, pl.DataFrame) else table
     as_csv = (_for_csv(frame, formula_guard) for frame in frames)
+    name, separator = Path(path or "").name.lower(), spelling.get("separator", ",")
+    is_tsv = name.removesuffix(".gz").endswith(".tsv")
+    separator = "\t" if is_tsv else separator if separator > " " else ","
+    spelling = spelling | {"separator": separator}
     if path is None:
         with naming_output("standard output"):
-            _write_csv(as_csv, sys.stdout.buffer, ",")
+            _write_csv(as_csv, sys.stdout.buffer, spelling)
             sys.stdout.buffer.flush()
         return
     check_table_path(path)
-    name = Path(path).name.lower()
-    separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
     with replacing(path) as scratch, scratch.open("wb") as file:
         if is_parquet(path):
             _write_parquet(frames, file, path)
         elif name.endswith(".gz"):
             with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
-                _write_csv(as_csv, packed, separator)
+                _write_csv(as_csv, packed, spelling)
         else:
-            _write_csv(as_csv, file, separator)
+            _write_csv(as_csv, file, spelling)
 
 
 def _guard(text: pl.Series) -> pl.Series:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    risky = text.str.contains(FORMULA)
-    if not risky.any():
+    if not (risky := text.str.contains(FORMULA)).any():
         return text
     risky = (risky & ~text.str.contains(_SIGNED_NUMBER)).fill_null(False)
     return ("'" + text).zip_with(risky, text)
@@ -98,6 +101,9 @@ def _as_cells(column: pl.Series) -> pl.Series:
     """CSV has no categories, durations, bytes or lists, so they are written as text."""
     if column.dtype in (pl.Categorical, pl.Enum):
         return column.cast(pl.String)
+    if offset := zones.offset_seconds(zone := getattr(column.dtype, "time_zone", None) or ""):
+        local = column.dt.epoch("us") + offset * 10**6  # Polars cannot write such a zone.
+        return local.cast(pl.Datetime("us")).dt.strftime(f"%FT%T%.6f{zone}")
     if column.dtype == pl.Duration:
         return column.dt.to_string("iso")
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
@@ -107,15 +113,28 @@ def _as_cells(column: pl.Series) -> pl.Series:
 
 
 def _write_csv(
-    frames: Iterable[pl.DataFrame], file: IO[bytes] | gzip.GzipFile, separator: str
+    frames: Iterable[pl.DataFrame], file: IO[bytes] | gzip.GzipFile, spelling: Spelling
 ) -> None:
+    separator, quoted = spelling["separator"], set(spelling.get("quoted", ()))
+    style = {"separator": separator, "line_terminator": spelling.get("line_end", "\n")}
     # Python does the writing, so that a full disk or a closed pipe raises the usual OSError.
     for number, frame in enumerate(frames):
-        step = max(1, _CELLS_PER_CHUNK // max(1, frame.width))
-        for start in range(0, max(1, frame.height), step):
-            is_first = number == start == 0
-            chunk = frame.slice(start, step).write_csv(separator=separator, include_header=is_first)
-            file.write(chunk.encode())
+        if number == 0:
+            quotes: Any = "always" if spelling.get("quoted_header") else "necessary"
+            header = frame.clear().write_csv(quote_style=quotes, **style)
+            file.write(header.encode("utf-8-sig" if spelling.get("bom") else "utf-8"))
+        if quoted:  # Polars cannot quote just some columns.
+            frame = pl.DataFrame(_quoted(it, separator, it.name in quoted) for it in frame)
+        quotes = "never" if quoted else "necessary"
+        for part in frame.iter_slices(max(1, _CELLS_PER_CHUNK // max(1, frame.width))):
+            file.write(part.write_csv(include_header=False, quote_style=quotes, **style).encode())
+
+
+def _quoted(column: pl.Series, separator: str, always: bool) -> pl.Series:
+    text = nameless(column).cast(pl.String)
+    wanted = text.str.contains_any([separator, *'"\r\n']) | (always & ~text.is_in(BLANKS[1:]))
+    inner = text.str.replace_all('"', '""')
+    return ('"' + inner + '"').zip_with(wanted.fill_null(False), text).alias(column.name)
 
 
 def _write_parquet(frames: Iterable[pl.DataFrame], file: IO[bytes], path: object) -> None:
@@ -128,14 +147,9 @@ def _write_parquet(frames: Iterable[pl.DataFrame], file: IO[bytes], path: object
                 return
             if not sizes:
                 spool = stack.enter_context(temporary_file())
-            try:
+            with naming_output(f"{path}: its rows do not fit in {tempfile.gettempdir()} (TMPDIR)"):
                 sizes.append(spool.write(_as_parquet(frame, "lz4")))
                 spool.flush()
-            except OSError as error:
-                raise OutputError(
-                    f"cannot write {path}: its rows do not fit in {tempfile.gettempdir()} "
-                    f"({error.strerror}). Set TMPDIR to a folder with more room."
-                ) from error
             empties = [pl.concat([*empties, frame.clear()], how="vertical_relaxed")]
 
         def read_back(*query: object) -> Iterator[pl.DataFrame]:

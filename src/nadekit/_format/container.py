@@ -20,7 +20,7 @@ from nadekit._format.names import UnknownNameError
 from nadekit._typing import Array
 from nadekit._version import __version__
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 T = TypeVar("T")
 

@@ -13,14 +13,16 @@ from nadekit._typing import Array, Float64, Indices
 
 Name = str | int
 TEMPORAL = ("date", "datetime")
+SPANS = ("time", "duration")  # A time of day is the span since midnight.
 
 
 @dataclass
 class Cells:
     """A column's values, or, with `index`, its distinct labels and each row's place among them.
 
-    `family` is "boolean", "integer", "float", "string", "date", "datetime" or "other".
-    Dates are datetime64, in UTC. `dtype` is what the container needs to rebuild the column.
+    `family` is "boolean", "integer", "float", "string", "date", "datetime", "time", "duration"
+    or "other". Dates are datetime64, in UTC, and times and durations are labels. `dtype` is
+    what the container needs to rebuild the column.
     """
 
     name: Name
@@ -34,6 +36,11 @@ class Cells:
         if self.index is None:
             return replace(self, data=self.data[rows], blank=self.blank[rows])
         return replace(self, blank=self.blank[rows], index=self.index[rows])
+
+    def without(self, rows: Array) -> "Cells":
+        """With blanks where the mask `rows` holds."""
+        index = None if self.index is None else np.where(rows, -1, self.index)
+        return replace(self, blank=self.blank | rows, index=index)
 
     def factorize(self) -> tuple[list[Any], Indices]:
         """The labels, and each row's place among them, which is -1 for a blank."""
@@ -52,10 +59,13 @@ class Cells:
             labels = labels.astype(str).astype(float)  # So that 0.1 is 0.1 in any width.
         return labels.tolist(), index
 
-    def numbers(self) -> Float64:
-        """The cells as float64, with NaN for a blank. Dates count microseconds from 1970."""
+    def numbers(self, parse: Any = float, wanted: str = "a number") -> Float64:
+        """The cells as float64, with NaN for a blank. `parse` reads a label, which is `wanted`.
+
+        Dates count microseconds from 1970.
+        """
         if self.index is not None:
-            x = np.append(self._parsed_labels(float, "a number").astype(float), np.nan)[self.index]
+            x = np.append(self._parsed_labels(parse, wanted).astype(float), np.nan)[self.index]
         elif self.family in TEMPORAL:
             x = self.data.astype("M8[us]").astype(np.int64).astype(float)
         else:
@@ -66,11 +76,13 @@ class Cells:
         return x
 
     def moments(self) -> Float64:
-        """The cells as microseconds from 1970. Text must be in ISO 8601."""
+        """The cells as microseconds from 1970. Text is ISO 8601, and numbers are YYYYMMDD."""
         if self.family in TEMPORAL or self.blank.all():
             return self.numbers()
         if self.index is None:
-            raise self.error(~self.blank, "is not a date. Convert the column to dates.")
+            labels, index = self.factorize()
+            text = np.array(list(map(label_key, labels)), object)
+            return Cells(self.name, "string", text, self.blank, index).moments()
         moments = self._parsed_labels(_as_moment, "a date such as 2024-12-31").astype("M8[us]")
         return np.append(moments.astype(np.int64).astype(float), np.nan)[self.index]
 
@@ -81,16 +93,19 @@ class Cells:
         row = int(np.argmax(faulty))
         value = self.data[row if self.index is None else self.index[row]]
         shown = repr(str(value)) if isinstance(value, str) else str(value)
-        return CellError(row, self.name, f"{shown} {problem}", remedy)
+        error = CellError(row, self.name, f"{shown} {problem}", remedy)
+        error.unseen = faulty if kind else None
+        return error
 
     def _parsed_labels(self, parse: Any, wanted: str) -> Array:
-        parsed = np.full(len(self.data), None)
+        parsed, failed = np.full(len(self.data), None), np.zeros(len(self.data) + 1, bool)
         for place, label in enumerate(self.data):
             try:
                 parsed[place] = parse(label)
             except (TypeError, ValueError):
-                if (faulty := np.asarray(self.index == place)).any():
-                    raise self.error(faulty, f"is not {wanted}.", kind="categorical") from None
+                failed[place] = True
+        if (faulty := failed[self.index]).any():
+            raise self.error(faulty, f"is not {wanted}.", kind="categorical")
         return parsed
 
 
@@ -114,6 +129,7 @@ def cells_from_array(name: Name, data: Array) -> Cells:
     if kind == "M":
         family = "date" if data.dtype == "M8[D]" else "datetime"
         return Cells(name, family, data, np.isnat(data))
+    data = data.astype("m8[us]") if kind == "m" else data
     return cells_from_list(
         name, (np.char.decode(data, "utf-8", "backslashreplace") if kind == "S" else data).tolist()
     )
@@ -155,11 +171,16 @@ def cells_from_labels(
     blank = absent[index]
     family = _family_of([label for label, gone in zip(labels, absent, strict=False) if not gone])
     dtype = {"boolean": "?", "integer": "i8", "float": "f8"}.get(family, "M8[us]")
-    if parse and family not in ("string", "other"):
+    if parse and family not in ("string", "other", *SPANS):
         convert = _as_moment if family in TEMPORAL else _within_float
         values = [0 if is_blank(it) else convert(it) for it in [*labels, None]]
-        aware = {"aware": True} if any(getattr(it, "tzinfo", None) for it in labels) else {}
-        return Cells(name, family, np.array(values, dtype)[index], blank, None, aware)
+        stored: dict[str, Any] = (
+            {"aware": True} if any(getattr(it, "tzinfo", None) for it in labels) else {}
+        )
+        if family == "float" and all(isinstance(it, Decimal) or is_blank(it) for it in labels):
+            known = (it for it in labels if not is_blank(it) and it.is_finite())
+            stored = {"scale": max([0, *(-it.as_tuple().exponent for it in known)])}
+        return Cells(name, family, np.array(values, dtype)[index], blank, None, stored)
     data = np.empty(len(labels), object)
     data[:] = [label.item() if isinstance(label, np.generic) else label for label in labels]
     return Cells(name, family, data, blank, np.where(blank, -1, index))
@@ -176,7 +197,10 @@ def _family_of(labels: list[Any]) -> str:
         return "string"
     if types == {dt.date}:
         return "date"
+    if types == {dt.time} and not any(label.tzinfo for label in labels):
+        return "time"
     for family, members in (
+        ("duration", dt.timedelta),
         ("boolean", (bool, np.bool_)),
         ("integer", numbers.Integral),
         ("float", (numbers.Real, Decimal)),

@@ -6,6 +6,7 @@ import narwhals as nw
 import numpy as np
 
 from nadekit._forks import uses_polars
+from nadekit._frames import zones
 from nadekit._frames.cells import (
     Cells,
     Name,
@@ -31,14 +32,29 @@ def cells_from_series(name: Name, series: "nw.Series[Any]") -> Cells:
     if series.implementation.is_polars():
         series = series.alias("")  # Polars takes a name such as "^a.*$" for a pattern.
     dtype, native = series.dtype, series.to_native()
-    if dtype.is_numeric() or dtype == nw.Boolean:
+    is_pandas = series.implementation.is_pandas_like()
+    if is_pandas and hasattr(native.dtype, "pyarrow_dtype"):
+        import pyarrow as pa
+
+        cells = cells_from_series(name, nw.from_native(pa.chunked_array(native), series_only=True))
+        cells.dtype["arrow"] = cells.dtype["native"]
+    elif is_pandas and (zone := getattr(native.dtype, "tz", None)):
+        data = native.dt.tz_convert(None).to_numpy("M8[us]")
+        stored: dict[str, Any] = {"zone": zones.name_of(zone), "unit": native.dtype.unit}
+        stored |= {"dateutil": True} if type(zone).__module__.startswith("dateutil") else {}
+        cells = Cells(name, "datetime", data, np.isnat(data), dtype=stored)
+    elif dtype.is_numeric() or dtype == nw.Boolean:
         cells = _numeric_cells(name, series)
     elif dtype in (nw.Date, nw.Datetime):
         cells = _temporal_cells(name, series)
     elif dtype in (nw.Categorical, nw.Enum):
         cells = _label_cells(name, series, parse=False)
         cells.dtype = {"categorical": True}
-        if hasattr(native, "cat") if series.implementation.is_pandas_like() else dtype == nw.Enum:
+        if series.implementation.is_pyarrow():
+            if native.type.ordered:
+                declared = native.combine_chunks().dictionary.to_pylist()
+                cells.dtype |= {"ordered": True, "categories": list(map(plain_label, declared))}
+        elif is_pandas or dtype == nw.Enum:
             cells.dtype["ordered"] = dtype == nw.Enum
             declared = native.cat.categories if hasattr(native, "iloc") else native.dtype.categories
             cells.dtype["categories"] = [plain_label(label) for label in declared.to_list()]
@@ -46,6 +62,7 @@ def cells_from_series(name: Name, series: "nw.Series[Any]") -> Cells:
         cells = _label_cells(name, series, parse=True)
     else:
         cells = cells_from_list(name, series.to_list())
+        cells.dtype |= {"unit": dtype.time_unit} if isinstance(dtype, nw.Duration) else {}
     cells.dtype["native"] = str(native.type if series.implementation.is_pyarrow() else native.dtype)
     return cells
 
@@ -59,10 +76,15 @@ def plain_label(label: Any) -> str | bool | int | float:
 
 
 def _numeric_cells(name: Name, series: "nw.Series[Any]") -> Cells:
-    if series.dtype == nw.Decimal:  # Through text, since Arrow's own cast does not round well.
-        series = series.cast(nw.String).cast(nw.Float64)
-    elif series.dtype in (nw.Int128, nw.UInt128):
-        series = series.cast(nw.Float64)
+    if isinstance(dtype := series.dtype, nw.Decimal | nw.Int128 | nw.UInt128):
+        text = series.cast(nw.String)  # Arrow's own cast to floats does not round well.
+        cells = _numeric_cells(name, text.cast(nw.Float64))
+        scale = getattr(dtype, "scale", 0)
+        if scale == 0 and (np.abs(cells.data[~cells.blank]) < 2**63).all():
+            cells = _numeric_cells(name, text.cast(nw.Int64))
+        if dtype == nw.Decimal:
+            cells.dtype |= {"scale": scale, "precision": getattr(dtype, "precision", None)}
+        return cells
     data = series.to_numpy()
     if data.dtype.kind in "biu" or (data.dtype.kind == "f" and series.dtype.is_float()):
         return cells_from_array(name, data)
@@ -75,9 +97,11 @@ def _numeric_cells(name: Name, series: "nw.Series[Any]") -> Cells:
 
 def _temporal_cells(name: Name, series: "nw.Series[Any]") -> Cells:
     zone, unit = (getattr(series.dtype, part, None) for part in ("time_zone", "time_unit"))
-    if zone is not None:
-        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-    data = series.cast(nw.Datetime("us")).to_numpy()
+    if zone is not None:  # Through the stored integers, which need no knowledge of the zone.
+        data = series.cast(nw.Int64).fill_null(-(2**63)).to_numpy().view(f"M8[{unit}]")
+    else:
+        data = series.cast(nw.Datetime("us")).to_numpy()
+    data = data.astype("M8[us]", copy=False)
     family = "date" if unit is None else "datetime"
     return Cells(name, family, data, np.isnat(data), dtype={"zone": zone, "unit": unit})
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -69,6 +70,11 @@ def _fits_as_it_is(dtype: Any, cells: Cells) -> bool:
 def _patched_pandas(series: Any, rows: Indices, cells: Cells) -> Any:
     import pandas as pd
 
+    if isinstance(series.dtype, pd.ArrowDtype):
+        import pyarrow as pa
+
+        column = _patched_arrow(pa.chunked_array(series), rows, cells)
+        return pd.Series(pd.arrays.ArrowExtensionArray(column), series.index)
     new = _pandas_values(series, cells)
     # A column of nothing but blanks is float or datetime, whatever it was meant to be.
     holds = {"f": "fiu", "M": "M"}.get(series.dtype.kind, new.dtype.kind)
@@ -103,6 +109,8 @@ def _pandas_values(series: Any, cells: Cells) -> Any:
             new = np.empty(len(cells.blank), object)
             new[:] = [own.get(label_key(it), it) for it in containers.python_values(cells)]
             return new
+    if "scale" in cells.dtype and series.dtype == object:
+        return containers.decimals(cells)
     if cells.index is not None or cells.family not in TEMPORAL:
         return containers.plain_values(cells)
     if cells.family == "date" or series.dtype.kind != "M":
@@ -140,6 +148,17 @@ def _patched_arrow(column: Any, rows: Indices, cells: Cells) -> Any:
     is_untyped = pa.types.is_null(column.type) or pa.types.is_floating(column.type)
     if len(rows) == len(column) and is_untyped and cells.family not in ("integer", "float"):
         return containers.arrow_array(cells)
+    if pa.types.is_decimal(column.type) and cells.family in ("integer", "float"):
+        cells = replace(cells, dtype={"scale": column.type.scale})
+    new, old = containers.arrow_array(cells, column.type), column.combine_chunks()
+    if new.type == column.type:
+        sources = _sources(len(column), rows)
+        if not pa.types.is_dictionary(new.type):
+            return pa.chunked_array([old, new]).take(sources)
+        both = pa.concat_arrays([old.dictionary_decode(), new.dictionary_decode()]).take(sources)
+        return containers.as_dictionary(both, new.type, old.dictionary.to_pylist())
+    if pa.types.is_decimal(column.type):  # Polars cannot take every such type.
+        column = column.cast(pa.string()).cast(pa.float64())
     array = _patched_polars(pl.Series(column), rows, cells).to_arrow()
     with suppress(pa.ArrowException):
         return array.cast(column.type)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import narwhals as nw
 import numpy as np
@@ -13,9 +13,12 @@ from nadekit._frames.cells import Cells, Name, cells_from_array
 from nadekit._frames.frames import cells_from_series, library_of
 from nadekit._typing import Array, TableLike
 
+T = TypeVar("T")
+
 MAX_COLUMNS = 100_000
 _CELLS_AT_A_TIME = 1 << 17
 _FEW_ROWS = 8
+_SPELLING = "_nadekit_spelling"
 
 
 class Table:
@@ -24,13 +27,15 @@ class Table:
     def __init__(self, X: TableLike) -> None:
         self.frame: Any = None
         self.matrix: Any = None
-        self.container: dict[str, str]
+        self.container: dict[str, Any]
         frame = nw.from_native(X, pass_through=True) if _may_be_frame(X) else None
         if isinstance(frame, nw.LazyFrame):
             raise InputError("X is a lazy frame. Collect it first.")
         if isinstance(frame, nw.DataFrame):
             self.frame, self.container = frame, {"library": library_of(frame)}
             self.n_rows, width = frame.shape
+            if spelling := getattr(X, "__dict__", {}).get(_SPELLING):
+                self.container["spelling"] = spelling
         else:
             self.matrix = _as_matrix(X)
             self.n_rows, width = self.matrix.shape
@@ -87,6 +92,12 @@ class Table:
     @cached_property
     def _by_column(self) -> Any:
         return self.matrix.tocsc()
+
+
+def with_spelling(frame: T, spelling: dict[str, Any]) -> T:
+    """The frame, marked with its file's spelling. A model that is fitted on it stores that."""
+    setattr(frame, _SPELLING, spelling)
+    return frame
 
 
 def _may_be_frame(X: TableLike) -> bool:

@@ -57,6 +57,11 @@ class GaussianMixtureHead(Head):
         log_scales = np.full(count, -0.4 * np.log(count))
         return np.concatenate([log_counts[:-1], weights, means, log_scales])
 
+    def support(self, seen: Array) -> Array:
+        points, seen = np.array(self.variable.points), seen.copy()
+        seen[: len(points)] &= (self.variable.low <= points) & (points <= self.variable.high)
+        return seen
+
     def probabilities(self, outputs: Float64, states: States) -> Float64:
         variable, n_discrete = self.variable, self.variable.n_discrete
         logits = outputs[:, : self.n_logits]

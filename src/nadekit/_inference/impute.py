@@ -1,5 +1,6 @@
 """Give unobserved cells their likeliest values, or draw them."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -47,20 +48,27 @@ class Filler:
             self.support[(first_code[every.column] + every.code)[every.is_blank]] = False
 
     def patches(
-        self, rows: Rows, n_draws: int, rng: np.random.Generator | None, n_threads: int
+        self,
+        rows: Rows,
+        chosen: Sequence[int],
+        n_draws: int,
+        rng: np.random.Generator | None,
+        n_threads: int,
     ) -> tuple[list[dict[int, tuple[Indices, Cells]]], EstimateDiagnostics]:
-        """For each draw and each column that has blanks: their rows, and their new cells.
+        """For each draw and each `chosen` column that has blanks: their rows, and their new cells.
 
         Without `rng` there is one "draw", of the likeliest values.
         """
         diagnostics = EstimateDiagnostics.exact(len(rows))
-        blank_codes = [variable.blank_code for variable in self.variables]
+        is_chosen = np.isin(np.arange(len(self.variables)), chosen)
+        blank_codes = np.where(is_chosen, [it.blank_code for it in self.variables], UNOBSERVED)
         slots = self.states.slot[self.states.starts]
         chunks: dict[int, list[tuple[Indices, Array, Float64]]] = {}
         for part in rows.slices(n_draws):
             codes, values = rows.take(part)
             codes[codes == blank_codes] = UNOBSERVED
-            blank, report = codes == UNOBSERVED, diagnostics.part(part)
+            blank, report = (codes == UNOBSERVED) & is_chosen, diagnostics.part(part)
+            codes[~blank.any(axis=1)] = 0  # A row with nothing to fill then takes no work.
             if rng is None:
                 self._most_likely(codes, values, report, n_threads)
                 codes, values = codes[:, None], values[:, None]
@@ -196,6 +204,14 @@ class Filler:
             return counts.reshape(-1, size)[rows].astype(float)
 
         return marginals
+
+
+def is_mostly_blank(n_blank: int, n_rows: int) -> bool:
+    """Whether a column's fills would outnumber its values, in enough rows for that to matter.
+
+    A column with no values at all is one that the user wants predicted.
+    """
+    return n_rows >= 20 and n_rows / 2 < n_blank < n_rows
 
 
 imputer_of = cached_per_model(lambda model: Filler(model, blanks=False))

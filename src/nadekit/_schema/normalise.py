@@ -3,11 +3,13 @@
 import numpy as np
 
 from nadekit._rows import Normalisation
-from nadekit._typing import Float64
+from nadekit._typing import Array, Float64
 
 _MOST_POINT_MASSES = 64
 # With this few distinct values, each seen often enough, every one gets a point mass.
 _FEW_VALUES = 20
+# An extreme value is this many times farther from the median than any ordinary one.
+_EXTREME_RATIO, _MOST_EXTREMES = 1e4, 16
 _LEAST_SCALE = 2e-3
 _QUANTILES = (np.arange(512) + 0.5) / 512
 
@@ -29,6 +31,15 @@ def find_point_masses(values: Float64, counts: Float64, *, whole: bool) -> Float
     usual = np.median(neighbours, axis=1)
     spikes = np.flatnonzero((counts >= least) & (counts > 2 * usual + 4 * np.sqrt(usual)))
     return values[np.sort(spikes[np.argsort(-counts[spikes], kind="stable")[:_MOST_POINT_MASSES]])]
+
+
+def find_extremes(values: Float64, counts: Float64) -> Array:
+    """A mask of the few rare values, such as 9.97e36 for "no data", that lie far from the rest."""
+    distances = np.abs(values - quantiles(values, counts, np.array([0.5])))
+    farthest = np.argsort(-distances)[: min(_MOST_EXTREMES + 1, max(len(values) - 2, 0))]
+    is_cut = distances[farthest[:-1]] > _EXTREME_RATIO * distances[farthest[1:]]
+    is_cut &= counts[farthest[:-1]].cumsum() < 0.05 * counts.sum()
+    return np.isin(np.arange(len(values)), farthest[: np.flatnonzero(is_cut).max(initial=-1) + 1])
 
 
 def quantiles(values: Float64, counts: Float64, shares: Float64) -> Float64:

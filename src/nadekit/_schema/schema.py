@@ -1,6 +1,6 @@
 """The columns and the container of a training table. Tables become `Rows` here, and back."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -36,7 +36,7 @@ class Schema:
     """`missing` is "value" or "unobserved"; or "refuse", for a model of complete binary data."""
 
     columns: list[Column]
-    container: dict[str, str]
+    container: dict[str, Any]
     missing: str
 
     @classmethod
@@ -61,8 +61,8 @@ class Schema:
                 ".",
             )
         for column, each in zip(columns, summary.columns, strict=True):
-            if not isinstance(column, ModelledColumn) and each.declared is None:
-                warn(_left_out(each))
+            for note in column.notes(each):
+                warn(note)
         return schema
 
     @cached_property
@@ -97,15 +97,11 @@ class Schema:
     def is_named(self) -> bool:
         return self.container["library"] in containers.FRAME_LIBRARIES
 
-    def locate(
-        self, table: Table, owner: str = "the model", without: int | None = None
-    ) -> list[int]:
+    def locate(self, table: Table, owner: str = "the model") -> list[int]:
         """Where each modelled column is in `table`: by name if both have names."""
         if self.is_named and table.frame is not None:
             found = {str(name): position for position, name in enumerate(table.names)}
             wanted = [column.name for column in self.modelled]
-            if without is not None:
-                found.setdefault(str(wanted[without]), -1)
             if absent := [name for name in wanted if str(name) not in found]:
                 spare = [name for name in table.names if name not in set(self.names)]
                 hint = near_matches(absent[0], spare) if spare else "Add it, blank if unknown."
@@ -150,40 +146,81 @@ class Schema:
             for index, x in zip(self.slots, rows.take(part)[1].T, strict=True):
                 column = columns[self.places[index]]
                 assert isinstance(column, NumericColumn)
+                x = x[~np.isin(x, column.labels)]  # An extreme value stays out of bounds.
                 low = float(np.fmin.reduce(x, initial=column.low))
                 high = float(np.fmax.reduce(x, initial=column.high))
                 if (low, high) != (column.low, column.high):
                     columns[self.places[index]] = replace(column, low=low, high=high).widened(x)
         return self if columns == self.columns else replace(self, columns=columns)
 
-    def preserving(self, codes: Array, values: Float64) -> "Schema":
-        """A schema that decodes the numbers of this one row exactly, without rounding them."""
-        columns = list(self.columns)
-        for index, column in enumerate(self.modelled):
+    def decode_given(self, given: Mapping[Any, Any], codes: Array, values: Float64) -> TableLike:
+        """As `decode`, for rows that were drawn under `given`, whose values are kept exactly."""
+        columns, exact = list(self.columns), {}
+        for name, value in given.items():
+            column = self.modelled[index := self.index_of(name, "given")]
             if isinstance(column, NumericColumn) and codes[0, index] == column.variable.n_discrete:
-                x = values[:, self.slots[index]]
-                columns[self.places[index]] = replace(column, decimals=None).widened(x)
-        return replace(self, columns=columns)
+                column = replace(column, decimals=None).widened(values[:1, self.slots[index]])
+            columns[self.places[index]], exact[index] = column, value
+        return replace(self, columns=columns).decode(codes, values, exact)
 
-    def encode(
-        self,
-        table: Table,
-        owner: str = "the model",
-        *,
-        filling: bool = False,
-        without: int | None = None,
-    ) -> Rows:
+    def encode_others(self, X: TableLike, index: int, owner: str) -> Rows:
+        """Rows for a query about one column, which is not read. Absent columns are unobserved."""
+        if isinstance(X, Mapping):
+            n_rows = max((len(it) for it in X.values() if np.ndim(it)), default=1)
+            if any(np.shape(it) not in ((), (n_rows,)) for it in X.values()):
+                raise InputError("the lists in X differ in length. Give each one value a row.")
+            names = [self.names[position_of(name, self.names, "X")] for name in X]
+            matrix = np.empty((n_rows, max(len(X), 1)), object)
+            for position, it in enumerate(X.values()):
+                matrix[:, position] = list(it) if np.ndim(it) else it
+            table, found = Table(matrix), {str(name): at for at, name in enumerate(names)}
+            table.names = names or table.names
+        else:
+            table = Table(X)
+            found = {str(name): position for position, name in enumerate(table.names)}
+            # Beside a column that the model does not know, an absent one is more likely misspelt.
+            if not (self.is_named and table.frame is not None):
+                self.locate(table, owner)
+                found = {str(name): position for position, name in enumerate(self.names)}
+            elif found.keys() - set(map(str, self.names)):
+                others = [it for it in self.columns if it is not self.modelled[index]]
+                replace(self, columns=others).locate(table, owner)
+        positions = [found.get(str(column.name)) for column in self.modelled]
+        positions[index] = None
+        return self._encode(table, positions, owner)
+
+    def encode(self, table: Table, owner: str = "the model", *, filling: bool = False) -> Rows:
         """The table's rows, encoded. `owner` is the estimator's name in messages.
 
-        With `filling`, any cell may be blank. The column of index `without` is not read.
+        With `filling`, any cell may be blank.
         """
-        positions = self.locate(table, owner, without)
+        return self._encode(table, self.locate(table, owner), owner, filling)
+
+    def encode_leniently(
+        self, table: Table, owner: str, *, filling: bool = False
+    ) -> tuple[Rows, Array]:
+        """As `encode`, but a cell of a kind that training never saw is unobserved, with a warning.
+
+        Such a cell is a 2 in a binary column, or a word among numbers. Also returns their mask.
+        """
+        unseen = np.zeros((table.n_rows, len(self.modelled)), bool, order="F")
+        lenient = None if self.missing == "refuse" else unseen
+        return self._encode(table, self.locate(table, owner), owner, filling, lenient), unseen
+
+    def _encode(
+        self,
+        table: Table,
+        positions: Sequence[int | None],
+        owner: str,
+        filling: bool = False,
+        unseen: Array | None = None,
+    ) -> Rows:
         if self.is_binary and len(positions) == len(table.names) and table.bits is not None:
             return Rows.of(table.bits)
         try:
             if table.is_sparse:
-                return self._encode_sparse(table, filling)
-            rows = Rows.of(*self._encode_columns(table, positions, without))
+                return self._encode_sparse(table, filling, unseen)
+            rows = Rows.of(*self._encode_columns(table, positions, unseen))
         except CellError as error:
             if self.missing != "refuse" or not any(isinstance(it, Setting) for it in error.remedy):
                 raise
@@ -191,7 +228,9 @@ class Schema:
             raise CellError(error.row, error.column, error.problem, [remedy]) from None
         if self.missing == "unobserved" or filling or rows.codes.min() != UNOBSERVED:
             return rows
-        blank = rows.codes == UNOBSERVED
+        blank = (rows.codes == UNOBSERVED) & [position is not None for position in positions]
+        if not (blank := blank if unseen is None else blank & ~unseen).any():
+            return rows
         if self.missing == "refuse":
             row, index = np.argwhere(blank)[0]
             name = self.modelled[index].name
@@ -203,18 +242,23 @@ class Schema:
         warn(DataWarning(f"column {names} had no blanks in training, {news}, in ", count, "."))
         return rows
 
-    def decode(self, codes: Array, values: Float64) -> TableLike:
-        """Rows in the training data's container. A frame omits the ignored columns."""
+    def decode(self, codes: Array, values: Float64, given: Mapping[int, Any] = {}) -> TableLike:
+        """Rows in the training data's container. A frame omits the ignored columns.
+
+        `given` has, by index, the value of any column that is the same in every row.
+        """
         if self.is_binary and not self.is_named and len(self.modelled) == len(self.columns):
             dtype = np.dtype(self.container["dtype"])
             return containers.build_matrix(self.container, codes.astype(dtype, copy=False))
         cells = [self.decode_column(index, codes, values) for index in range(len(self.modelled))]
+        for index, value in given.items():
+            cells[index] = self.modelled[index].repeated(value, cells[index])
         if not self.is_named:
             nothing = np.full(len(codes), np.nan)
             for place, column in enumerate(self.columns):
                 if not isinstance(column, ModelledColumn):
-                    index = np.full(len(codes), -1)
-                    cells.insert(place, Cells(column.name, "string", nothing[:0], index < 0, index))
+                    none = np.full(len(codes), -1)
+                    cells.insert(place, Cells(column.name, "string", nothing[:0], none < 0, none))
         return containers.build(self.container, cells)
 
     def decode_column(self, index: int, codes: Array, values: Float64) -> Cells:
@@ -236,35 +280,40 @@ class Schema:
     @classmethod
     def from_dict(cls, tree: dict[str, Any]) -> "Schema":
         columns = [column_type(each["kind"]).from_dict(each) for each in tree["columns"]]
+        if tree["missing"] not in ("value", "unobserved", "refuse"):
+            raise ValueError(f"{tree['missing']!r} is no way to treat blanks")
         return cls(columns, tree["container"], tree["missing"])
 
     def _encode_columns(
-        self, table: Table, positions: list[int], without: int | None = None
+        self, table: Table, positions: Sequence[int | None], unseen: Array | None = None
     ) -> tuple[Array, Float64]:
-        codes = np.zeros((len(positions), table.n_rows), np.int16)
-        values = np.zeros((table.n_rows, len(self.slots)))
+        codes = np.full((len(positions), table.n_rows), UNOBSERVED, np.int16)
+        values = np.full((table.n_rows, len(self.slots)), np.nan)
         few_rows = table.few_rows()
         for index, (column, position) in enumerate(zip(self.modelled, positions, strict=True)):
-            if index == without:
+            if position is None:
                 continue
             plain = [_encode_value(column, row[position]) for row in few_rows]
             x: Any
             if plain and None not in plain:
                 codes[index], x = zip(*plain, strict=True)
             else:
-                codes[index], x = column.encode(table.column(position))
+                codes[index], x = _encode_cells(column, table.column(position), unseen, index)
             if index in self.slots:
                 values[:, self.slots[index]] = x
         return np.ascontiguousarray(codes.T), values
 
     def _encode_slice(self, dense: Array) -> tuple[Array, Float64]:
-        return self._encode_columns(Table(dense), self.places)
+        # Every cell was checked, and any warning issued. This mask says so.
+        return self._encode_columns(
+            Table(dense), self.places, np.ones((len(dense), len(self.places)), bool)
+        )
 
-    def _encode_sparse(self, table: Table, filling: bool) -> Rows:
+    def _encode_sparse(self, table: Table, filling: bool, unseen: Array | None) -> Rows:
         """Check every cell now, but keep the matrix, and encode each slice as it is needed."""
-        for column, position in zip(self.modelled, self.places, strict=True):
+        for index, (column, position) in enumerate(zip(self.modelled, self.places, strict=True)):
             cells = table.column(position)
-            column.encode(cells)
+            _encode_cells(column, cells, unseen, index)
             if self.missing == "refuse" and cells.blank.any() and not filling:
                 raise cells.error(cells.blank, "is a blank (NaN).", "Fill it, or use NADE.")
         n_rows = table.n_rows
@@ -279,18 +328,23 @@ def _fit_column(summary: ColumnSummary, missing: str) -> Column:
     return chosen.fit(summary, missing == "value" and summary.n_blank > 0)
 
 
-def _left_out(summary: ColumnSummary) -> DataWarning:
-    name = summary.name
-    if not summary.n_filled:
-        return DataWarning(f"column {name!r} is blank throughout, and is left out of the model.")
-    return DataWarning(
-        f"column {name!r} looks like an ID or free text ({summary.n_labels_text} distinct values "
-        f"in {summary.n_filled:,} cells), and is left out of the model. To model it, use ",
-        Setting("kinds", "categorical", name),
-        "; to silence this, ",
-        Setting("kinds", "ignore", name),
-        ".",
-    )
+def _encode_cells(
+    column: ModelledColumn, cells: Cells, unseen: Array | None, index: int
+) -> tuple[Array, Float64 | None]:
+    """`column.encode`. Given the mask `unseen`, its column `index` marks what would be refused."""
+    try:
+        return column.encode(cells)
+    except CellError as error:
+        if unseen is None or (faulty := error.unseen) is None:
+            raise
+        if not unseen[faulty, index].all():
+            note = f"column {column.name!r} has values of a kind that training never saw, in "
+            count = RowCount(int(faulty.sum()), len(faulty))
+            warn(DataWarning(note, count, f": {error.problem} Those cells are taken as unknown."))
+    unseen[faulty, index] = True
+    codes, x = _encode_cells(column, cells.without(faulty), unseen, index)
+    codes[faulty] = UNOBSERVED
+    return codes, x
 
 
 def _encode_value(column: ModelledColumn, value: Any) -> tuple[int, float] | None:

@@ -29,6 +29,7 @@ class ColumnSummary:
     declared: Declaration | None = None
     labels: Labels | None = None
     numbers: Numbers | None = None
+    large: Labels | None = None  # Its whole numbers from 2**53 on, which `numbers` may round.
     # The next four hold for every row, even if `numbers` is a sample.
     is_binary: bool = True
     decimals: int | None = 0
@@ -51,6 +52,19 @@ class ColumnSummary:
         return self.numbers is not None and self.family in _WIDENINGS[0]
 
     @property
+    def rounds_integers(self) -> bool:
+        large = self.large or Labels()
+        return large.hashes is not None or any(int(float(it)) != it for it in large.seen)
+
+    @property
+    def exact_labels(self) -> Labels | None:
+        """Its labels; or all its distinct whole numbers, if floats would round some."""
+        if not (self.rounds_integers and self.large and self.numbers and self.numbers.share == 1):
+            return self.labels
+        small = self.numbers.values[np.abs(self.numbers.values) < 2**53]
+        return self.large.merged(Labels(small.astype(np.int64).tolist()))
+
+    @property
     def n_labels_text(self) -> str:
         labels = self.labels or Labels()
         return f"{'' if labels.hashes is None else 'about '}{min(labels.count, self.n_filled):,}"
@@ -70,6 +84,8 @@ class ColumnSummary:
         if "categories" in dtype:
             every = [*self.dtype.get("categories", []), *other.dtype.get("categories", [])]
             dtype["categories"] = list(dict.fromkeys(every))
+        if "scale" in dtype:
+            dtype["scale"] = max(it.dtype.get("scale", 0) for it in (self, other))
         widths = {it.dtype.get("numpy") for it in (self, other) if it.n_filled}
         if self.family == other.family and len(widths - {None}) == 2:
             dtype = {"numpy": np.result_type(*widths).name}
@@ -81,6 +97,7 @@ class ColumnSummary:
             n_filled=self.n_filled + other.n_filled,
             labels=_merged(self.labels, other.labels),
             numbers=_merged(self.numbers, other.numbers),
+            large=_merged(self.large, other.large),
             is_binary=self.is_binary and other.is_binary,
             decimals=max(decimals) if len(decimals) == 2 else None,
             step=min(self.step, other.step),
@@ -89,7 +106,8 @@ class ColumnSummary:
 
     def bounded(self, most_numbers: int) -> "ColumnSummary":
         numbers = self.numbers and self.numbers.bounded(most_numbers)
-        return replace(self, labels=self.labels and self.labels.bounded(), numbers=numbers)
+        labels, large = (it and it.bounded() for it in (self.labels, self.large))
+        return replace(self, labels=labels, numbers=numbers, large=large)
 
     def _wider(self, other: "ColumnSummary") -> "ColumnSummary":
         """The summary whose dtype holds both. One of nothing but blanks does not count."""

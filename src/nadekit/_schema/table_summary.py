@@ -1,6 +1,7 @@
 """The summaries of all of a table's columns."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,7 @@ _NUMBERS_OF_A_TABLE, _FEWEST_OF_A_COLUMN, _MOST_OF_A_COLUMN = 1 << 22, 1 << 11, 
 @dataclass(frozen=True)
 class TableSummary:
     columns: list[ColumnSummary]
-    container: dict[str, str]
+    container: dict[str, Any]
     n_rows: int  # Of weight above 0.
 
     @classmethod

@@ -22,7 +22,7 @@ from sklearn.utils import Bunch
 from nadekit import datasets
 from nadekit._atomic import OutputError, replacing
 from nadekit._errors import InputError
-from nadekit._files import write_table
+from nadekit._files.writing import write_table
 from nadekit._format.container import ModelFileError, read_model, write_model
 from nadekit._loading import load
 from nadekit._studies.registry import STUDIES

@@ -1,14 +1,17 @@
 """Fill blanks, as a pipeline step."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, Self
 
+from sklearn import get_config
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from nadekit._errors import InputError, listing
 from nadekit._estimators import internal
 from nadekit._estimators.nade import NADE
+from nadekit._frames import containers
 from nadekit._frames.table import Table
 from nadekit._tasks.base import DensityTask
 from nadekit._typing import Seed, TableLike
@@ -29,6 +32,8 @@ class NADEImputer(OneToOneFeatureMixin, TransformerMixin, DensityTask):  # type:
         The model and its settings, such as ``NADE(kinds={"zip": "categorical"})``. A copy is
         fitted, with missing="unobserved". One in a FrozenEstimator is used as it is. The default
         stops after about 250,000 rows, or 3 epochs if that is more. ``NADE()`` trains to the end.
+    columns : list of names or positions, optional
+        The columns to fill. By default all are, with a warning for one that is mostly blank.
     random_state : int, Generator or RandomState, optional
         Seeds the fit, in place of the model's own seed. `transform` is always repeatable.
 
@@ -46,8 +51,15 @@ class NADEImputer(OneToOneFeatureMixin, TransformerMixin, DensityTask):  # type:
     [['DE', 'Berlin']]
     """
 
-    def __init__(self, nade: Any = None, *, random_state: Seed = None) -> None:
+    def __init__(
+        self,
+        nade: Any = None,
+        *,
+        columns: Sequence[str | int] | None = None,
+        random_state: Seed = None,
+    ) -> None:
         self.nade = nade
+        self.columns = columns
         self.random_state = random_state
 
     def fit(self, X: TableLike, y: object = None) -> Self:
@@ -73,4 +85,10 @@ class NADEImputer(OneToOneFeatureMixin, TransformerMixin, DensityTask):  # type:
                 f"X has the columns {listing(table.names, 20)}, and the imputer was fitted on "
                 f"{listing(schema.names, 20)}. Give it those, in that order."
             )
-        return self.nade_.impute(X)
+        filled = self.nade_.impute(X, columns=self.columns)
+        # scikit-learn would convert another library's frame through NumPy, and lose its dtypes.
+        own = getattr(self, "_sklearn_output_config", {})
+        wanted = own.get("transform", get_config()["transform_output"])
+        if table.frame is None or wanted in ("default", table.container["library"]):
+            return filled
+        return containers.converted(Table(filled), wanted)

@@ -51,6 +51,13 @@ class OutlierScorer:
         found.scales = np.maximum((high - found.centres) / np.log(5), _LEAST_SCALE)
         return found
 
+    def check(self, model: FittedModel) -> None:
+        """Raise if the arrays, which may come from a file, do not suit the model."""
+        sizes = _code_ranges(model)[1]
+        shapes = [(sizes.sum(),), (sizes.sum(),), sizes.shape, (2,), (2,)]
+        if [np.shape(it) for it in vars(self).values()] != shapes or not (self.scales > 0).all():
+            raise ValueError("its calibration does not match its columns")
+
     def outlier_score(self, model: FittedModel, rows: Rows, n_threads: int) -> Float64:
         """A smooth maximum of the two raw scores, each on the scale of ordinary rows."""
         raw = self._raw_scores(model, rows, n_threads)

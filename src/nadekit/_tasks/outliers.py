@@ -21,6 +21,8 @@ from nadekit._typing import Float64, Indices, Seed, TableLike
 _AUTO_SHARE = 0.01
 # Equal rows must tie, although another processor rounds their scores differently.
 _TIE = 1e-3
+# For each cell that the model gives no probability at all. It is finite, so that scores rank.
+_IMPOSSIBLE = 1e12
 
 
 class NADEOutlierDetector(OutlierMixin, DensityTask):  # type: ignore[misc]
@@ -98,11 +100,13 @@ class NADEOutlierDetector(OutlierMixin, DensityTask):  # type: ignore[misc]
 
         It has no units, and does not depend on those of the columns. It is no log probability:
         docs/guide/outliers.md defines it. Unobserved cells count neither for a row nor against it.
+        A value that the model cannot hold, such as 2 in a binary column, gives the lowest scores.
         """
         check_is_fitted(self)
         model = internal.model_of(self.nade_)
-        rows = model.schema.encode(Table(X), type(self).__name__)
-        return -self._scorer.outlier_score(model, rows, thread_count(self.nade_.n_jobs))
+        rows, unseen = model.schema.encode_leniently(Table(X), type(self).__name__)
+        scores = self._scorer.outlier_score(model, rows, thread_count(self.nade_.n_jobs))
+        return np.asarray(-scores - _IMPOSSIBLE * unseen.sum(axis=1))
 
     def decision_function(self, X: TableLike) -> Float64:
         """`score_samples` less `offset_`: negative for an outlier."""
@@ -129,6 +133,7 @@ class NADEOutlierDetector(OutlierMixin, DensityTask):  # type: ignore[misc]
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
         self._scorer = OutlierScorer(**state["yardstick"])
+        self._scorer.check(internal.model_of(self.nade_))
         self._calibration, self.offset_ = state["calibration"], state["offset"]
 
 

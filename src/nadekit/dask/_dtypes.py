@@ -9,7 +9,7 @@ from dask.dataframe.utils import clear_known_categories
 
 from nadekit._errors import DataWarning, listing
 from nadekit._estimators import internal
-from nadekit._frames.cells import TEMPORAL, label_key
+from nadekit._frames.cells import SPANS, TEMPORAL, label_key
 from nadekit._schema.columns.base import Column
 
 
@@ -36,7 +36,7 @@ def filled_meta(model: Any, meta: Any) -> Any:
     blank = [
         column.name
         for column in internal.schema_of(model).modelled
-        if column.family in ("string", *TEMPORAL)
+        if column.family in ("string", *TEMPORAL, *SPANS)
         and pd.api.types.is_float_dtype(dtypes.get(column.name))
         and not _numerals(column)
     ]
@@ -44,6 +44,22 @@ def filled_meta(model: Any, meta: Any) -> Any:
         return meta
     with warnings.catch_warnings(action="ignore"):
         return meta.astype(model.impute(meta.reindex([0])).dtypes[blank].to_dict())
+
+
+def without_objects(rows: Any, model: Any) -> Any:
+    """Drawn rows with Arrow dtypes for their objects, whose type no empty frame could show."""
+    import pyarrow as pa
+
+    types = {"boolean": pa.bool_(), "integer": pa.int64(), "float": pa.float64()}
+    types |= {"date": pa.date32(), "datetime": pa.timestamp("us"), "time": pa.time64("us")}
+    types |= {"duration": pa.duration("us")}
+    for column in internal.schema_of(model).modelled:
+        if (cells := rows[column.name]).dtype == object:
+            wanted = types.get(column.kind if column.kind in SPANS else column.family)
+            wanted = pa.decimal128(38, column.dtype["scale"]) if "scale" in column.dtype else wanted
+            cells = cells if wanted else cells.astype("string")
+            rows[column.name] = cells.astype(pd.ArrowDtype(wanted or pa.string()))
+    return rows
 
 
 def _numerals(column: Column) -> dict[str, float]:

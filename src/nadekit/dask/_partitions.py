@@ -19,7 +19,7 @@ from nadekit._errors import CellError, InputError
 from nadekit._estimators import internal
 from nadekit._estimators.base import DensityModel
 from nadekit._typing import Seed
-from nadekit.dask._dtypes import filled_meta, warn_of_lost_spellings
+from nadekit.dask._dtypes import filled_meta, warn_of_lost_spellings, without_objects
 
 _MOST_SAMPLED_ROWS, _MOST_SAMPLED_CELLS = 250_000, 1 << 24
 
@@ -74,7 +74,7 @@ def sample(model: Any, n: int, client: Any = None, *, random_state: Seed = None)
     Returns
     -------
     A lazy data frame if the model was fitted on a frame of any library, else a lazy array.
-    Unless that library was pandas, the columns have Arrow dtypes.
+    The columns have Arrow dtypes, except those that had a pandas dtype other than object.
     """
     held = _held(model, "sample", client)
     check_number("n", n, 1, whole=True)
@@ -153,4 +153,4 @@ def _drawn(model: Any, span: range, seed: int) -> Any:
     if not isinstance(rows, pd.DataFrame):
         # Arrow's dtypes are the same whether or not a partition has blanks.
         rows = nw.from_native(rows).to_arrow().to_pandas(types_mapper=pd.ArrowDtype)
-    return rows.set_axis(pd.RangeIndex(span.start, span.stop))
+    return without_objects(rows, model).set_axis(pd.RangeIndex(span.start, span.stop))

@@ -1,5 +1,6 @@
 """nadekit classify"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,7 +12,8 @@ from nadekit._errors import CellError, counted, listing
 
 if TYPE_CHECKING:
     from nadekit._cli.training_data import TrainingData
-    from nadekit._files import FileTable, ReadOptions
+    from nadekit._files.common.request import ReadOptions
+    from nadekit._files.table import FileTable
     from nadekit._typing import Array
 
 # More classes than this, each on under two rows on average, are IDs or measurements.
@@ -46,10 +48,10 @@ def classify(
     from nadekit import NADEClassifier
     from nadekit._cli import tables
     from nadekit._cli.training_data import declared_kinds, read_training_data
-    from nadekit._files import read_file
     from nadekit._files.common.names import find_column
     from nadekit._files.common.source import open_source
-    from nadekit._files.reading import TEST_ARRAYS
+    from nadekit._files.reading import TEST_ARRAYS, read_file
+    from nadekit._reading import known_table
 
     output = tables.check_table_output(output, train, test)
     if test != "-" and not Path(test).expanduser().exists():
@@ -62,7 +64,7 @@ def classify(
     model = NADEClassifier(kinds=data.kinds | {key: "ignore"}, random_state=seed)
     _fit(model, data, target)
 
-    known = tables.known_table(model)
+    known = replace(known_table(model), spelling=source.spelling)
     table = read_file(test, reading, known=known, preferred_arrays=TEST_ARRAYS)
     with tables.locating(table):
         probabilities = model.predict_proba(table.for_model(known))

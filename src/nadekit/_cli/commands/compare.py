@@ -12,7 +12,7 @@ from nadekit._cli.messages import say
 from nadekit._errors import InputError
 
 if TYPE_CHECKING:
-    from nadekit._files import ReadOptions
+    from nadekit._files.common.request import ReadOptions
 
 _PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 # Beyond this width the 2000 network has over ten million weights, and takes hours.
@@ -58,7 +58,7 @@ def compare(
     difference is from the first model, the best on validation rows, paired row by row.
     """
     from nadekit._cli.tables import check_table_output
-    from nadekit._files import write_table
+    from nadekit._files.writing import write_table
     from nadekit._studies import comparison
     from nadekit._studies.tables import as_frame, markdown
     from nadekit._studies.tuning import MODELS

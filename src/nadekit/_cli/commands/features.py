@@ -10,7 +10,7 @@ from nadekit._cli.messages import say
 from nadekit._errors import InputError, counted
 
 if TYPE_CHECKING:
-    from nadekit._files import ReadOptions
+    from nadekit._files.common.request import ReadOptions
 
 _FEATURES_AT_A_TIME = 1 << 22
 _RELU_NOTE = (
@@ -41,7 +41,8 @@ def features(
     from nadekit._cli import progress, tables
     from nadekit._cli.answers import answers
     from nadekit._estimators.internal import network_of
-    from nadekit._files import write_table
+    from nadekit._files.writing import write_table
+    from nadekit._reading import known_table
 
     output = tables.check_table_output(output, model_file, data)
     model = tables.load_for(model_file, "transform", "give features")
@@ -57,7 +58,7 @@ def features(
         # The NADE is frozen and the settings are given, so any row will do.
         table = next(next(scan.tables()).slices(1))
         with tables.locating(table):
-            rows = table.for_model(tables.known_table(inner))
+            rows = table.for_model(known_table(inner))
             with warnings.catch_warnings(action="ignore"):  # They come again with the features.
                 model = ReweightedFeatures(FrozenEstimator(model)).fit(rows)
         if network_of(inner).layout.relu:

@@ -15,7 +15,7 @@ from nadekit._errors import InputError
 
 if TYPE_CHECKING:
     from nadekit._cli.training_data import TrainingData
-    from nadekit._files import ReadOptions
+    from nadekit._files.common.request import ReadOptions
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".xlsx", ".npy", ".npz", ".arff", ".amat")
 
@@ -37,7 +37,7 @@ def fit(
     kind: list[str] | None = Option(
         None,
         metavar="COL=KIND",
-        help="binary, categorical, real, spiked, whole, date or ignore. Repeatable.",
+        help="A kind such as categorical, real, whole, date or time. Repeatable.",
     ),
     missing: str | None = Option(
         None, metavar="MODE", help="A blank is a value (the default), or is unobserved."

@@ -11,7 +11,8 @@ from nadekit._cli.messages import say
 from nadekit._errors import InputError
 
 if TYPE_CHECKING:
-    from nadekit._files import FileTable, ReadOptions
+    from nadekit._files.common.request import ReadOptions
+    from nadekit._files.table import FileTable
     from nadekit._report import OddRow
 
 _N_ODD_ROWS, _N_REASONS = 10, 3

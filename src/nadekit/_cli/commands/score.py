@@ -13,7 +13,7 @@ from nadekit._errors import InputError, counted
 if TYPE_CHECKING:
     import polars as pl
 
-    from nadekit._files import ReadOptions
+    from nadekit._files.common.request import ReadOptions
 
 _FINDINGS = ("column", "value", "probability", "expected", "expected_probability")
 
@@ -36,7 +36,8 @@ def score(
     from nadekit._cli import progress, tables
     from nadekit._cli.answers import answers
     from nadekit._cli.cluster import connected
-    from nadekit._files import write_table
+    from nadekit._files.writing import write_table
+    from nadekit._reading import known_table
 
     output = tables.check_table_output(output, model_file, data)
     need = ("explain", "explain rows") if explain else ("score_samples", "score rows")
@@ -44,7 +45,7 @@ def score(
     if device is not None:
         _move(model, device)
     name = "log_prob" if model.score_is_exact_ else "log_prob_estimate"
-    n_ranks, total = min(explain or 0, len(tables.known_table(model).needed)), 0.0
+    n_ranks, total = min(explain or 0, len(known_table(model).needed)), 0.0
 
     def scored(client: Any) -> Iterator["pl.DataFrame"]:
         nonlocal total

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -12,11 +12,10 @@ from nadekit._typing import Array
 
 BLANKS = ("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "NaT", "\\N")
 # These may be labels, so they are blanks only among numbers, dates and booleans.
-PLACEHOLDERS = (
-    *("-", "--", "\u2013", "\u2014", ".", "none", "missing", "na", "n.a.", "n/a", "nan", "null"),
-    *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#nv"),
+PLACEHOLDER = (
+    r"(?i)^(?:[-*.?:_\u2013\u2014\u2026]+|##+|#[a-z/0_]+[!?]|#nv|[(\[](?:[a-z]|n/?a)[)\]]"
+    r"|none|missing|null|nan|n[./]?[ad]\.?)$"
 )
-PLACEHOLDER_FORMS = [form for word in PLACEHOLDERS for form in (word, word.upper(), word.title())]
 LETTER_CODE = "^[A-Z]{2}$"
 # Columns with more labels than this are not checked for near-duplicate labels.
 MAX_COMPARED_LABELS = 1000
@@ -33,7 +32,8 @@ GUARDED = "^'" + FORMULA[1:]
 _PADDING = " \t\r\n\0\u00a0\u202f\u3000\u200b\ufeff"
 _VALUE = re.compile(
     r"[-+\u2212]?[$\u20ac\u00a3]?[.,]?\d[\d.,' ]*([eE][-+]?\d+)?\s?[%\u20ac]?|[-+]?inf(inity)?"
-    r"|true|false|yes|no"
+    r"|[$\u20ac\u00a3]?\([$\u20ac\u00a3]?\d[\d.,' ]{2,}[%\u20ac]?\)|true|false|yes|no"
+    r"|-?\d+:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?"
     r"|(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[ -][a-z]{3,9}[ -]\d{2,4}"
     r"|[a-z]{3,9} \d{1,2}, \d{4})([T ].*)?",
     re.IGNORECASE,
@@ -42,13 +42,17 @@ _VALUE = re.compile(
 
 @dataclass(frozen=True)
 class TextColumn:
-    """A column's cells and their lines. With `counts`, each cell represents that many cells."""
+    """A column's cells and their lines. With `counts`, each cell represents that many cells.
+
+    `typed` marks the cells that the format stores as numbers. Their decimal mark is a point.
+    """
 
     name: str
     text: pl.Series
     lines: Array
     origin: Origin
     counts: Array | None = None
+    typed: pl.Series | None = None
 
     @property
     def n_filled(self) -> int:
@@ -64,6 +68,9 @@ class TextColumn:
         counts = {choice: self.count(where) for choice, where in votes.items()}
         return max(counts, key=counts.__getitem__) if any(counts.values()) else None
 
+    def without(self, where: pl.Series) -> "TextColumn":
+        return replace(self, text=without(self.text, where))
+
     def remedy(self, kind: str) -> Setting:
         return Setting("kinds", kind, self.name)
 
@@ -78,9 +85,19 @@ class TextColumn:
             self.origin.warn((shown(self.text[row]), " ", *note), self.lines[row], self.name)
 
 
+def is_placeholder(cell: str) -> bool:
+    return cell in BLANKS or re.match(PLACEHOLDER, cell) is not None
+
+
 def nameless(cells: pl.Series) -> pl.Series:
     """Drop the name: Polars treats one such as ^a$ as a regex, even in methods of a series."""
     return cells.alias("")
+
+
+def is_blank(values: pl.Series) -> pl.Series:
+    """Where a typed column is null or NaN."""
+    values = nameless(values)
+    return (values.fill_nan(None) if values.dtype.is_float() else values).is_null()
 
 
 def tidy(cells: pl.Series) -> pl.Series:

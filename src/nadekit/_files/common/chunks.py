@@ -1,12 +1,13 @@
 """Chunks of a table's rows, and the limits on their size."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
+from nadekit._files.common.request import Spelling
 from nadekit._typing import Array
 
 T = TypeVar("T")
@@ -25,14 +26,16 @@ class Chunk:
     """Data rows under their final column names, and the line on which each row starts.
 
     If `is_text` is false, the format has its own dtypes, and only the columns `also_text` are text.
+    `typed` marks a sheet's number cells, and `spelling` says how the file's lines are written.
     """
 
     cells: pl.DataFrame
     lines: Array
     has_header: bool
-    separator: str | None = None
+    spelling: Spelling = field(default_factory=dict)
     is_text: bool = True
     also_text: tuple[str, ...] = ()
+    typed: Array | None = None
 
     @property
     def size(self) -> int:
@@ -46,8 +49,6 @@ Passes = Callable[[], Iterator[Chunk]]
 
 
 def joined(chunks: Sequence[Chunk]) -> Chunk:
-    if len(chunks) == 1:
-        return chunks[0]
     cells = pl.concat([chunk.cells for chunk in chunks], rechunk=True)
     return replace(chunks[0], cells=cells, lines=np.concatenate([chunk.lines for chunk in chunks]))
 

@@ -75,21 +75,17 @@ def match_columns(
         return pairs
     unnamed = all(re.fullmatch(r"column_\d+", column_name(c.name)) for c in known.columns)
     if has_header and (pairs or not unnamed):
-        problem = (
-            f"the model needs {counted(len(missing), 'column')} that the file lacks: "
-            f"{listing(missing, 8)}. The file has {listing(names, 20)}. Add or rename columns, "
-            "or give "
-        )
-        raise origin.error((problem, Setting("header", False), " if the first row is data."))
+        lacks = f"{counted(len(missing), 'column')} that the file lacks: {listing(missing, 8)}"
+        problem = f"the model needs {lacks}. The file has {listing(names, 20)}. Add or rename "
+        remedy = ("columns, or give ", Setting("header", False), " if the first row is data.")
+        raise origin.error((problem, *remedy))
     if not (has_header or missing or known.whole or known.by_position):
         if extra := [name for name in names if name not in pairs]:
             origin.warn(f"the model does not use {listing(extra)}.")
         return pairs
     if lined_up is None:
-        raise origin.error(
-            f"the file has {counted(len(names), 'column')} and the model has "
-            f"{len(known.columns):,}. With no names to go by, they must match in number and order."
-        )
+        sizes = f"has {counted(len(names), 'column')} and the model has {len(known.columns):,}"
+        raise origin.error(f"the file {sizes}. With no names, they must match in number and order.")
     if not unnamed:
         origin.warn("no header, so the columns are taken to be the model's, in its order.")
     return dict(zip(names, lined_up, strict=True))
@@ -101,7 +97,5 @@ def _match_by_name(names: Sequence[str], known: KnownTable) -> dict[str, KnownCo
     spare = [name for name in names if name not in pairs]
     uses = Counter(map(loose, spare)) + Counter(map(loose, exact))
     alike = {loose(name): column for name, column in exact.items()}
-    for name in spare:
-        if loose(name) in alike and uses[loose(name)] == 2:
-            pairs[name] = alike[loose(name)]
-    return pairs
+    found = (name for name in spare if loose(name) in alike and uses[loose(name)] == 2)
+    return pairs | {name: alike[loose(name)] for name in found}

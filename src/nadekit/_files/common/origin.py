@@ -32,10 +32,8 @@ class Origin:
             place = f"{self.members[member] if self.members else place}, {self.unit} {line}"
         return place if column is None else f"{place}, column {column!r}"
 
-    def error(
-        self, problem: Parts, line: int | None = None, column: str | None = None
-    ) -> InputError:
-        parts = [problem] if isinstance(problem, str) else problem
+    def error(self, what: Parts, line: int | None = None, column: str | None = None) -> InputError:
+        parts = [what] if isinstance(what, str) else what
         return InputError(f"{self.place(line, column)}: ", *parts)
 
     def empty(self, problem: Parts, line: int | None = None) -> EmptyFileError:
@@ -49,8 +47,6 @@ class Origin:
     def check_size(self, n_rows: int, n_columns: int) -> None:
         """Raise for a table over the size limits, before its memory is allocated."""
         if n_columns > MAX_FILE_COLUMNS or n_rows * n_columns > MAX_FILE_CELLS:
-            raise self.error(
-                f"{n_rows:,} rows by {n_columns:,} columns is over the limit for a file "
-                f"({MAX_FILE_COLUMNS:,} columns, {MAX_FILE_CELLS:,} cells). Keep fewer columns, "
-                "or pass a sparse matrix in Python."
-            )
+            limit = f"the limit for a file ({MAX_FILE_COLUMNS:,} columns, {MAX_FILE_CELLS:,} cells)"
+            remedy = "Keep fewer columns, or pass a sparse matrix in Python."
+            raise self.error(f"{n_rows:,} rows by {n_columns:,} columns is over {limit}. {remedy}")

@@ -2,15 +2,18 @@
 
 import codecs
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from nadekit._errors import InputError, Setting
 from nadekit._schema.kinds import Kinds
 
+# How a file or a column is written, as JSON. docs/reference/model-file.md lists the keys.
+Spelling = dict[str, Any]
 FORMATS = ("csv", "tsv", "parquet", "xlsx", "npy", "npz", "libsvm", "amat", "arff")
 _CHOICES: dict[str, tuple[object, ...]] = {"format": FORMATS, "decimal": (".", ",")}
 _CHOICES |= {"header": (True, False), "date_order": ("dmy", "mdy", "ymd")}
+_CHOICES |= {"unreadable": ("error", "blank"), "footer": (True, False)}
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
@@ -24,8 +27,13 @@ class ReadOptions:
     header: bool | None = None
     encoding: str | None = None
     date_order: str | None = None
+    blanks: Any = ()
+    unreadable: str | None = None
+    footer: bool | None = None
 
     def __post_init__(self) -> None:
+        many = [self.blanks] if isinstance(self.blanks, str | int | float) else self.blanks
+        self.blanks = tuple(str(it).strip() for it in (() if many is None else many))
         for option, choices in _CHOICES.items():
             if (value := getattr(self, option)) is not None and value not in choices:
                 listed = ", ".join(map(repr, choices))
@@ -51,6 +59,8 @@ class KnownColumn:
     kind: str | None
     family: str
     labels: tuple[Any, ...] = ()
+    bounds: tuple[float, float] | None = None  # Of its numbers.
+    takes_unseen: bool = False  # Whether a binary column's other words are read as blanks.
 
 
 @dataclass(frozen=True)
@@ -59,6 +69,7 @@ class KnownTable:
 
     columns: Sequence[KnownColumn]
     whole: bool = True
+    spelling: Spelling = field(default_factory=dict)  # Of its training file.
 
     @property
     def needed(self) -> list[KnownColumn]:

@@ -11,10 +11,9 @@ import weakref
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from nadekit._errors import InputError, Setting, shown
 from nadekit._files.common import chunks
@@ -23,6 +22,8 @@ from nadekit._files.common.request import FORMATS
 
 _SUFFIXES = {f".{name}": name for name in FORMATS} | {".svm": "libsvm", ".svmlight": "libsvm"}
 _TEXT_FORMATS = ("csv", "tsv", "libsvm", "amat", "arff")
+# Parquet's includes the start of its first field, since PAR1 may be a column's name.
+_SIGNATURES = {b"\x93NUMPY": "npy", b"PAR1\x15": "parquet", b"\xd0\xcf\x11\xe0": "xlsx"}
 _HEAD_BYTES = 4096
 LIBSVM_LINE = re.compile(r"\s*[-+.\deE]+(\s+qid:\d+)?(\s+\d+:[-+.\deE]+)*\s*(#.*)?")
 
@@ -36,35 +37,30 @@ class Source:
     def __init__(self, file: Path, part: str | None) -> None:
         self.name, self.part = "standard input" if str(file) == "-" else str(file), part
         self.suffix = Path(file.name.lower().removesuffix(".gz")).suffix
-        self._path, self._copy, self._is_gzipped = file.expanduser(), None, False
+        self.path, self._is_gzipped = file.expanduser(), False
         try:
             if str(file) == "-":
-                self._copy = self._copied(sys.stdin.buffer)
-            elif not self._path.is_file():
-                with self._path.open("rb") as pipe:
-                    self._copy = self._copied(pipe)
+                self.path = self._copied(sys.stdin.buffer)
+            elif not self.path.is_file():
+                with self.path.open("rb") as pipe:
+                    self.path = self._copied(pipe)
             self._stamp = self._current_stamp()
         except OSError as error:
             raise self._unreadable(error) from None
         self._is_gzipped = next(self.blocks(2), b"") == b"\x1f\x8b"
         self.head = next(self.blocks(_HEAD_BYTES), b"")
 
-    @property
-    def plain_path(self) -> Path | None:
-        """The path, unless the source is a pipe or is gzipped."""
-        return None if self._copy or self._is_gzipped else self._path
-
     @cached_property
     def content(self) -> bytes:
         return b"".join(self.blocks())
 
+    def seekable(self) -> Path | IO[bytes]:
+        """The path or, if the file is gzipped, its content."""
+        return io.BytesIO(self.content) if self._is_gzipped else self.path
+
     def blocks(self, size: int | None = None) -> Iterator[bytes]:
         try:
-            with ExitStack() as stack:
-                file: Any = _Cursor(self._copy) if self._copy else None
-                file = file or stack.enter_context(self._path.open("rb"))
-                if self._is_gzipped:
-                    file = stack.enter_context(gzip.GzipFile("", "rb", fileobj=file))
+            with gzip.open(self.path) if self._is_gzipped else self.path.open("rb") as file:
                 while block := file.read(size or chunks.BLOCK_BYTES):
                     yield block
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
@@ -73,48 +69,25 @@ class Source:
             raise self._unreadable(error) from None
         self.check_unchanged()
 
-    def ends_with(self, mark: bytes) -> bool:
-        if self.plain_path is None:
-            return self.content.endswith(mark)
-        with self.plain_path.open("rb") as file:
-            file.seek(-len(mark), os.SEEK_END)
-            return file.read() == mark
-
     def check_unchanged(self) -> None:
         if self._current_stamp() != self._stamp:
             raise Origin(self.name).error("the file changed while it was read. Use a copy of it.")
 
-    def _current_stamp(self) -> tuple[int, int] | None:
-        status = None if self._copy else self._path.stat()
-        return status and (status.st_size, status.st_mtime_ns)
+    def _current_stamp(self) -> tuple[int, int]:
+        return (status := self.path.stat()).st_size, status.st_mtime_ns
 
-    def _copied(self, pipe: IO[bytes]) -> IO[bytes]:
-        copy = tempfile.SpooledTemporaryFile(chunks.CHUNK_BYTES)  # noqa: SIM115
-        weakref.finalize(self, copy.close)
+    def _copied(self, pipe: IO[bytes]) -> Path:
         try:
-            shutil.copyfileobj(pipe, copy)
+            with tempfile.NamedTemporaryFile(delete=False) as copy:
+                weakref.finalize(self, Path(copy.name).unlink, missing_ok=True)
+                shutil.copyfileobj(pipe, copy)
         except OSError as error:
-            raise InputError(
-                f"cannot keep a copy of {self.name} in {tempfile.gettempdir()}: {error.strerror}. "
-                "Set TMPDIR to a folder with more room."
-            ) from None
-        return copy
+            problem = f"cannot keep a copy of {self.name}: {error.strerror}."
+            raise InputError(f"{problem} Set TMPDIR to a folder with more room.") from None
+        return Path(copy.name)
 
     def _unreadable(self, error: OSError) -> InputError:
         return InputError(f"cannot read {self.name}: {error.strerror}. Check the file's name.")
-
-
-class _Cursor:
-    """An independent read position in a shared file."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self.file, self.position = file, 0
-
-    def read(self, size: int) -> bytes:
-        self.file.seek(self.position)
-        content = self.file.read(size)
-        self.position += len(content)
-        return content
 
 
 def split_part(path: str | os.PathLike[str]) -> tuple[Path, str | None]:
@@ -143,12 +116,9 @@ def damaged(origin: Origin, format: str, error: BaseException) -> InputError:
 def binary_format(source: Source) -> str | None:
     """The format of a file that is not text. Its first bytes override its suffix."""
     content = source.head
-    if content.startswith(b"\x93NUMPY"):
-        return "npy"
-    if content.startswith(b"PAR1") and source.ends_with(b"PAR1"):
-        return "parquet"
-    if content.startswith(b"\xd0\xcf\x11\xe0"):
-        return "xlsx"
+    for signature, format in _SIGNATURES.items():
+        if content.startswith(signature):
+            return format
     if content.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         try:
             members = zipfile.ZipFile(io.BytesIO(source.content)).namelist()

@@ -146,10 +146,8 @@ def _loaded(load: Callable[[], Any], origin: Origin) -> Any:
         return load()
     except _LOAD_ERRORS as error:
         if "pickle" in str(error):
-            raise origin.error(
-                "the array holds Python objects, and loading them could run code. "
-                "Save numbers or text, or a Parquet file."
-            ) from None
+            problem = "the array holds Python objects, and loading them could run code."
+            raise origin.error(f"{problem} Save numbers or text, or a Parquet file.") from None
         raise damaged(origin, "NumPy", error) from None
 
 

@@ -5,16 +5,17 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice, zip_longest
 
 import numpy as np
 import polars as pl
 
 from nadekit._errors import Setting, shown
-from nadekit._files.common.cells import tidy_cell
+from nadekit._files.common.cells import BLANKS, tidy_cell
 from nadekit._files.common.chunks import with_last
 from nadekit._files.common.origin import Origin
+from nadekit._files.common.request import Spelling
 from nadekit._files.common.text import Text
 from nadekit._typing import Array
 
@@ -26,15 +27,21 @@ _SNIFFED_ROWS = 200
 
 @dataclass(frozen=True)
 class Grid:
-    """A file's rows of text, including titles, the header and blank rows."""
+    """A file's rows of text, including titles, the header and blank rows.
+
+    `unended_line` is the file's last line, if it is among them and has no line end.
+    """
 
     cells: pl.DataFrame
     lines: Array
     widths: Array
-    separator: str | None = None
+    spelling: Spelling = field(default_factory=dict)
+    unended_line: int | None = None
 
     def take(self, rows: Array | slice) -> "Grid":
-        return Grid(self.cells[rows], self.lines[rows], self.widths[rows], self.separator)
+        return replace(
+            self, cells=self.cells[rows], lines=self.lines[rows], widths=self.widths[rows]
+        )
 
     def without(self, where: Array) -> "Grid":
         return self.take(np.flatnonzero(~where)) if where.any() else self
@@ -49,12 +56,10 @@ class Grid:
 
     @classmethod
     def stacked(cls, grids: Sequence["Grid"]) -> "Grid":
-        if len(grids) == 1:
-            return grids[0]
         cells = pl.concat([grid.cells for grid in grids], how="diagonal")
         lines = np.concatenate([grid.lines for grid in grids])
         widths = np.concatenate([grid.widths for grid in grids])
-        return cls(cells, lines, widths, grids[0].separator)
+        return replace(grids[-1], cells=cells, lines=lines, widths=widths)
 
 
 class DelimitedText:
@@ -63,9 +68,15 @@ class DelimitedText:
     def __init__(self, text: Text, separator: str | None, decimal: str | None) -> None:
         hint = re.match(r'"?sep=([ -~\t])"?[,;]*\n', text.head)
         self.text, self.has_hint = text, hint is not None
-        self.separator = (
-            separator or (hint and hint[1]) or _sniff_separator(text.head, decimal, text.origin)
-        )
+        self.separator = separator or (hint[1] if hint else _sniff_separator(text, decimal))
+        # With each quoted cell cut down to one quote, the lines split without a parser.
+        lines = re.sub(_QUOTED, '"', text.head[:200_000]).split("\n")[:_SNIFFED_ROWS]
+        split = [line.split(self.separator) for line in lines[:-1] or lines]
+        header, *rows = [row for row in split if len(row) == max(map(len, split))]
+        columns = enumerate(map(set, zip(*rows, strict=True)))
+        quoted = [position for position, cells in columns if cells - set(BLANKS) == {'"'}]
+        self.spelling = text.spelling | {"separator": self.separator, "quoted": quoted}
+        self.spelling["quoted_header"] = set(header) == {'"'}
 
     def grids(self) -> Iterator[Grid]:
         """The rows of each block. A row that crosses the block's end is carried into the next."""
@@ -79,7 +90,7 @@ class DelimitedText:
             pending, first_line = "\n".join(lines[n_used:] + unended), first_line + n_used
             del block, lines
             if grid and n_used:
-                yield grid
+                yield grid if unended else replace(grid, unended_line=int(grid.lines[-1]))
 
     def _split(self, texts: list[str], first_line: int, is_last: bool) -> tuple[Grid, int]:
         """The whole rows in these lines, and how many of the lines they take."""
@@ -91,7 +102,7 @@ class DelimitedText:
         grid, n_used = _split_regular(lines, separator, is_last, origin) or _split_irregular(
             "\n".join(lines), separator, first_line, is_last, origin
         )
-        return Grid(grid.cells, grid.lines + first_line, grid.widths, separator), n_used
+        return Grid(grid.cells, grid.lines + first_line, grid.widths, self.spelling), n_used
 
 
 def _split_regular(
@@ -111,8 +122,8 @@ def _split_regular(
         if still_open[-1] and not is_last and len(starts) > 1:
             lines, starts, n_used = lines[:-1], starts[:-1], int(starts[-1])
         mark = f"\\x{ord(separator):02x}"
-        field = f'(?:{_QUOTED}|[^"{mark}]*)'
-        if not lines.str.contains(f"^{field}(?:{mark}{field})*$").all():
+        cell = f'(?:{_QUOTED}|[^"{mark}]*)'
+        if not lines.str.contains(f"^{cell}(?:{mark}{cell})*$").all():
             return None
         bare = lines.str.replace_all('"[^"]*"', "")
     widths = bare.str.count_matches(separator, literal=True).to_numpy().astype(np.int64) + 1
@@ -144,23 +155,21 @@ def _split_irregular(
             starts.append(reader.line_num)
     except csv.Error as error:
         if is_last or "end of data" not in str(error):
-            line = text.split("\n")[starts[-1]]
-            raise origin.error(
-                f"a quoted cell is not closed where it should be, in {shown(line)}. "
-                'Close the quote, and write a quote inside a quoted cell as "".',
-                starts[-1] + first_line,
-            ) from None
+            line = shown(text.split("\n")[starts[-1]])
+            problem = f"a quoted cell is not closed where it should be, in {line}. Close the quote"
+            remedy = ', and write a quote inside a quoted cell as "".'
+            raise origin.error(problem + remedy, starts[-1] + first_line) from None
     widths = np.array([len(row) for row in rows], dtype=np.int64)
     origin.check_size(len(rows), int(widths.max(initial=0)))
     columns = [pl.Series(str(i), cells, pl.String) for i, cells in enumerate(zip_longest(*rows))]
     return Grid(pl.DataFrame(columns), np.array(starts[:-1], dtype=np.int64), widths), starts[-1]
 
 
-def _sniff_separator(head: str, decimal: str | None, origin: Origin) -> str:
+def _sniff_separator(text: Text, decimal: str | None) -> str:
     """The separator that gives the most rows one width."""
-    lines = [line for line in islice(io.StringIO(head), _SNIFFED_ROWS) if line.strip()]
+    lines = [line for line in islice(io.StringIO(text.head), _SNIFFED_ROWS) if line.strip()]
     lines = [line for line in lines if not line.startswith("#")] or lines
-    agreement = {mark: _agreement(lines, mark) for mark in _SEPARATORS if mark in head}
+    agreement = {mark: _agreement(lines, mark) for mark in _SEPARATORS if mark in text.head}
     best = max(agreement, key=agreement.__getitem__, default=",")
     if not agreement.get(best):
         # One column, whose commas are text, unless the first row has one and so is a header.
@@ -172,7 +181,7 @@ def _sniff_separator(head: str, decimal: str | None, origin: Origin) -> str:
             example = next(line for line in lines if "," in line).strip()
             problem = f"{shown(example)} may be one number or two cells. Give "
             one, two = Setting("decimal", ","), Setting("separator", ",")
-            raise origin.error((problem, one, " for one, or ", two, " for two."))
+            raise text.origin.error((problem, one, " for one, or ", two, " for two."))
     return best
 
 

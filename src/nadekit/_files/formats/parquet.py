@@ -1,6 +1,6 @@
 """Read a Parquet file a chunk at a time."""
 
-import io
+import base64
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,6 +10,7 @@ from nadekit._files.common import chunks
 from nadekit._files.common.chunks import Chunk
 from nadekit._files.common.origin import Origin
 from nadekit._files.common.source import Source, damaged
+from nadekit._frames import zones
 
 # Cells may hold long text, so a short first chunk measures the size of a row.
 _FIRST_ROWS = 1000
@@ -34,9 +35,11 @@ class ParquetFile:
         self.source.check_unchanged()
 
     def _collect(self, columns: pl.Expr, start: int = 0, n_rows: int | None = None) -> pl.DataFrame:
-        file = self.source.plain_path or io.BytesIO(self.source.content)
         try:
-            scan = pl.scan_parquet(file, glob=False, hive_partitioning=False)
+            if not n_rows:  # Polars must be told of a zone such as +05:30 before it meets one.
+                stored = pl.read_parquet_metadata(self.source.seekable()).get("ARROW:schema", "")
+                zones.allow_in_polars(base64.b64decode(stored).decode("latin-1"))
+            scan = pl.scan_parquet(self.source.seekable(), glob=False, hive_partitioning=False)
             return scan.select(columns).slice(start, n_rows).collect()
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
             raise damaged(self.origin, "Parquet", error) from None

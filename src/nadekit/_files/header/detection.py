@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from nadekit._files.common.cells import BLANKS, PLACEHOLDERS, is_value
+from nadekit._files.common.cells import is_placeholder, is_value
 from nadekit._files.common.names import column_name, loose
 from nadekit._files.common.request import KnownTable
 
@@ -27,12 +27,8 @@ def guess_header(first: Row, body: Sequence[Row], known: KnownTable | None) -> H
 
 def holds_values(cells: Sequence[str]) -> bool:
     """Whether most filled cells are numbers, dates or booleans."""
-    filled = [cell for cell in cells[:50] if not _is_blank(cell)]
+    filled = [cell for cell in cells[:50] if not is_placeholder(cell)]
     return sum(map(is_value, filled)) > len(filled) / 2
-
-
-def _is_blank(cell: str) -> bool:
-    return cell in BLANKS or cell.lower() in PLACEHOLDERS
 
 
 def _guess_from_model(first: Row, body: Sequence[Row], known: KnownTable) -> HeaderGuess | None:
@@ -54,7 +50,7 @@ def _guess_from_model(first: Row, body: Sequence[Row], known: KnownTable) -> Hea
         return HeaderGuess(True, len(first) >= _MIN_CERTAIN_SEQUENCE)
     fits = misfits = 0
     for cell, column in zip(first, columns, strict=True):
-        if _is_blank(cell) or column.kind == "ignore":
+        if is_placeholder(cell) or column.kind == "ignore":
             continue
         if column.family != "string":
             fits += is_value(cell)
@@ -76,7 +72,7 @@ def _guess_from_rows(first: Row, body: Sequence[Row]) -> HeaderGuess:
     numbered, n_copies = _numbered_cells(first), body.count(first)
     words_over_values = values_over_values = new_labels = old_labels = 0
     for position, (cell, below) in enumerate(zip(first, columns, strict=False)):
-        if _is_blank(cell) or position in numbered:
+        if is_placeholder(cell) or position in numbered:
             continue
         if holds_values(below):
             values_over_values += is_value(cell)
@@ -110,7 +106,9 @@ def _guess_numbered(
     first: Row, columns: Sequence[Row], numbered: set[int], has_names: bool
 ) -> HeaderGuess:
     """Numbers that count up are names if the cells below them look different."""
-    below = {cell for position in numbered for cell in columns[position] if not _is_blank(cell)}
+    below = {
+        cell for position in numbered for cell in columns[position] if not is_placeholder(cell)
+    }
     names = [first[position] for position in sorted(numbered)]
     are_bits = below <= {"0", "1"} and int(names[-1]) > 1
     n_fractions = sum(not cell.lstrip("-").isdecimal() for cell in below)

@@ -9,35 +9,28 @@ from itertools import chain, repeat
 import numpy as np
 import polars as pl
 
-from nadekit._errors import Setting, counted
-from nadekit._files.common.cells import GUARDED, is_value, nameless, tidy
+from nadekit._errors import Part, Setting, counted
+from nadekit._files.common.cells import GUARDED, nameless, tidy
 from nadekit._files.common.chunks import Chunk, chained, with_last
 from nadekit._files.common.names import distinct_names
 from nadekit._files.common.origin import Origin
-from nadekit._files.common.request import KnownTable
+from nadekit._files.common.request import KnownTable, Request
 from nadekit._files.formats.delimited import Grid
+from nadekit._files.header.footer import MAX_FOOTER_ROWS, Footer
 from nadekit._files.header.start import find_start, n_sampled_rows, quoted
 from nadekit._typing import Array
 
-_MAX_FOOTER_ROWS = 5
 _NOTES = {
     "repeat": "skipped {} of the header.",
     "empty line": "read {} as blank cells.",
     "blank row": "skipped {}.",
 }
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt):?", re.IGNORECASE)
 
 
 class TableLocator:
     """Locates the table in a file's grids. Each call of `grids` must start a new pass."""
 
-    def __init__(
-        self,
-        grids: Callable[[], Iterator[Grid]],
-        header: bool | None,
-        known: KnownTable | None,
-        origin: Origin,
-    ) -> None:
+    def __init__(self, grids: Callable[[], Iterator[Grid]], request: Request, origin: Origin):
         self.grids, self.origin = grids, origin
         held, filled, rest = [], [], grids()
         for grid in rest:
@@ -47,13 +40,13 @@ class TableLocator:
                 break
         if not any(len(it.lines) for it in filled):
             raise origin.empty("every cell is empty. Save or export the table again.")
-        self.start = start = find_start(Grid.stacked(filled), header, known, origin)
+        self.start = start = find_start(Grid.stacked(filled), request, origin)
         self._unread: Iterator[Grid] | None = chained(held, rest)
-        self._uses: dict[tuple[int, str], int] = {}
+        self.footer = Footer(lambda: map(self._below_header, grids()), start.width, request)
         names = [it[1:] if re.match(GUARDED, it) else it for it in start.first]
         names = names if start.is_header else [""] * len(names)
         names = [names[0].removeprefix("# "), *names[1 : start.width]]
-        self.kept = self._used_columns(names, known)
+        self.kept = self._used_columns(names, request.known)
         self.names = distinct_names([names[it] for it in self.kept], origin, start.line)
 
     def read_chunks(self) -> Iterator[Chunk]:
@@ -63,7 +56,7 @@ class TableLocator:
         for rows in self._rows(grids or self.grids(), origin, self.kept[-1] + 1):
             cells = _unguarded(rows.cells[:, self.kept])
             cells.columns = self.names
-            yield Chunk(cells, rows.lines, self.start.is_header, rows.separator)
+            yield Chunk(cells, rows.lines, self.start.is_header, rows.spelling)
 
     def _rows(self, grids: Iterator[Grid], origin: Origin, n_needed: int) -> Iterator[Grid]:
         counts, first_lines = Counter[str](), dict[str, int]()
@@ -77,7 +70,7 @@ class TableLocator:
         for grid, blank, is_last in _with_footer_in_last(grids):
             rows, inside = grid.without(blank), blank
             if is_last:
-                rows = self._without_footer(rows, grid.lines[blank], origin)
+                rows = self.footer.removed(rows, grid.lines[blank], origin)
                 inside = blank & (grid.lines < rows.lines.max(initial=0))
             _check_widths(rows, width, n_needed, is_first and is_last, origin)
             if width == 1 and inside.any():  # In a table of one column, they are blank cells.
@@ -108,36 +101,6 @@ class TableLocator:
         count("repeat", grid.lines[repeats])
         return grid.take(np.delete(np.arange(len(grid.lines)), repeats)) if len(repeats) else grid
 
-    def _without_footer(self, rows: Grid, blank_lines: Array, origin: Origin) -> Grid:
-        """Drop notes and a row of totals from the end of the table."""
-        width = self.start.width
-        for _ in range(min(len(rows.lines) // 2, _MAX_FOOTER_ROWS)):
-            last, line = rows.rows(slice(-1, None))[0], rows.lines[-1]
-            filled = [cell for cell in last if cell]
-            is_apart = rows.widths[-1] == 1 or (width > 2 and line - 1 in blank_lines)
-            if width > 1 and is_apart and len(filled) == 1 and not is_value(filled[0]):
-                what = "a note below the table"
-            elif (
-                _TOTAL.fullmatch(filled[0])
-                and len(filled) > 1
-                and all(map(is_value, filled[1:]))
-                and self._count(last.index(filled[0]), filled[0]) == 1
-            ):
-                what = "a row of totals"
-            else:
-                break
-            origin.warn(f"skipped {what}: {quoted(last)}.", line)
-            rows = rows.take(slice(-1))
-        return rows
-
-    def _count(self, position: int, word: str) -> int:
-        """How often a column has this cell. Counting takes another pass over the file."""
-        if (position, word) not in self._uses:
-            grids = (self._below_header(grid).widened(position + 1) for grid in self.grids())
-            found = ((tidy(grid.cells[:, position]) == word).sum() for grid in grids)
-            self._uses[position, word] = int(sum(found))
-        return self._uses[position, word]
-
     def _used_columns(self, names: list[str], known: KnownTable | None) -> list[int]:
         """Positions of the columns to keep: all but those with neither a name nor a value."""
         start, width = self.start, len(names)
@@ -162,7 +125,7 @@ def _with_footer_in_last(grids: Iterator[Grid]) -> Iterator[tuple[Grid, Array, b
     for grid, is_last in with_last(grids):
         grid = Grid.stacked([*pending, grid])
         blank = _blank_rows(grid.cells)
-        foot = np.flatnonzero(~blank)[-2 * _MAX_FOOTER_ROWS :]
+        foot = np.flatnonzero(~blank)[-2 * MAX_FOOTER_ROWS :]
         n_ready = len(blank) if is_last else int(foot.min(initial=len(blank)))
         pending = [grid.take(slice(n_ready, None))]
         yield grid.take(slice(n_ready)), blank[:n_ready], is_last
@@ -196,14 +159,16 @@ def _check_widths(rows: Grid, width: int, needed: int, is_whole: bool, origin: O
         ragged |= ~_blank_rows(rows.cells[:, width:])
     if not ragged.any():
         return
-    row = int(ragged.argmax())
-    problem = (
-        f"{counted(rows.widths[row], 'cell')} where the table has {width:,}, in "
-        f"{quoted(rows.rows(slice(row, row + 1))[0])} "
-        f"({'' if is_whole else 'at least '}{counted(int(ragged.sum()), 'such row')}). "
-    )
-    if rows.separator is None:
-        raise origin.error(f"{problem}Make the rows match.", rows.lines[row])
-    advice = "Add the missing ones" if rows.widths[row] < needed else "Quote cells that hold it"
-    problem += f"The separator was taken to be {rows.separator!r}. {advice}, or name another, "
-    raise origin.error((problem, "as in ", Setting("separator", ";"), "."), rows.lines[row])
+    row, separator = int(ragged.argmax()), rows.spelling.get("separator")
+    n_cells, line, cells = rows.widths[row], rows.lines[row], rows.rows(slice(row, row + 1))[0]
+    count = f"{'' if is_whole else 'at least '}{counted(int(ragged.sum()), 'such row')}"
+    problem = f"{counted(n_cells, 'cell')} where the table has {width:,}, in {quoted(cells)}"
+    advice = "Add the missing ones" if n_cells < needed else "Quote cells that hold it"
+    remedy: list[Part] = [f"The separator was taken to be {separator!r}. {advice}, or name "]
+    remedy += ["another, as in ", Setting("separator", ";"), "."]
+    if n_cells < needed and line == rows.unended_line:
+        remedy = [
+            "It has no line end, so the file may be cut short. Copy it again, or fix the line."
+        ]
+    remedy = remedy if separator else ["Make the rows match."]
+    raise origin.error((f"{problem} ({count}). ", *remedy), line)

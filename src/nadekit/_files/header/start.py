@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from nadekit._errors import Setting, counted, shown
-from nadekit._files.common.cells import BLANKS, is_value
+from nadekit._files.common.cells import is_placeholder, is_value
 from nadekit._files.common.origin import Origin
-from nadekit._files.common.request import KnownTable
+from nadekit._files.common.request import KnownTable, Request
 from nadekit._files.formats.delimited import Grid
 from nadekit._files.header.detection import HeaderGuess, Row, guess_header, holds_values
 from nadekit._typing import Array
@@ -36,17 +36,17 @@ def n_sampled_rows(width: int) -> int:
     return min(1000, max(50, _SAMPLED_CELLS // max(width, 1)))
 
 
-def find_start(
-    filled: Grid, header: bool | None, known: KnownTable | None, origin: Origin
-) -> TableStart:
+def find_start(filled: Grid, request: Request, origin: Origin) -> TableStart:
     """`filled` has the first rows that are not blank. Every skipped row gets a note."""
-    sample = filled.rows(slice(n_sampled_rows(filled.cells.width)))
+    header, known, blanks = request.options.header, request.known, request.options.blanks
+    rows = filled.rows(slice(n_sampled_rows(filled.cells.width)))
+    sample = [["?" if cell in blanks else cell for cell in row] for row in rows]
     width = _usual_width(filled.widths)
     start, guess = _count_titles(sample, filled.widths, width, header, known)
     if start:
         note = f"skipped {counted(start, origin.unit)} above the table: {quoted(sample[0])}."
         origin.warn(note, filled.lines[0])
-    first, line = sample[start], int(filled.lines[start])
+    first, line = rows[start], int(filled.lines[start])
     if guess.is_header and not guess.is_sure:
         note = f"{quoted(first)} is taken as the header. If it is a row of data, give "
         origin.warn((note, Setting("header", False), "."), line)
@@ -120,7 +120,7 @@ def _starts_with_units(sample: Sequence[Row]) -> bool:
         if holds_values(below):
             if cell and cell in below:
                 return False
-            units += cell not in BLANKS
+            units += cell == "-" or not is_placeholder(cell)  # A dash also stands for no unit.
         elif not _UNIT_OF_TEXT.fullmatch(cell):
             return False
     return units >= (1 if len(sample[0]) > 3 else 2)

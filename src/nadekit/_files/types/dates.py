@@ -5,32 +5,24 @@ from collections.abc import Sequence
 import polars as pl
 
 from nadekit._errors import Setting
-from nadekit._files.common.cells import TextColumn, without
+from nadekit._files.common.cells import TextColumn, nameless, without
 
-_MONTH_NAMES = (
-    *("january", "february", "march", "april", "may", "june", "july"),
-    *("august", "september", "october", "november", "december"),
+MONTH = (
+    "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    "|sep(?:tember|t)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
 )
-_MONTHS = {"sept": 9} | {
-    spelling: number for number, name in enumerate(_MONTH_NAMES, 1) for spelling in (name, name[:3])
-}
-_MONTH = f"(?:{'|'.join(_MONTHS)})"
 _DAY = r"\d{1,2}(?:st|nd|rd|th)?"
 _YEAR = r"(?:\d{4}|\d{2})"
-_DATE = "|".join(
-    [
-        r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}",
-        rf"\d{{1,2}}[-/]\d{{1,2}}[-/]{_YEAR}",
-        # With dots and a short year, only 31.01.24: 1.2.10 is a version.
-        r"\d{1,2}\.\d{1,2}\.\d{4}|\d{2}\.\d{2}\.\d{2}",
-        rf"{_DAY}\.?[-/ ]?{_MONTH}\.?,?[-/ ]?{_YEAR}",
-        rf"{_MONTH}\.? {_DAY},? {_YEAR}",
-    ]
+# With dots and a short year, only 31.01.24 is a date: 1.2.10 is a version.
+_DATE = (
+    rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/]\d\d?[-/]{_YEAR}|\d\d?\.\d\d?\.\d{{4}}|\d\d\.\d\d\.\d\d"
+    rf"|{_DAY}\.?[-/ ]?{MONTH}\.?,?[-/ ]?{_YEAR}|{MONTH}\.? {_DAY},? {_YEAR}"
 )
 _TIME = (
-    r"(?<hour>\d{1,2}):(?<minute>\d{2})(?::(?<second>\d{2})(?:[.,](?<fraction>\d+))?)?"
-    r" ?(?<half>[ap]m)? ?(?<zone>z|utc|gmt|[-+]\d{2}(?::?\d{2})?)?"
+    r"(?<minutes>\d{1,2}:\d{2})(?<seconds>:\d{2}(?:[.,]\d+)?)? ?(?<half>[ap]m)?"
+    r" ?(?<zone>z|utc|gmt|[-+]\d{2}(?::?\d{2})?)?"
 )
+_DURATION = r"^(-?)([0-9]+):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?$"
 _DATETIME = rf"(?i)^(?<date>{_DATE})(?:(?:t|,? +){_TIME})?$".replace(r"\d", "[0-9]")
 _FIELDS = r"^(?<a>[0-9]+|[a-z]+)(?:st|nd|rd|th)?\W*(?<b>[0-9]+|[a-z]+)(?:st|nd|rd|th)?\W*(?<c>\d+)$"
 _DAY_OR_MONTH_FIRST = r"^[0-9]{1,2}[-/.][0-9]{1,2}[-/.]"
@@ -56,8 +48,6 @@ def choose_order(column: TextColumn, elsewhere: str | None) -> str:
     """Whether day or month comes first: by the column's own cells, else by the other columns."""
     text = column.text
     ambiguous = text.str.contains(_DAY_OR_MONTH_FIRST)
-    if not ambiguous.any():
-        return "dmy"
     if order := column.majority(order_votes(text)):
         return order
     # No country writes the month first with dots.
@@ -75,17 +65,26 @@ def read_dates(column: TextColumn, order: str) -> pl.Series:
     text = column.text
     if text.str.contains(r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$").all():
         return text.str.to_date("%Y-%m-%d", strict=False)
-    parts = _parts(text).with_columns(**_calendar_fields(order))
+    parts = parsed(text, order)
     note = f"has a two-digit year, read as 1969 to 2068 in the order {order}. "
     remedy = ("If that is wrong, write the years in full or give ", Setting("date_order", "ymd"))
-    column.warn(parts["year"].str.len_bytes() == 2, note, *remedy, ".")
-    datetimes = parts.select(_datetime()).to_series()
-    zoned = parts["zone"].is_not_null()
+    column.warn(parts["is_short"], note, *remedy, ".")
+    datetimes, zoned = nameless(parts["value"]), parts["is_zoned"]
     if not zoned.any():
-        return _date_if_midnight(datetimes)
+        return date_if_midnight(datetimes)
     if (unzoned := datetimes.is_not_null() & ~zoned).any():
         raise column.error(unzoned, "has no time zone, but other cells do. Give it one.")
     return datetimes.dt.replace_time_zone("UTC")
+
+
+def read_times(text: pl.Series, family: str) -> pl.Series:
+    """Times of day such as 9:30 PM, or durations such as 29:00:05. Any other cell becomes null."""
+    if family == "time":
+        return nameless(parsed("1970-01-01 " + text, "ymd")["value"]).dt.time()
+    sign, *fields = text.str.extract_groups(_DURATION).struct.unnest()
+    hours, minutes, seconds = (field.cast(pl.Float64) for field in fields)
+    total = (3600 * hours + 60 * minutes + seconds.fill_null(0)) * (1 - 2 * (sign == "-").cast(int))
+    return (total * 1e6).round().cast(pl.Int64, strict=False).cast(pl.Duration("us"))
 
 
 def read_numbered_dates(column: TextColumn) -> pl.Series | None:
@@ -97,7 +96,7 @@ def read_numbered_dates(column: TextColumn) -> pl.Series | None:
     if days.null_count() > column.text.null_count():
         return None
     seconds = _seconds(days).cast(pl.Int64)
-    datetimes = _date_if_midnight((seconds * 1_000_000).cast(pl.Datetime("us")))
+    datetimes = date_if_midnight((seconds * 1_000_000).cast(pl.Datetime("us")))
     first = datetimes.drop_nulls()[0]
     column.warn(days.is_not_null(), f"is read as a spreadsheet's day count: {first}.")
     return datetimes
@@ -105,12 +104,11 @@ def read_numbered_dates(column: TextColumn) -> pl.Series | None:
 
 def traits(text: pl.Series, orders: Sequence[str]) -> list[pl.Series]:
     """Every property of a date's text that affects how its column is read."""
-    parts, ambiguous = _parts(text), text.str.contains(_DAY_OR_MONTH_FIRST)
-    found = [ambiguous, text.str.contains(_DOTTED), parts["zone"].is_null()]
+    ambiguous = text.str.contains(_DAY_OR_MONTH_FIRST)
+    found = [ambiguous, text.str.contains(_DOTTED), text.str.len_bytes()]
     for order in orders if ambiguous.any() else orders[:1]:
-        fields = parts.with_columns(**_calendar_fields(order))
-        datetimes = fields.select(_datetime()).to_series()
-        found += [fields["year"].str.len_bytes() == 2, datetimes == datetimes.dt.truncate("1d")]
+        value, *flags = parsed(text, order)
+        found += [value == value.dt.truncate("1d"), *flags]
     return found + list(order_votes(text).values())
 
 
@@ -125,48 +123,34 @@ def _seconds(days: pl.Series) -> pl.Series:
     return ((days - SERIAL_OF_1970) * 86_400).round()
 
 
-def _parts(text: pl.Series) -> pl.DataFrame:
+def parsed(text: pl.Series, order: str) -> pl.DataFrame:
+    """Each cell's `value` in UTC, whether its year `is_short`, and whether it `is_zoned`."""
     parts = text.str.to_lowercase().str.extract_groups(_DATETIME).struct.unnest()
-    return parts.hstack(parts["date"].str.extract_groups(_FIELDS).struct.unnest())
-
-
-def _calendar_fields(order: str) -> dict[str, pl.Expr]:
-    a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
+    parts = parts.hstack(parts["date"].str.extract_groups(_FIELDS).struct.unnest())
+    a, b, c, zone = map(pl.col, ("a", "b", "c", "zone"))
     numeric = ~pl.col("date").str.contains("[a-z]")
-    year_first = numeric & (
-        (a.str.len_bytes() == 4) | ((c.str.len_bytes() <= 2) & (order == "ymd"))
-    )
-    month_first = a.str.contains("^[a-z]") | (numeric & ~year_first & (order == "mdy"))
-    month = pl.when(month_first).then(a).otherwise(b)
-    return {
-        "year": pl.when(year_first).then(a).otherwise(c),
-        "month": month.replace({name: str(number) for name, number in _MONTHS.items()}),
-        "day": pl.when(year_first).then(c).when(month_first).then(b).otherwise(a),
-    }
+    is_ymd = numeric & ((a.str.len_bytes() == 4) | ((c.str.len_bytes() <= 2) & (order == "ymd")))
+    is_mdy = a.str.contains("^[a-z]") | (numeric & ~is_ymd & (order == "mdy"))
+    year = pl.when(is_ymd).then(a).otherwise(c)
+    # All cells get one layout, with a four-digit year, for Polars to parse.
+    laid_out = pl.format(
+        "{}-{}-{} {}{}{} {}",
+        year.str.replace("^(69|[7-9].)$", "19$1").str.replace("^(..)$", "20$1"),
+        pl.when(is_mdy).then(a).otherwise(b).str.head(3),
+        pl.when(is_ymd).then(c).when(is_mdy).then(b).otherwise(a),
+        pl.col("minutes").fill_null("0:00"),
+        pl.col("seconds").fill_null(":00").str.replace(",", "."),
+        pl.col("half").fill_null(""),
+        zone.str.replace("^[a-z]+", "+00").fill_null("+00"),
+    ).str.replace(r"( 00?:\S*)am|( (?:1[3-9]|2.):\S*)pm", "$1$2")
+    months = ("%m",) if parts.select(numeric.all()).item() else ("%m", "%b")
+    clocks = ("%H:%M:%S%.f", "%I:%M:%S%.f%p")[: 1 + parts["half"].is_not_null().any()]
+    forms = [f"%Y-{month}-%d {clock} %#z" for month in months for clock in clocks]
+    value = pl.coalesce(laid_out.str.to_datetime(it, time_unit="us", strict=False) for it in forms)
+    flags = {"is_short": year.str.len_bytes() == 2, "is_zoned": zone.is_not_null()}
+    return parts.select(value=value.dt.replace_time_zone(None), **flags)
 
 
-def _datetime() -> pl.Expr:
-    def number(cells: pl.Expr) -> pl.Expr:
-        return cells.cast(pl.Int64, strict=False).fill_null(0)
-
-    year, hour = number(pl.col("year")), number(pl.col("hour"))
-    minute, second = number(pl.col("minute")), number(pl.col("second"))
-    century = pl.when(pl.col("year").str.len_bytes() > 2).then(0).when(year < 69).then(2000)
-    day = pl.format("{}-{}-{}", year + century.otherwise(1900), "month", "day")
-    half = pl.col("half")
-    hours = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * number(half == "pm"))
-    zone = pl.col("zone").str.replace(":", "").str.pad_end(5, "0")
-    offset = number(zone.str.slice(1, 2)) * 60 + number(zone.str.slice(3, 2))
-    offset = pl.when(zone.str.starts_with("-")).then(-offset).otherwise(offset)
-    clock = pl.duration(
-        hours=hours,
-        minutes=minute - offset,
-        seconds=second,
-        microseconds=number(pl.col("fraction").str.pad_end(6, "0").str.head(6)),
-    )
-    midnight = day.str.to_date("%Y-%m-%d", strict=False).cast(pl.Datetime("us"))
-    return pl.when((hour < 24) & (minute < 60) & (second < 61)).then(midnight + clock)
-
-
-def _date_if_midnight(datetimes: pl.Series) -> pl.Series:
-    return datetimes.dt.date() if (datetimes == datetimes.dt.truncate("1d")).all() else datetimes
+def date_if_midnight(datetimes: pl.Series) -> pl.Series:
+    are_days = (datetimes == datetimes.dt.truncate("1d")).all()
+    return datetimes.dt.date() if are_days else datetimes

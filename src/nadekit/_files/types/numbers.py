@@ -8,8 +8,10 @@ from nadekit._files.common.cells import TextColumn, is_ascii, without
 _MARK_NAMES = {".": "point", ",": "comma"}
 UNIT = "[$\u20ac\u00a3\u00a5%]"
 # 1.234 and 1,234 are numbers in both conventions, a thousand times apart.
-_AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _FRACTION = r"^[-+]?[0-9]*[.,][0-9]+$"
+# Accountants write a negative amount in brackets, or with the sign last.
+ACCOUNTING = r"^\(([^-+()]+)\)$|^([0-9][0-9.,' ]{2,})-$"
 _LARGEST_EXACT = 2**53
 
 
@@ -54,9 +56,9 @@ def decimal_votes(text: pl.Series) -> dict[str, pl.Series]:
     return {".": point & ~comma, ",": comma & ~point}
 
 
-def read_numbers(column: TextColumn, decimal: str) -> pl.Series:
+def parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
     """Int64 if every number is whole, else Float64. A cell that is no number becomes null."""
-    digits = _digits(_bare(column.text), decimal)
+    digits = _digits(_bare(text), decimal)
     whole = digits.cast(pl.Int64, strict=False)
     if whole.null_count() == digits.null_count():
         return whole
@@ -66,14 +68,14 @@ def read_numbers(column: TextColumn, decimal: str) -> pl.Series:
 
 def are_codes(text: pl.Series) -> bool:
     """Whether numbers would lose digits: leading zeros, or more digits than Int64 holds."""
-    return _is_code(text).any() and not text.str.contains(_FRACTION).any()
+    return is_code(text).any() and not text.str.contains(_FRACTION).any()
 
 
 def traits(text: pl.Series) -> list[pl.Series]:
     """Every property of a numeric cell that affects how its column is read."""
     bare = _bare(text)
-    found = [_is_code(text), text.str.extract(f"({UNIT})"), bare.str.contains(_AMBIGUOUS)]
-    found += [text.str.contains(_FRACTION), text.str.contains(",", literal=True)]
+    found = [is_code(text), bare.str.contains(AMBIGUOUS)]
+    found += [text.str.replace_all("[0-9]+", "0")]
     for digits in (text, *(_digits(bare, decimal) for decimal in _MARK_NAMES)):
         real = digits.cast(pl.Float64, strict=False)
         found += [digits.cast(pl.Int64, strict=False).is_null(), _is_whole(real)]
@@ -84,7 +86,7 @@ def traits(text: pl.Series) -> list[pl.Series]:
 def plain_traits(text: pl.Series) -> list[pl.Series]:
     """As `traits`, for numbers such as -12 and 3.5."""
     has_point = text.str.contains(".", literal=True)
-    return [has_point, text.str.contains(_AMBIGUOUS), _is_whole(text.cast(pl.Float64))]
+    return [has_point, text.str.contains(AMBIGUOUS), _is_whole(text.cast(pl.Float64))]
 
 
 def choose_decimal(column: TextColumn, elsewhere: str | None, separator: str | None) -> str:
@@ -94,7 +96,7 @@ def choose_decimal(column: TextColumn, elsewhere: str | None, separator: str | N
             note = "is read with a decimal comma. If it is a label, give "
             column.warn(column.text.str.contains(","), note, column.remedy("categorical"), ".")
         return mark
-    ambiguous = _bare(column.text).str.contains(_AMBIGUOUS)
+    ambiguous = _bare(column.text).str.contains(AMBIGUOUS)
     if not ambiguous.any():
         return "."
     has_comma = (ambiguous & column.text.str.contains(",", literal=True)).any()
@@ -105,21 +107,25 @@ def choose_decimal(column: TextColumn, elsewhere: str | None, separator: str | N
         raise column.error(ambiguous, problem, *remedy)
     mark = elsewhere or "."
     if has_comma != (mark == ",") or (elsewhere is None and separator in (";", "\t")):
-        value = read_numbers(column, mark).filter(ambiguous)[0]
+        value = parse_numbers(column.text, mark).filter(ambiguous)[0]
         note = f"is read as {value}, taking the {_MARK_NAMES[mark]} as the decimal mark. "
         other = Setting("decimal", "," if mark == "." else ".")
         column.warn(ambiguous, note, "If that is wrong, give ", other, ".")
     return mark
 
 
-def check_units(column: TextColumn) -> None:
-    """Warn that a currency or per cent sign is dropped, and raise if the signs differ."""
+def check_units(column: TextColumn, in_training: str | None) -> None:
+    """Warn that a currency or per cent sign is dropped. Raise if it differs from the others."""
     units = column.text.str.extract(f"({UNIT})")
-    if units.null_count() == len(units):
-        return
-    first = units.drop_nulls()[0]
-    # A plain 0.5 among percentages may mean 50%.
-    odd = units.ne_missing(first) & column.text.is_not_null() if first == "%" else units != first
+    first = next(iter(units.drop_nulls().head(1)), "")
+    # A plain 0.5 among percentages may mean 50%, but a plain amount may lack its currency.
+    trained = in_training is not None and (in_training or first == "%")
+    wanted = in_training if trained else first
+    odd = units.ne_missing(wanted) & column.text.is_not_null() if wanted == "%" else units != wanted
+    if odd.any() and trained:
+        was = f"in {wanted}" if wanted else "plain numbers"
+        problem = f"differs in its unit from training, where the cells were {was}. Convert it."
+        raise column.error(odd, problem)
     if odd.any():
         raise column.error(odd, f"is not in {first}, as other cells are. Write them in one unit.")
     column.warn(units.is_not_null(), f"and the like are read as numbers, without the {first}.")
@@ -137,7 +143,7 @@ def _is_whole(real: pl.Series) -> pl.Series:
     return (real == real.floor()) & (real.abs() <= _LARGEST_EXACT)
 
 
-def _is_code(text: pl.Series) -> pl.Series:
+def is_code(text: pl.Series) -> pl.Series:
     too_long = text.str.contains("^[0-9]{19,}$") & text.cast(pl.Int64, strict=False).is_null()
     return _has_leading_zeros(text) | too_long
 
@@ -149,5 +155,7 @@ def _bare(text: pl.Series) -> pl.Series:
         wide = [chr(0xFEE0 + code) for code in b"0123456789+-.,"]
         text = text.str.replace_many([*wide, "\u2212", "\u2019"], [*"0123456789+-.,", "-", "'"])
     if text.str.contains(UNIT).any():
-        text = text.str.replace(rf"^([-+]?){UNIT} ?| ?{UNIT}$", "$1")
+        text = text.str.replace(rf"^([-+(]?){UNIT} ?| ?{UNIT}(\)?)$", "$1$2")
+    if text.str.contains("[-)]$").any():
+        text = text.str.replace(ACCOUNTING, "-$1$2")
     return text

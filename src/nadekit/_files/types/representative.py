@@ -11,16 +11,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import polars as pl
 
-from nadekit._files.common.cells import (
-    BLANKS,
-    LAX_BOOLEANS,
-    LETTER_CODE,
-    MAX_COMPARED_LABELS,
-    PLACEHOLDER_FORMS,
-    TextColumn,
-    nameless,
-    tidy,
-)
+from nadekit._files.common import cells as words
+from nadekit._files.common.cells import TextColumn, nameless, tidy
 from nadekit._files.common.chunks import Chunk
 from nadekit._files.common.origin import Origin
 from nadekit._files.types import dates, numbers
@@ -73,7 +65,9 @@ class RepresentativeCells:
         found = groups.agg(pl.first("line"), count=pl.len().cast(pl.Int64))
         hashes, is_value = _group_hashes(nameless(found["cell"]), self.orders)
         every = pl.when(pl.col("column").is_in(self.labelled)).then(MAX_CATEGORIES + 1)
-        limit = every.when(is_value).then(_VALUES_PER_GROUP).otherwise(MAX_COMPARED_LABELS + 1)
+        limit = (
+            every.when(is_value).then(_VALUES_PER_GROUP).otherwise(words.MAX_COMPARED_LABELS + 1)
+        )
         return found.with_columns(group=hashes, limit=limit)
 
 
@@ -104,8 +98,8 @@ def _group_hashes(cells: pl.Series, orders: Sequence[str]) -> tuple[pl.Series, p
     if (are := dates.looks_like_date(text)).any():
         record(rows.filter(are), 2, dates.traits(text.filter(are), orders))
         text, rows = text.filter(~are), rows.filter(~are)
-    is_word = text.is_in([*BLANKS, *PLACEHOLDER_FORMS])
-    is_word |= text.str.to_lowercase().is_in(list(LAX_BOOLEANS))
-    record(rows, 3, [text.set(~is_word, None), text.str.contains(LETTER_CODE)])
+    is_word = text.is_in(words.BLANKS) | text.str.contains(words.PLACEHOLDER)
+    is_word |= text.str.to_lowercase().is_in(list(words.LAX_BOOLEANS))
+    record(rows, 3, [text.set(~is_word, None), text.str.contains(words.LETTER_CODE)])
     is_value[rows.to_numpy()] = False
     return pl.Series(hashes), pl.Series(is_value)

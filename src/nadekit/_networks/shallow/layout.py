@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,23 @@ class Architecture:
 
     def to_dict(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in (*_STORED, *_STORED_FOR_NUMBERS)}
+
+    @classmethod
+    def from_dict(cls, tree: dict[str, Any], most: int) -> "Architecture":
+        """From a file, whose arrays allow at most `most` components or knots."""
+        found = cls(**tree)
+        sizes = [
+            (found.n_hidden, 0, 2**31),
+            (found.n_components, 1, most),
+            (found.n_knots, 1, most),
+        ]
+        are_sizes = all(
+            isinstance(size, Integral) and low <= size <= high for size, low, high in sizes
+        )
+        are_flags = all(getattr(found, name) in (False, True) for name in _STORED[2:])
+        if not (are_sizes and are_flags and found.activation in ("sigmoid", "relu")):
+            raise ValueError(f"its network cannot be {tree}")
+        return found
 
     def head_of(self, variable: Variable) -> Head:
         chosen = next(each for each in HEAD_TYPES if each.supports(variable))

@@ -125,7 +125,16 @@ class ShallowNetwork(Network):
 
     @classmethod
     def from_dict(cls, variables: Sequence[Variable], tree: dict[str, Any]) -> Self:
-        network = cls(variables, Architecture(**tree["architecture"]))
+        # Checked first, since a wrong size in a file could take all memory.
+        (n_inputs, n_hidden), n_outputs = tree["weights"]["W"].shape, tree["weights"]["b"].size
+        has_numbers = any(variable.is_numeric for variable in variables)
+        most = max(n_inputs, n_outputs) if has_numbers else 2**31
+        architecture = Architecture.from_dict(tree["architecture"], most)
+        if architecture.n_hidden != n_hidden:
+            raise ValueError(
+                f"it has weights for {n_hidden} hidden units, not {architecture.n_hidden}"
+            )
+        network = cls(variables, architecture)
         network.set_weights(**{name: tree["weights"][name] for name in network.shapes})
         return network
 

@@ -4,6 +4,7 @@ from nadekit._schema.columns.base import Column, IgnoredColumn
 from nadekit._schema.columns.binary import BinaryColumn
 from nadekit._schema.columns.categorical import CategoricalColumn
 from nadekit._schema.columns.date import DateColumn
+from nadekit._schema.columns.duration import DurationColumn, TimeColumn
 from nadekit._schema.columns.numeric import IntegerColumn, RealColumn, SpikedColumn
 
 # A column whose kind is not declared gets the first type that detects it.
@@ -14,5 +15,7 @@ COLUMN_TYPES: list[type[Column]] = [
     SpikedColumn,
     IntegerColumn,
     DateColumn,
+    TimeColumn,
+    DurationColumn,
     IgnoredColumn,
 ]

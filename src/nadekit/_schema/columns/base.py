@@ -4,11 +4,16 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
-from nadekit._errors import CellError, InputError
+from nadekit._errors import CellError, DataWarning, InputError, Setting
 from nadekit._frames.cells import Cells, Name, cells_from_list
 from nadekit._rows import Variable
 from nadekit._schema.summaries import ColumnSummary
 from nadekit._typing import Array, Float64
+
+ONE_VALUE = (
+    "A condition takes one value for each column. For a range or a choice of values, draw more "
+    "rows and keep those that match."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +47,10 @@ class Column:
         """The column that the summary of all its training cells describes."""
         return cls(summary.name, summary.family, summary.dtype, has_blank)
 
+    def notes(self, summary: ColumnSummary) -> list[DataWarning]:
+        """What the user should know of how the column was fitted to this summary."""
+        return []
+
     def describe(self) -> list[str]:
         """A few phrases about its values, for `nadekit info`."""
         return ["blanks"] * self.has_blank
@@ -60,6 +69,8 @@ class Column:
     @classmethod
     def from_dict(cls, stored: dict[str, Any], **fields: Any) -> Self:
         shared = (stored[key] for key in ("name", "family", "dtype", "has_blank", "labels"))
+        if not (isinstance(stored["dtype"], dict) and isinstance(stored["labels"], list)):
+            raise ValueError(f"column {stored['name']!r} has no dtype or no list of labels")
         return cls(*shared, **fields)
 
 
@@ -75,6 +86,17 @@ class IgnoredColumn(Column):
     @classmethod
     def fit(cls, summary: ColumnSummary, has_blank: bool) -> Column:
         return cls(summary.name, summary.family)
+
+    def notes(self, summary: ColumnSummary) -> list[DataWarning]:
+        name, left_out = self.name, "and is left out of the model."
+        if summary.declared is not None:
+            return []
+        if not summary.n_filled:
+            return [DataWarning(f"column {name!r} is blank throughout, {left_out}")]
+        counts = f"{summary.n_labels_text} distinct values in {summary.n_filled:,} cells"
+        keep, ignore = (Setting("kinds", kind, name) for kind in ("categorical", "ignore"))
+        note = f"column {name!r} looks like an ID or free text ({counts}), {left_out}"
+        return [DataWarning(note, " To model it, use ", keep, "; to silence this, ", ignore, ".")]
 
     def describe(self) -> list[str]:
         return ["left out of the model"]
@@ -103,7 +125,7 @@ class ModelledColumn(Column, ABC):
         """As `encode`, for one value of `given`. A value that cannot be sampled is an error."""
         cells, place = cells_from_list(self.name, [value]), f"given: column {self.name!r}"
         if cells.family == "other":
-            raise InputError(f"{place} needs one value, not {value!r}.")
+            raise InputError(f"{place} needs one value, not {value!r}. {ONE_VALUE}")
         if cells.blank[0] and not self.has_blank:
             problem = "is never blank in this model. Leave it out of the condition."
             raise InputError(f"{place} {problem}")
@@ -112,7 +134,12 @@ class ModelledColumn(Column, ABC):
                 raise InputError(f"{place} {fault}")
             return self.encode(cells)
         except CellError as error:
-            raise InputError(f"{place}: ", *error.details) from None
+            remedy = ONE_VALUE if error.unseen is not None else "Give another value."
+            raise InputError(f"{place}: {error.problem} {remedy}") from None
+
+    def repeated(self, value: Any, drawn: Cells) -> Cells:
+        """The cells for a value of `given`, from those that `decode` made of it."""
+        return drawn
 
     def _fault_in_condition(self, cells: Cells, value: Any) -> str | None:
         """Why this one cell, which `encode` may accept, cannot be a condition."""

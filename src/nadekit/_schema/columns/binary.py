@@ -28,7 +28,8 @@ class BinaryColumn(ModelledColumn):
         return Variable(2, has_blank=self.has_blank)
 
     def encode(self, cells: Cells) -> tuple[Array, None]:
-        x = cells.numbers()
+        # Dask turns a column of True, False and blanks into text.
+        x = cells.numbers(lambda it: it == "True" if it in ("True", "False") else float(it))
         if (faulty := (x != 0) & (x != 1) & ~np.isnan(x)).any():
             raise cells.error(faulty, "is not 0 or 1, and the column is binary.", kind="whole")
         return np.where(np.isnan(x), self.variable.blank_code, x).astype(np.int16), None

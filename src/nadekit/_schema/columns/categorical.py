@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from nadekit._errors import DataWarning, InputError, RowCount, Setting, listing, near_matches, warn
-from nadekit._frames.cells import TEMPORAL, Cells, is_blank, label_key
+from nadekit._frames.cells import SPANS, TEMPORAL, Cells, is_blank, label_key
 from nadekit._frames.frames import plain_label
 from nadekit._rows import UNOBSERVED, Variable
 from nadekit._schema.columns.base import Column, ModelledColumn
@@ -28,7 +28,9 @@ class CategoricalColumn(ModelledColumn):
 
     @classmethod
     def accepts(cls, cells: Cells) -> bool:
-        return cells.index is not None
+        return cells.index is not None and (
+            cells.family not in SPANS or "categorical" in cells.dtype
+        )
 
     @classmethod
     def summarise(cls, cells: Cells, weights: Float64) -> ColumnSummary:
@@ -40,11 +42,13 @@ class CategoricalColumn(ModelledColumn):
     @classmethod
     def detect(cls, summary: ColumnSummary) -> bool:
         most = max(_FEW_LABELS, summary.n_filled / 2)
-        return summary.labels is not None and summary.labels.count <= most
+        if summary.labels is None:
+            most = min(most, MAX_CATEGORIES)  # Whole numbers have another type to fall back on.
+        return (labels := summary.exact_labels) is not None and labels.count <= most
 
     @classmethod
     def fit(cls, summary: ColumnSummary, has_blank: bool) -> Column:
-        found, declared = summary.labels or Labels(), summary.declared
+        found, declared = summary.exact_labels or Labels(), summary.declared
         if isinstance(declared, str | None):
             declared = summary.dtype.get("categories", [])
         if max(found.count, len(declared)) > MAX_CATEGORIES:
@@ -62,7 +66,20 @@ class CategoricalColumn(ModelledColumn):
             raise summary.no_values_error()
         # Sorted, so that the model does not depend on the container or on the order of the rows.
         labels = sorted(by_key.values(), key=lambda label: (isinstance(label, str), label))
-        return cls(summary.name, summary.family, summary.dtype, has_blank, labels)
+        family = "string" if summary.family in SPANS else summary.family
+        return cls(summary.name, family, summary.dtype, has_blank, labels)
+
+    def notes(self, summary: ColumnSummary) -> list[DataWarning]:
+        if summary.labels is not None or not summary.rounds_integers:
+            return []
+        note = (
+            f"column {self.name!r} has whole numbers past 2**53, so to keep every digit they are "
+        )
+        return [
+            DataWarning(
+                note, "labels. For quantities, use ", Setting("kinds", "whole", self.name), "."
+            )
+        ]
 
     @cached_property
     def variable(self) -> Variable:

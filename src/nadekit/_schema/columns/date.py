@@ -7,7 +7,7 @@ import numpy as np
 
 from nadekit._errors import DataWarning, warn
 from nadekit._frames import zones
-from nadekit._frames.cells import TEMPORAL, Cells
+from nadekit._frames.cells import TEMPORAL, Cells, numpy_dtype
 from nadekit._schema.columns.base import Column
 from nadekit._schema.columns.numeric import NumericColumn
 from nadekit._schema.summaries import ColumnSummary
@@ -39,7 +39,7 @@ class DateColumn(NumericColumn):
 
     @classmethod
     def summarise(cls, cells: Cells, weights: Float64) -> ColumnSummary:
-        summary = ColumnSummary.of(cells, weights, cells.moments())
+        summary = ColumnSummary.of(cells, weights, cls._microseconds(cells))
         if summary.numbers is None:
             return summary
         moments = summary.numbers.values
@@ -71,6 +71,21 @@ class DateColumn(NumericColumn):
 
     decode_statistic = decode_numbers
 
+    def decode(self, codes: Array, x: Float64 | None) -> Cells:
+        cells = super().decode(codes, x)
+        if self.family not in ("integer", "float"):
+            return cells
+        digits = (
+            np.char.replace(cells.data.astype("M8[D]").astype(str), "-", "")
+            if len(codes)
+            else codes
+        )
+        data = digits.astype(np.int64).astype(numpy_dtype(self.family, self.dtype))
+        return Cells(self.name, self.family, data, cells.blank, None, self.dtype)
+
+    def repeated(self, value: Any, drawn: Cells) -> Cells:
+        return drawn
+
     def widened(self, x: Float64) -> Self:
         return self
 
@@ -79,7 +94,13 @@ class DateColumn(NumericColumn):
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any], **fields: Any) -> Self:
+        if stored["step"] not in _STEPS:
+            raise ValueError(f"column {stored['name']!r} has an impossible step")
         return super().from_dict(stored, step=stored["step"], zone=stored.get("zone"), **fields)
+
+    @classmethod
+    def _microseconds(cls, cells: Cells) -> Float64:
+        return cells.moments()
 
     def _numbers(self, cells: Cells) -> Float64:
         return np.floor(self._moments(cells) / self.step)
@@ -96,5 +117,5 @@ class DateColumn(NumericColumn):
             has = f"column {self.name!r} has {'no' if is_naive else 'a'} time zone"
             warn(DataWarning(f"{has}, unlike in training. Times without one are taken as UTC."))
         if self.zone is None or (is_naive and not cells.dtype.get("aware")):
-            return cells.moments()
+            return self._microseconds(cells)
         return zones.to_wall_clock(cells.moments(), self.zone)

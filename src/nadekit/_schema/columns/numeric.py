@@ -1,20 +1,24 @@
 """Columns of real numbers and of whole numbers."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from nadekit._errors import DataWarning, Setting, warn
 from nadekit._frames.cells import TEMPORAL, Cells, cells_from_numbers, label_key, numpy_dtype
 from nadekit._rows import UNOBSERVED, Normalisation, NumericVariable
 from nadekit._schema import normalise
 from nadekit._schema.columns.base import Column, ModelledColumn
-from nadekit._schema.sketches import Numbers
+from nadekit._schema.sketches import Labels, Numbers
 from nadekit._schema.summaries import ColumnSummary
 from nadekit._typing import Array, Float64
 
 _NORMALISATION_KEYS = ("shift", "width", "centre", "spread")
+# Among fewer rows, a run of consecutive numbers may be chance.
+_SHORTEST_KEY = 20
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -37,6 +41,9 @@ class NumericColumn(ModelledColumn):
         values, single = summary.numbers.values, cells.data.dtype == np.float32
         is_binary = len(values) <= 2 and set(values) <= {0, 1}
         decimals = normalise.decimal_places(values, single=single)
+        if cells.family == "integer" and max(-values[0], values[-1]) >= 2**53:
+            large = cells.data[(weights > 0) & ~cells.blank & (abs(cells.data * 1.0) >= 2**53)]
+            summary = replace(summary, large=Labels(np.unique(large).tolist()))
         return replace(summary, is_binary=is_binary, decimals=decimals)
 
     @classmethod
@@ -48,15 +55,25 @@ class NumericColumn(ModelledColumn):
         cls, summary: ColumnSummary, has_blank: bool, numbers: Numbers, **fields: Any
     ) -> Self:
         values, counts, masses = numbers.values, numbers.counts.astype(float), numbers.masses
+        extreme, single = (
+            normalise.find_extremes(values, counts),
+            summary.dtype.get("numpy") == "float32",
+        )
+        # Extreme values get point masses. They lie outside the bounds, and so are never drawn.
+        fields["labels"] = values[extreme].tolist()
+        values, counts, masses = values[~extreme], counts[~extreme], masses[~extreme]
         fields |= {"low": float(values[0]), "high": float(values[-1]), "min_scale": 1e-3}
-        if not cls.is_integer and summary.decimals is not None:
+        decimals = (
+            normalise.decimal_places(values, single=single) if extreme.any() else summary.decimals
+        )
+        if not cls.is_integer and decimals is not None:
             # One chunk may have the large values, and another the many decimals.
-            most = normalise.most_places(values, single=summary.dtype.get("numpy") == "float32")
-            fields["decimals"] = summary.decimals if summary.decimals < most else None
+            most = normalise.most_places(values, single=single)
+            fields["decimals"] = decimals if decimals < most else None
         if cls.has_point_masses:
             # By rows and not by weight: one heavy row is no evidence of a point mass.
             points = normalise.find_point_masses(values, counts, whole=cls.is_integer)
-            fields["labels"] = points.tolist()
+            fields["labels"] = sorted(fields["labels"] + points.tolist())
             if (rest := ~np.isin(values, points)).sum() > 1:
                 values, counts, masses = values[rest], counts[rest], masses[rest]
         fitted = normalise.fit_normalisation(values, masses, whole=cls.is_integer)
@@ -79,9 +96,36 @@ class NumericColumn(ModelledColumn):
             is_float32=self.dtype.get("numpy") == "float32",
         )
 
+    def notes(self, summary: ColumnSummary) -> list[DataWarning]:
+        found, column = [], f"column {self.name!r}"
+        if extremes := [it for it in self.labels if not self.low <= it <= self.high]:
+            far = ", ".join(self._shown(extremes))
+            note = (
+                f"{column} has {far}, far from its other values ({self.describe()[0]}). They are "
+            )
+            remedy = "scored, but never drawn. If they stand for no data, make them blank."
+            found.append(DataWarning(note, remedy))
+        size = max(-self.low, self.high) * 10.0 ** min(self.dtype.get("scale", -300), 300)
+        if summary.rounds_integers or (size > 2**53 and self.decimals is None):
+            note = f"{column} is rounded to about 15 digits in the model. For codes, use "
+            found.append(DataWarning(note, Setting("kinds", "categorical", self.name), "."))
+        return found
+
+    def encode_condition(self, value: Any) -> tuple[Array, Float64 | None]:
+        codes, x = super().encode_condition(value)
+        if x is not None and (x[0] < self.low or x[0] > self.high):
+            note = f"given: {value} is outside the training range of column {self.name!r}"
+            warn(DataWarning(f"{note} ({self.describe()[0]}), so the other cells are guesses."))
+        return codes, x
+
+    def repeated(self, value: Any, drawn: Cells) -> Cells:
+        if drawn.family == "integer" and isinstance(value, int | np.integer):
+            with suppress(OverflowError):  # A float may have rounded it.
+                return replace(drawn, data=np.full_like(drawn.data, int(value)))
+        return drawn
+
     def describe(self) -> list[str]:
-        ends, count = self.decode_numbers(np.array([self.low, self.high])), len(self.labels)
-        shown = (f"{x:g}" if isinstance(x, float) else label_key(x) for x in ends.tolist())
+        shown, count = self._shown([self.low, self.high]), len(self.labels)
         masses = [f"{count} point mass{'' if count == 1 else 'es'}"] * (count > 0)
         return [" to ".join(shown), *masses, *super().describe()]
 
@@ -127,10 +171,21 @@ class NumericColumn(ModelledColumn):
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any], **fields: Any) -> Self:
-        shape = stored["shape"]
+        shape, points = stored["shape"], np.array(stored["labels"], float)
+        is_positive = min(shape["width"], shape["spread"], shape["floor"]) > 0
+        is_ordered = shape["low"] <= shape["high"] and (np.diff(points) > 0).all()
+        are_finite = np.isfinite([*shape.values(), *points]).all()
+        if not (
+            is_positive and is_ordered and are_finite and stored["decimals"] in (None, *range(17))
+        ):
+            raise ValueError(f"column {stored['name']!r} has an impossible scale or range")
         fields |= {"low": shape["low"], "high": shape["high"], "min_scale": shape["floor"]}
         fields["normalisation"] = Normalisation(*(shape[key] for key in _NORMALISATION_KEYS))
         return super().from_dict(stored, decimals=stored["decimals"], **fields)
+
+    def _shown(self, numbers: list[float]) -> list[str]:
+        decoded = self.decode_numbers(np.array(numbers)).tolist()
+        return [f"{x:g}" if isinstance(x, float) else label_key(x) for x in decoded]
 
     def _numbers(self, cells: Cells) -> Float64:
         """The variable's number for each cell, or NaN for a blank."""
@@ -154,7 +209,7 @@ class RealColumn(NumericColumn):
         return cells.family in ("boolean", "integer", "float")
 
     def encode_value(self, value: Any) -> tuple[int, float] | None:
-        is_plain = type(value) in (int, float, bool) and abs(value) < 2**53
+        is_plain = type(value) in (int, float, bool) and abs(value) < 2**53 and not self.labels
         return (self.variable.n_discrete, value) if is_plain else None
 
 
@@ -182,6 +237,24 @@ class IntegerColumn(NumericColumn):
     @classmethod
     def detect(cls, summary: ColumnSummary) -> bool:
         return summary.is_number
+
+    def notes(self, summary: ColumnSummary) -> list[DataWarning]:
+        numbers, n_rows = summary.numbers_with_ends(), summary.n_filled
+        is_run = numbers.counts.max() == 1 and self.high - self.low + 1 == n_rows >= _SHORTEST_KEY
+        if summary.declared is not None or not is_run or not isinstance(self.name, str):
+            return super().notes(summary)
+        keep, ignore = (Setting("kinds", kind, self.name) for kind in ("whole", "ignore"))
+        note = f"column {self.name!r} has each number from {self.describe()[0]} once, like a key, "
+        return [
+            DataWarning(
+                note,
+                "but is modelled as a quantity. To leave it out, use ",
+                ignore,
+                "; to silence this, ",
+                keep,
+                ".",
+            )
+        ]
 
     def encode_value(self, value: Any) -> tuple[int, float] | None:
         if type(value) not in (int, float, bool) or not abs(value) < 2**53 or value % 1:

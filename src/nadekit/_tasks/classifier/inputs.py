@@ -37,10 +37,12 @@ class Inputs:
         return net.input_row[codes]
 
     def rows(self, X: TableLike, owner: str) -> Rows:
-        rows = self.schema.encode(Table(X), owner, filling=self.schema.missing != "refuse")
-        if self.schema.missing == "value" and rows.has_unobserved():
-            blank = np.any([rows.take(it)[0].min(0) == UNOBSERVED for it in rows.slices()], axis=0)
-            names = listing(self.schema.modelled[index].name for index in np.flatnonzero(blank))
+        filling = self.schema.missing != "refuse"
+        rows, unseen = self.schema.encode_leniently(Table(X), owner, filling=filling)
+        parts = rows.slices() if self.schema.missing == "value" and rows.has_unobserved() else ()
+        blank = [((rows.take(it)[0] == UNOBSERVED) & ~unseen[it]).any(axis=0) for it in parts]
+        if len(indices := np.flatnonzero(np.any(blank, axis=0))):
+            names = listing(self.schema.modelled[index].name for index in indices)
             message = f"column {names} had no blanks in training. Its blanks here add no input."
             warnings.warn(message, DataWarning, stacklevel=4)
         return rows
@@ -55,4 +57,6 @@ class Inputs:
 
     @classmethod
     def from_dict(cls, tree: dict[str, Any]) -> "Inputs":
-        return cls(Schema.from_dict(tree["schema"]), Architecture(**tree["architecture"]))
+        return cls(
+            Schema.from_dict(tree["schema"]), Architecture.from_dict(tree["architecture"], 10**5)
+        )
