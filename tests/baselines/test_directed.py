@@ -39,6 +39,8 @@ def test_fvsbn_is_a_penalised_logistic_regression_for_each_column(l1, l2):
         peer = LogisticRegression(
             C=1 / 20, l1_ratio=l1 / 20, solver="liblinear", intercept_scaling=1000, tol=1e-7
         ).set_params(random_state=0)
+        if peer.get_params().get("penalty") == "l2":  # Before 1.8, l1_ratio alone has no effect.
+            peer.set_params(penalty="l1" if l1 else "l2", l1_ratio=None)
         peer.fit(rows[:, :column].astype(float), rows[:, column])
         np.testing.assert_allclose(model.coef_[column, :column], peer.coef_[0], atol=0.005)
         assert model.intercept_[column] == pytest.approx(peer.intercept_[0], abs=0.005)

@@ -105,7 +105,7 @@ def test_every_container_gives_the_same_model(model, convert):
 
 
 def test_a_sparse_matrix_is_never_dense_whole():
-    wide = sparse.random_array((60_000, 2000), density=0.002, rng=0, format="csr") > 0
+    wide = sparse.random_array((60_000, 2000), density=0.002, random_state=0, format="csr") > 0
     NADE(n_hidden=1, max_epochs=1).fit(wide[:50])  # The compiler's memory is not ours.
     tracemalloc.start()
     NADE(n_hidden=1, direct=False, max_epochs=1).fit(wide).score_samples(wide)

@@ -65,7 +65,8 @@ class FileTable:
                 # A model fitted on an array returns integers and booleans as floats.
                 is_exact = new.cast(old.dtype, strict=False).cast(new.dtype).equals(new)
                 new = new.cast(old.dtype if is_exact else pl.Float64)
-            frame[name] = new.zip_with(blank, old.cast(new.dtype, strict=False))
+            old = old if old.dtype == new.dtype else old.cast(new.dtype, strict=False)
+            frame[name] = new.zip_with(blank, old)
             if cells:
                 text = spelled(new, self.spelling["columns"][name])
                 cells[name] = text.zip_with(blank, nameless(cells[name]))

@@ -36,7 +36,8 @@ def cells_from_series(name: Name, series: "nw.Series[Any]") -> Cells:
     if is_pandas and hasattr(native.dtype, "pyarrow_dtype"):
         import pyarrow as pa
 
-        cells = cells_from_series(name, nw.from_native(pa.chunked_array(native), series_only=True))
+        column = pa.table([native.array], [""])[0]
+        cells = cells_from_series(name, nw.from_native(column, series_only=True))
         cells.dtype["arrow"] = cells.dtype["native"]
     elif is_pandas and (zone := getattr(native.dtype, "tz", None)):
         data = native.dt.tz_convert(None).to_numpy("M8[us]")

@@ -73,7 +73,7 @@ def _patched_pandas(series: Any, rows: Indices, cells: Cells) -> Any:
     if isinstance(series.dtype, pd.ArrowDtype):
         import pyarrow as pa
 
-        column = _patched_arrow(pa.chunked_array(series), rows, cells)
+        column = _patched_arrow(pa.table([series.array], [""])[0], rows, cells)
         return pd.Series(pd.arrays.ArrowExtensionArray(column), series.index)
     new = _pandas_values(series, cells)
     # A column of nothing but blanks is float or datetime, whatever it was meant to be.
@@ -134,7 +134,8 @@ def _patched_polars(series: Any, rows: Indices, cells: Cells) -> Any:
     if series.dtype.is_integer() and new.dtype.is_float() and (new != new.floor()).any():
         series = series.cast(new.dtype)
     try:
-        new = new.cast(series.dtype)
+        # Older Polars can hold a zone such as +05:30, but cannot cast to it.
+        new = new if new.dtype == series.dtype else new.cast(series.dtype)
     except pl.exceptions.PolarsError:
         both = pl.Float64 if series.dtype.is_numeric() and new.dtype.is_numeric() else pl.String
         series, new = series.cast(both), new.cast(both)

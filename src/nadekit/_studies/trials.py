@@ -70,7 +70,8 @@ def measure(model: Any, seconds: float, data: Bunch) -> Trial:
     settings = {
         name: value
         for name, value in model.get_params().items()
-        if name != "random_state" and not np.array_equal(value, defaults[name])
+        if name != "random_state"
+        and np.asarray(value).tolist() != np.asarray(defaults[name]).tolist()
     }
     exact = model.score_is_exact_
     return Trial(settings, valid_nll, test_scores, model.n_parameters_, seconds, exact)
