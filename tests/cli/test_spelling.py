@@ -66,6 +66,48 @@ def test_another_unit_is_refused(run, fit, trained, cell):
     assert f"line 2, column 'x': '{cell}' differs in its unit from training" in message
 
 
+@pytest.mark.filterwarnings("ignore::nadekit.DataWarning")
+def test_text_in_a_parquet_file_is_read_as_training_was(fit):
+    fit(save("a;b\n" + "1.000,5;31/01/2024\n" * 20))
+    pl.DataFrame({"a": ["2.500"], "b": ["01/02/2024"]}).write_parquet("text.parquet")
+    found = read_table("text.parquet", like=nadekit.load("model.nade"))
+    assert found.rows() == [(2500, dt.date(2024, 2, 1))]
+
+
+@pytest.mark.parametrize(
+    ("cells", "given", "drawn"),
+    [
+        (["3.899,50 €", "1.250,00 €"], "2.500", "2.500,00 €"),
+        (["3.899,50 €", "1.250,00 €"], "2500.5", "2.500,50 €"),
+        (["3.899,50 €", "1.250,00 €"], "2.500,50 €", "2.500,50 €"),
+        (["15,-", "1.200,50"], "20,5", "20,5"),
+        (["31/01/2024", "15/03/2024"], "01/02/2024", "01/02/2024"),
+        (["31/01/2024", "15/03/2024"], "2024-02-01", "01/02/2024"),
+    ],
+)
+def test_a_given_value_is_read_as_training_was(run, fit, cells, given, drawn):
+    fit(save("x;k\n" + "".join(f"{cell};a\n" for cell in cells) * 40))
+    assert run("sample", "model.nade", "-n", 1, "--given", f"x={given}").out == f"x;k\n{drawn};a\n"
+
+
+def test_a_given_value_in_another_unit_is_refused(command):
+    command(f"fit {save(PRICES.replace(',50', ',50 €'))} -o m --max-epochs 1")
+    assert "is not in €" in command("sample m -n 1 --given price=$5", 2).err
+
+
+def test_csv_from_a_typed_file_reads_back(command):
+    months = "".join(f"2024-0{it % 9 + 1},{it % 3}\n" for it in range(40))
+    save(f"@attribute d date yyyy-MM\n@attribute n real\n@data\n{months}?,1\n", "in.arff")
+    spans = [None, *(dt.timedelta(hours=it) for it in range(40))]
+    pl.DataFrame({"d": spans, "n": 1}).write_parquet("in.parquet")
+    for name in "in.arff", "in.parquet":
+        command(f"fit {name} -o m --max-epochs 1")
+        for output in "out.csv", "out.parquet":
+            command(f"impute m {name} -o {output} --seed 0")
+        back = read_table("out.csv", like=nadekit.load("m"))
+        assert back.rows() == pl.read_parquet("out.parquet").rows()
+
+
 def test_the_training_files_blanks_hold_for_later_files(fit):
     fit(save("x,n\n" + "1.5,1\nheld,2\n" * 10), "--blank", "held")
     assert like("x,n\nheld,1\n").rows() == [(None, 1)]
@@ -115,6 +157,8 @@ def test_lines_with_no_fill_are_unchanged(run, fit, header, rows):
         ["2019-03-23 20:21:09+05:30", "2019-03-03 01:12:02+05:30"],
         ["3/23/2019 8:05 PM", "11/3/2019 10:21 AM"],
         ["23 Mar 19", "03 May 19"],
+        ["23MAR2019", "03MAY2019"],
+        ["R$ 1.200,50", "R$ 3,00"],
         ["March 23, 2019", "September 3, 2019"],
         ["$1,200.50", "($3.00)", "$1,000,000.25"],
         ["1 200,5 €", "-3,0 €"],

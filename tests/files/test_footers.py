@@ -27,6 +27,12 @@ def test_a_footer_is_skipped_on_evidence(read, content):
     assert "To read it as data, give footer=False" in table.notes
 
 
+def test_a_row_of_totals_may_have_dashes(read):
+    table = read("a,b,c\nx,u,1\ny,v,3\nTotal,-,4\n")
+    assert table.frame["c"].to_list() == [1, 3]
+    assert "skipped a row of totals" in table.notes
+
+
 def test_a_label_alone_is_no_evidence(read):
     table = read(BRANDS + "Total,7,8\n")
     assert table.frame.row(-1) == ("Total", 7, 8)

@@ -75,6 +75,28 @@ def test_dtypes_and_values_come_back(X, tmp_path):
     assert len(model.explain(X)) == len(X)
 
 
+def test_objects_keep_their_time_zone():
+    zone = dt.timezone(dt.timedelta(hours=2))
+    moments = [dt.datetime(2024, 1, 1, hour, tzinfo=zone) for hour in (5, 9)]
+    X = pd.DataFrame({"x": pd.Series([*moments, None] * 30, dtype=object)})
+    model = fitted(X)
+    for frame in model.sample(50, random_state=0), model.impute(X):
+        assert dtype_of(frame) == np.dtype(object)
+        assert values_of(frame) >= set(moments)
+        assert {it.utcoffset() for it in frame["x"].dropna()} == {dt.timedelta(hours=2)}
+
+
+def test_a_column_of_intervals_is_filled_with_its_own():
+    X = pd.DataFrame({"x": pd.cut([1, np.nan, 5] * 30, [0, 2, 6])})
+    assert dtype_of(fitted(X).impute(X)) == dtype_of(X)
+
+
+def test_a_string_view_is_filled():
+    X = pa.table({"x": pa.array(["a", "b", None] * 30, pa.string_view())})
+    filled = fitted(X).impute(X)
+    assert (dtype_of(filled), values_of(filled)) == (pa.string_view(), {"a", "b"})
+
+
 def test_an_ordered_dictionary_keeps_its_order():
     X = pa.table({"x": pa.concat_arrays([LEVELS] * 30)})
     model = fitted(X)

@@ -46,7 +46,8 @@ class TypeInferrer:
         if head is not None and first.typed is not None:  # Such cells show no decimal mark.
             head = pl.DataFrame(map(without, head, map(pl.Series, first.typed.T)))
         stored = self.known.spelling.get("columns", {}) if self.known else {}
-        trained = {own: stored.get(it.name, {}) for own, it in pairs.items() if first.is_text}
+        spelled = pairs.keys() & self.text_kinds.keys() - set(first.also_text)
+        trained = {own: stored.get(pairs[own].name, {}) for own in spelled}
         self.reader = ColumnReader(request.options, head, first.spelling.get("separator"), trained)
         self.samples: dict[str, TextColumn] = {}
         self.examples: dict[str, tuple[pl.Series, pl.Series]] = {}

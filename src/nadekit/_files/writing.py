@@ -18,12 +18,10 @@ from nadekit._errors import InputError
 from nadekit._files.common.cells import BLANKS, FORMULA, nameless
 from nadekit._files.common.chunks import with_last
 from nadekit._files.common.request import Spelling
+from nadekit._files.types.numbers import looks_numeric
+from nadekit._files.types.spelling import spelled
 from nadekit._frames import zones
 
-_SIGNED_NUMBER = (
-    r"^ *[-+][$\u20ac\u00a3]?"
-    r"(?:[0-9.,][0-9.,' ]*(?:[eE][-+]?[0-9]+)?[%\u20ac]?|(?i:inf|infinity)) *$"
-)
 _UNWRITTEN_SUFFIXES = (
     *(".xlsx", ".xls", ".ods", ".npy", ".npz", ".arff", ".amat", ".libsvm", ".svm"),
     *(".json", ".jsonl", ".feather", ".arrow", ".pkl", ".zip", ".bz2", ".xz", ".zst"),
@@ -80,7 +78,7 @@ def _guard(text: pl.Series) -> pl.Series:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     if not (risky := text.str.contains(FORMULA)).any():
         return text
-    risky = (risky & ~text.str.contains(_SIGNED_NUMBER)).fill_null(False)
+    risky = (risky & ~looks_numeric(text.str.strip_chars(" "))).fill_null(False)
     return ("'" + text).zip_with(risky, text)
 
 
@@ -105,7 +103,7 @@ def _as_cells(column: pl.Series) -> pl.Series:
         local = column.dt.epoch("us") + offset * 10**6  # Polars cannot write such a zone.
         return local.cast(pl.Datetime("us")).dt.strftime(f"%FT%T%.6f{zone}")
     if column.dtype == pl.Duration:
-        return column.dt.to_string("iso")
+        return spelled(column, {})
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
         text = [None if cell is None else str(cell) for cell in column.to_list()]
         return pl.Series(column.name, text, pl.String)

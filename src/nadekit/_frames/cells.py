@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from nadekit._errors import CellError, Part, Setting
+from nadekit._frames import zones
 from nadekit._typing import Array, Float64, Indices
 
 Name = str | int
@@ -174,9 +175,9 @@ def cells_from_labels(
     if parse and family not in ("string", "other", *SPANS):
         convert = _as_moment if family in TEMPORAL else _within_float
         values = [0 if is_blank(it) else convert(it) for it in [*labels, None]]
-        stored: dict[str, Any] = (
-            {"aware": True} if any(getattr(it, "tzinfo", None) for it in labels) else {}
-        )
+        stored: dict[str, Any] = {}
+        if found := {zones.name_of(it.tzinfo) for it in labels if getattr(it, "tzinfo", None)}:
+            stored = {"aware": True, "zone": found.pop() if len(found) == 1 else "UTC"}
         if family == "float" and all(isinstance(it, Decimal) or is_blank(it) for it in labels):
             known = (it for it in labels if not is_blank(it) and it.is_finite())
             stored = {"scale": max([0, *(-it.as_tuple().exponent for it in known)])}

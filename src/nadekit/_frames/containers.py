@@ -108,9 +108,9 @@ def pandas_series(cells: Cells) -> Any:
 
             offset = zones.offset_seconds(zone)
             zone = f"dateutil/{zone}" if offset is None else tz.tzoffset(None, offset)
-        return (
-            series.dt.as_unit(dtype.get("unit") or "us").dt.tz_localize("UTC").dt.tz_convert(zone)
-        )
+        series = series.dt.as_unit(dtype.get("unit") or "us")
+        series = series.dt.tz_localize("UTC").dt.tz_convert(zone)
+        return series.astype(object) if dtype.get("native") == "object" else series
     native = dtype.get("native")
     # NumPy's integers and booleans would turn a blank into a value.
     if native is not None and not (native == dtype.get("numpy") and series.dtype == object):

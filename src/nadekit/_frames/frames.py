@@ -109,7 +109,9 @@ def _temporal_cells(name: Name, series: "nw.Series[Any]") -> Cells:
 
 def _label_cells(name: Name, series: "nw.Series[Any]", *, parse: bool) -> Cells:
     native = series.to_native()
-    if len(series) < _FEW_ROWS or series.dtype == nw.Object:
+    # In a list, pandas turns the bounds of intervals into floats if the column has a blank.
+    are_intervals = hasattr(getattr(getattr(native, "dtype", None), "categories", None), "closed")
+    if (len(series) < _FEW_ROWS and not are_intervals) or series.dtype == nw.Object:
         cells = cells_from_list(name, series.to_list())
         if parse or cells.index is not None:
             return cells

@@ -146,6 +146,9 @@ def _patched_arrow(column: Any, rows: Indices, cells: Cells) -> Any:
     import polars as pl
     import pyarrow as pa
 
+    if pa.types.is_string_view(column.type):  # Arrow cannot take rows of this type.
+        plain = pa.chunked_array([column.to_pylist()], pa.large_string())
+        return pa.array(_patched_arrow(plain, rows, cells).to_pylist(), column.type)
     is_untyped = pa.types.is_null(column.type) or pa.types.is_floating(column.type)
     if len(rows) == len(column) and is_untyped and cells.family not in ("integer", "float"):
         return containers.arrow_array(cells)

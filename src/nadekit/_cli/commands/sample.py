@@ -43,10 +43,9 @@ def sample(
 
     def as_cells(column: pl.Series) -> pl.Series:
         spelling = spellings.get(column.name, {})
-        # The writer is far quicker with plain whole numbers. It would spell a duration as P1DT5H.
+        # The writer is far quicker with plain whole numbers.
         is_plain = column.dtype.is_integer() and spelling.keys() <= {"unit", "decimal", "order"}
-        is_duration = column.dtype == pl.Duration and not is_parquet(output)
-        return spelled(column, spelling) if (spelling and not is_plain) or is_duration else column
+        return spelled(column, spelling) if spelling and not is_plain else column
 
     frames = (drawn(min(step, n_rows - start)) for start in range(0, n_rows, step))
     write_table(frames, output, formula_guard=formula_guard, spelling=known.spelling)

@@ -29,10 +29,12 @@ LAX_BOOLEANS = BOOLEANS | {
 # more when written, so removing one when reading always restores the text.
 FORMULA = r"^'*(?:[\t\r]|\s*[=+\-@]\s*\S)"
 GUARDED = "^'" + FORMULA[1:]
+# Dollar signs may have a country before them, as in R$.
+UNIT = "(?:[A-Z]{0,2}[$]|[%\u00a3\u00a5\u20a0-\u20bf])"
 _PADDING = " \t\r\n\0\u00a0\u202f\u3000\u200b\ufeff"
 _VALUE = re.compile(
-    r"[-+\u2212]?[$\u20ac\u00a3]?[.,]?\d[\d.,' ]*([eE][-+]?\d+)?\s?[%\u20ac]?|[-+]?inf(inity)?"
-    r"|[$\u20ac\u00a3]?\([$\u20ac\u00a3]?\d[\d.,' ]{2,}[%\u20ac]?\)|true|false|yes|no"
+    rf"[-+\u2212]?({UNIT} ?)?[.,]?\d[\d.,' \u2009]*([eE][-+]?\d+|[.,]\d*[-\u2013])?\s?{UNIT}?"
+    rf"|{UNIT}?\({UNIT}?\d[\d.,' ]{{2,}}{UNIT}?\)|[-+]?inf(inity)?|true|false|yes|no"
     r"|-?\d+:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?"
     r"|(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[ -][a-z]{3,9}[ -]\d{2,4}"
     r"|[a-z]{3,9} \d{1,2}, \d{4})([T ].*)?",

@@ -12,8 +12,9 @@ from nadekit._files.common.cells import BOOLEANS, TextColumn, without
 from nadekit._files.common.chunks import Chunk
 from nadekit._files.common.names import distinct_names
 from nadekit._files.common.origin import Origin
-from nadekit._files.types.dates import date_if_midnight
+from nadekit._files.types.dates import date_if_midnight, looks_like_date
 from nadekit._files.types.numbers import are_codes, parse_numbers
+from nadekit._files.types.spelling import spelled
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _CELL = rf"\s*(?:{_QUOTED}|[^,]*)\s*,"
@@ -47,6 +48,8 @@ def read_arff(text: str, origin: Origin) -> tuple[Chunk, pl.DataFrame, dict[str,
         column = replace(rows, name=name, text=without(cells[name], raw.is_in(["?", ""])))
         typed, kind = _typed(column, declared)
         values[name] = column.text if typed is None else typed
+        if values[name].dtype in (pl.Date, pl.Datetime) and not looks_like_date(column.text).all():
+            cells[name] = spelled(values[name], {})  # CSV cannot declare a pattern such as yyyy-MM.
         untyped += [name] * (typed is None)
         kinds |= {name: kind} if kind else {}
     chunk = Chunk(pl.DataFrame(values), rows.lines, True, {"separator": ","}, False, tuple(untyped))

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from nadekit._errors import Setting
-from nadekit._files.common.cells import is_value, tidy
+from nadekit._files.common.cells import is_placeholder, is_value, tidy
 from nadekit._files.common.origin import Origin
 from nadekit._files.common.request import Request
 from nadekit._files.formats.delimited import Grid
@@ -42,6 +42,7 @@ class Footer:
             line, (word, *rest) = int(rows.lines[-1]), filter(None, last)
             position, is_apart = last.index(word), line - 1 in blank_lines
             column = [row[position] for row in above]
+            figures = [cell for cell in rest if not is_placeholder(cell)]
             if self.width == 1 or is_value(word) or (word in labels and not given):
                 break
             if not rest and (rows.widths[-1] == 1 or (self.width > 2 and is_apart)):
@@ -50,7 +51,7 @@ class Footer:
                 if not given and (not is_whole or any(it.startswith(word) for it in column)):
                     break
                 what = "a note below the table"
-            elif _TOTAL.fullmatch(word) and rest and all(map(is_value, rest)):
+            elif _TOTAL.fullmatch(word) and {is_value(it) for it in figures} == {True}:
                 self._scanned[line] = self._scanned.get(line) or self._scan(last, position, line)
                 n_uses, adds_up = self._scanned[line]
                 if not (given or (n_uses == 0 and (adds_up or is_apart or holds_values(column)))):
@@ -68,7 +69,7 @@ class Footer:
 
     def _scan(self, last: Row, position: int, line: int) -> tuple[int, bool]:
         """How many earlier rows have the row's label, and whether its numbers are their sums."""
-        places = [place for place, cell in enumerate(last) if cell and place != position]
+        places = [place for place, cell in enumerate(last) if is_value(cell)]
         sums, n_uses, n_rows = np.zeros((len(places), 2)), 0, 0
         for grid in self.grids():
             cells = grid.without(grid.lines >= line).widened(len(last)).cells

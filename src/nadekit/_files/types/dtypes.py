@@ -14,9 +14,8 @@ from nadekit._files.common.cells import BLANKS, PLACEHOLDER, TextColumn, nameles
 from nadekit._files.common.request import KnownColumn, ReadOptions, Spelling
 from nadekit._files.types import dates, numbers
 
-NUMERIC_KINDS = ("real", "spiked", "whole")
 TIME_KINDS = ("date", "time", "duration")
-VALUE_KINDS = NUMERIC_KINDS + TIME_KINDS
+VALUE_KINDS = ("real", "spiked", "whole", *TIME_KINDS)
 # A column with this few distinct numbers, such as 1, 2, 3 and "4+", is plausibly labels.
 _FEW_LABELS = 10
 
@@ -114,7 +113,9 @@ class ColumnReader:
     def _infer(self, column: TextColumn, raw: TextColumn) -> pl.Series:
         filled = column.without(column.text.str.contains(PLACEHOLDER))
         distinct = filled.text.drop_nulls().unique()
-        if distinct.is_empty():
+        if distinct.str.contains(r"^\([0-9]+\)$|^[0-9]{3,}-$").all():  # As likely codes as debts.
+            note = "is read as text. For negative numbers, give "
+            column.warn(filled.text.is_not_null(), note, column.remedy("whole"), ".")
             return column.text
         if _is_boolean(distinct.head(20)).all() and _is_boolean(distinct).all():
             return self._require(column, "boolean")
@@ -167,7 +168,9 @@ class ColumnReader:
         column = _blanked(column, unread, f"is not {wanted}, so it is")
         if values.dtype.is_numeric():
             numbers.check_units(column, self.trained.get(column.name, {}).get("unit"))
-            column.warn(column.text.str.ends_with(")"), "and the like are read as negative.")
+            column.warn(
+                column.text.str.contains(r"[0-9]-$|\)$"), "and the like are read as negative."
+            )
         return values
 
     def _numbers(self, column: TextColumn) -> tuple[pl.Series, str]:

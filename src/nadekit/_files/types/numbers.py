@@ -3,21 +3,23 @@
 import polars as pl
 
 from nadekit._errors import Setting
-from nadekit._files.common.cells import TextColumn, is_ascii, without
+from nadekit._files.common.cells import UNIT, TextColumn, is_ascii, without
 
 _MARK_NAMES = {".": "point", ",": "comma"}
-UNIT = "[$\u20ac\u00a3\u00a5%]"
 # 1.234 and 1,234 are numbers in both conventions, a thousand times apart.
 AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _FRACTION = r"^[-+]?[0-9]*[.,][0-9]+$"
 # Accountants write a negative amount in brackets, or with the sign last.
-ACCOUNTING = r"^\(([^-+()]+)\)$|^([0-9][0-9.,' ]{2,})-$"
+_ACCOUNTING = r"^\(([^-+()]+)\)$|^([0-9][0-9.,' ]{2,})-$"
+# In prices such as 15,- the dash stands for the cents, and is no sign.
+NO_CENTS = "([0-9][.,])[-\u2013]$"
 _LARGEST_EXACT = 2**53
 
 
 def _pattern(decimal: str) -> str:
     group = "," if decimal == "." else "."
     grouped = rf"[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+"
+    grouped += r"|[1-9]\d?(?:,\d\d)+,\d{3}" * (decimal == ".")  # As in India: 12,34,567.
     digits = rf"(?:(?:{grouped}|\d+)(?:[{decimal}]\d*)?|[{decimal}]\d+)"
     return rf"^[-+]?(?:{digits}(?:[eE][-+]?\d+)?|(?i:inf|infinity))$".replace(r"\d", "[0-9]")
 
@@ -97,8 +99,6 @@ def choose_decimal(column: TextColumn, elsewhere: str | None, separator: str | N
             column.warn(column.text.str.contains(","), note, column.remedy("categorical"), ".")
         return mark
     ambiguous = _bare(column.text).str.contains(AMBIGUOUS)
-    if not ambiguous.any():
-        return "."
     has_comma = (ambiguous & column.text.str.contains(",", literal=True)).any()
     if has_comma and elsewhere is None:
         problem = "may have a decimal comma or a thousands separator. Give "
@@ -106,7 +106,8 @@ def choose_decimal(column: TextColumn, elsewhere: str | None, separator: str | N
         remedy = (comma, " for the first, or ", point, " for the second.")
         raise column.error(ambiguous, problem, *remedy)
     mark = elsewhere or "."
-    if has_comma != (mark == ",") or (elsewhere is None and separator in (";", "\t")):
+    is_doubtful = has_comma != (mark == ",") or (elsewhere is None and separator in (";", "\t"))
+    if is_doubtful and ambiguous.any():
         value = parse_numbers(column.text, mark).filter(ambiguous)[0]
         note = f"is read as {value}, taking the {_MARK_NAMES[mark]} as the decimal mark. "
         other = Setting("decimal", "," if mark == "." else ".")
@@ -134,9 +135,9 @@ def check_units(column: TextColumn, in_training: str | None) -> None:
 def _digits(bare: pl.Series, decimal: str) -> pl.Series:
     """Numbers as Polars reads them, and nulls for all else."""
     bare = without(bare, ~bare.str.contains(_PATTERNS[decimal]))
-    if decimal == ".":
-        return bare.str.replace_all("[, ']", "")
-    return bare.str.replace_all("[. ']", "").str.replace(",", ".", literal=True)
+    # Without its .0, a long integer is read exactly.
+    digits = bare.str.replace_all(f"[{decimal}]0*$|[., '&&[^{decimal}]]", "")
+    return digits.replace(["", "-", "+"], "0").str.replace(",", ".", literal=True)
 
 
 def _is_whole(real: pl.Series) -> pl.Series:
@@ -153,9 +154,10 @@ def _bare(text: pl.Series) -> pl.Series:
     if not is_ascii(text):
         # NFKC would turn 10 with a superscript 2 into 102.
         wide = [chr(0xFEE0 + code) for code in b"0123456789+-.,"]
-        text = text.str.replace_many([*wide, "\u2212", "\u2019"], [*"0123456789+-.,", "-", "'"])
+        text = text.str.replace_many([*wide, *"\u2212\u2019\u2009"], [*"0123456789+-.,-' "])
+        text = text.str.replace("^\u2013", "-")
     if text.str.contains(UNIT).any():
         text = text.str.replace(rf"^([-+(]?){UNIT} ?| ?{UNIT}(\)?)$", "$1$2")
-    if text.str.contains("[-)]$").any():
-        text = text.str.replace(ACCOUNTING, "-$1$2")
+    if text.str.contains("[-)\u2013]$").any():
+        text = text.str.replace(NO_CENTS, "$1").str.replace(_ACCOUNTING, "-$1$2")
     return text

@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from nadekit._files.common.cells import is_placeholder, nameless, tidy
+from nadekit._files.common.cells import UNIT, is_placeholder, nameless, tidy
 from nadekit._files.common.request import Spelling
 from nadekit._files.types import dates, numbers
 from nadekit._frames import zones
@@ -13,7 +13,7 @@ _BOOLEANS = (("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t"), ("0", "1"
 _N_EXAMPLES = 20  # Of each length and sign.
 _TOKEN = rf"(?i)\d+|{dates.MONTH}|[ap]m"
 # The ways to write each field of a date. Of those that fit equally well, the first wins.
-_DIRECTIVES = {"y": "Y y", "m": "m -m b B", "d": "d -d", "H": "H -H I -I", "M": "M", "S": "S"}
+_DIRECTIVES = {"y": "Y y", "m": "m -m b B ^b ^B", "d": "d -d", "H": "H -H I -I", "M": "M", "S": "S"}
 _DIRECTIVES |= {"f": "3f 6f", "p": "p P"}
 
 
@@ -60,9 +60,10 @@ def _of_numbers(values: pl.Series, cells: pl.Series) -> Spelling:
     found: Spelling = {"decimal": marks[0]} if len(marks) == 1 else {}
     mark = re.escape(found.get("decimal", "."))
     found["places"] = cells.str.extract(f"{mark}([0-9]*)").str.len_bytes().fill_null(0).min()
-    found["unit"] = next(iter(cells.str.extract(f"({numbers.UNIT})").drop_nulls()), "")
+    found["unit"] = next(iter(cells.str.extract(f"({UNIT})").drop_nulls()), "")
     if len(large := cells.filter(values.abs() >= 1000)):
         found["group"] = large.str.extract(f"[0-9]([., '&&[^{mark}]])[0-9]{{3}}").max() or ""
+    cells = cells.str.replace(numbers.NO_CENTS, "${1}00")
     usable = cells.str.contains("[0-9]") & cells.str.contains(found["unit"], literal=True)
     for key, example in ("negative", values < 0), ("positive", values >= 0):
         for cell in cells.filter(usable & example).head(1):
@@ -103,7 +104,8 @@ def _of_dates(values: pl.Series, cells: pl.Series) -> Spelling:
     def directive(token: re.Match[str]) -> str:
         written = tokens.list.get(len(_DIRECTIVES) - len(fields), null_on_oob=True)
         options = [(field, f"%{it}") for field in fields for it in _DIRECTIVES[field].split()]
-        field, best = max(options, key=lambda it: (local.dt.strftime(it[1]) == written).sum())
+        options = [it for it in options if (it[1][-1] in "bBpP") == token[0].isalpha()]
+        field, best = max(options, key=lambda it: (_formatted(local, it[1]) == written).sum())
         fields.remove(field)
         return f"%-{field}" if is_unpadded and best in ("%d", "%m") else best
 
@@ -118,9 +120,15 @@ def _dates(values: pl.Series, spelling: Spelling) -> pl.Series:
     local = (values.dt.epoch("us") + spelling.get("offset", 0) * 10**6).cast(pl.Datetime("us"))
     if pattern == "serial":
         return _numbers(local.dt.epoch("s") / 86_400 + dates.SERIAL_OF_1970, {})
-    text = local.dt.strftime(pattern)
-    back = text.str.to_datetime(pattern, time_unit="us", strict=False).dt.replace_time_zone(None)
-    return pl.Series(text.zip_with(back.eq_missing(local), standard))
+    text = _formatted(local, pattern)
+    back = text.str.to_datetime(pattern.replace("^", ""), time_unit="us", strict=False)
+    return text.zip_with(back.dt.replace_time_zone(None).eq_missing(local), standard)
+
+
+def _formatted(moments: pl.Series, pattern: str) -> pl.Series:
+    """As `strftime`, with GNU's %^b for a month in capitals."""
+    text = moments.dt.strftime(pattern.replace("^", ""))
+    return text.str.to_uppercase() if "^" in pattern else text
 
 
 def _times(values: pl.Series, with_seconds: bool) -> pl.Series:
