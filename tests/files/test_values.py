@@ -144,7 +144,6 @@ def test_the_caller_settles_it(column, cells, options, values):
         (["2019-", "2021-"], ["2019-", "2021-"], "is read as text"),
         (["R$ 1.200,50", "-R$ 5,00"], [1200.5, -5.0], "without the R"),
         (["\u20b95.5", "\u20b91,20,000"], [5.5, 120000.0], "without the \u20b9"),
-        (["1.234,-", "15,\u2013", "12,5"], [1234.0, 15.0, 12.5], "with a decimal comma"),
         (["(1.200,5 €)"], [-1200.5], "read as negative"),
         (
             [*NUMBERS, *map("w{}".format, range(20))],
@@ -189,3 +188,7 @@ def test_markers_in_the_first_rows_lose_no_row(read, marker, options, n_marked):
 def test_odd_clock_times_and_short_years(column):
     found, _ = column(["1 Sept 69 0:04 am", "02-feb-68 13:05 pm", "2024-01-31 23:59:60"])
     assert found == [datetime(1969, 9, 1, 0, 4), datetime(2068, 2, 2, 13, 5), datetime(2024, 2, 1)]
+
+
+def test_a_dash_for_the_cents_is_no_sign(column):
+    assert column(["1.234,-", "15,\u2013", "12,5"], separator=";") == ([1234, 15, 12.5], "")

@@ -39,7 +39,7 @@ class Folder:
         self.sources: dict[int, Source] = {}
         self.passes: dict[int, Passes] = {}
         self.first: tuple[Path, Chunk] | None = None
-        self.dtypes: pl.Schema | None = None
+        self.dtypes = pl.Schema()
         for number, member in enumerate(self.paths):
             with self._skipping_if_empty(number):
                 self.sources[number] = open_source(member)
@@ -77,12 +77,17 @@ class Folder:
                 self.passes[number] = file.read_chunks
                 empty = Chunk(pl.DataFrame(schema=file.schema), np.empty(0), has_header=True)
                 found = self._aligned(empty, number).schema
-                self.dtypes = found if self.dtypes is None else _widened(self.dtypes, found, origin)
+                for name, dtype in found.items():
+                    earlier = self.dtypes.get(name, dtype)
+                    if (both := _common_dtype(earlier, dtype)) is None:
+                        problem = f"it is {dtype} here, and {earlier} in earlier files."
+                        raise origin.error(f"{problem} Give it one dtype.", None, name)
+                    self.dtypes[name] = both
 
     def _with_common_columns(self, chunk: Chunk, number: int) -> Chunk:
         cells = self._aligned(chunk, number)
         lines = chunk.lines.astype(np.int64) + number * LINES_PER_FILE
-        if (dtypes := self.dtypes) is not None and cells.schema != dtypes:
+        if (dtypes := self.dtypes) and cells.schema != dtypes:
             cells = pl.DataFrame([_cast(it, dtypes[it.name], lines, self.origin) for it in cells])
         names = tuple(name for name in self.partitions if name not in cells.columns)
         keys = [self.partitions[it].new_from_index(number, cells.height).alias(it) for it in names]
@@ -115,14 +120,6 @@ def _partition_values(paths: list[Path]) -> dict[str, pl.Series]:
         values = pl.Series([unquote(pairs.get(name, _NO_VALUE)) for pairs in found])
         keys[unquote(name)] = values.replace(_NO_VALUE, None)
     return keys
-
-
-def _widened(dtypes: pl.Schema, other: pl.Schema, origin: Origin) -> pl.Schema:
-    widened = {name: _common_dtype(one, other[name]) for name, one in dtypes.items()}
-    for name in (name for name, both in widened.items() if both is None):
-        problem = f"it is {other[name]} here, and {dtypes[name]} in earlier files."
-        raise origin.error(f"{problem} Give it one dtype.", None, name)
-    return pl.Schema({name: both for name, both in widened.items() if both is not None})
 
 
 def _common_dtype(one: pl.DataType, two: pl.DataType) -> pl.DataType | None:

@@ -12,7 +12,7 @@ from nadekit._files.common import chunks
 from nadekit._files.common.chunks import Chunk, Passes
 from nadekit._files.common.names import column_name, kinds_by_name, match_columns
 from nadekit._files.common.origin import Origin
-from nadekit._files.common.request import KnownTable, ReadOptions, Request
+from nadekit._files.common.request import BINARY_FORMATS, KnownTable, ReadOptions, Request
 from nadekit._files.common.source import Source, binary_format, open_source, text_format
 from nadekit._files.common.text import Text
 from nadekit._files.folders import Folder
@@ -101,7 +101,7 @@ def _open(
     """The table, if its format can only be read whole; else a function that yields its chunks."""
     options = request.options
     format = options.format or binary_format(source)
-    origin = Origin(source.name, "row" if format in ("parquet", "xlsx", "npy", "npz") else "line")
+    origin = Origin(source.name, "row" if format in BINARY_FORMATS else "line")
     if source.part is not None and format not in ("npz", "xlsx"):
         raise origin.error(f"only a workbook or an .npz archive has parts such as {source.part!r}.")
     if format in ("npy", "npz"):

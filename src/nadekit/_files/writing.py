@@ -76,10 +76,9 @@ def write_table(
 
 def _guard(text: pl.Series) -> pl.Series:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    if not (risky := text.str.contains(FORMULA)).any():
-        return text
-    risky = (risky & ~looks_numeric(text.str.strip_chars(" "))).fill_null(False)
-    return ("'" + text).zip_with(risky, text)
+    if (risky := text.str.contains(FORMULA).fill_null(False)).any():
+        risky &= ~looks_numeric(text.str.strip_chars(" "))
+    return ("'" + text).zip_with(risky, text) if risky.any() else text
 
 
 def _for_csv(frame: pl.DataFrame, formula_guard: bool) -> pl.DataFrame:

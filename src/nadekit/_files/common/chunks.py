@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -68,12 +69,8 @@ def rebatched(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
 
 def with_last(items: Iterable[T]) -> Iterator[tuple[T, bool]]:
     """Each item, and whether it is the last."""
-    held: list[T] = []
-    for item in items:
-        if held:
-            yield held.pop(), False
-        held.append(item)
-    yield from ((item, True) for item in held)
+    pairs = pairwise(chain(items, [None]))
+    return ((item, following is None) for item, following in pairs if item is not None)
 
 
 def chained(held: list[T], rest: Iterable[T]) -> Iterator[T]:

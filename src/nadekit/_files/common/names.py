@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import count
 from typing import Any
 
 from nadekit._errors import Setting, counted, listing
@@ -36,11 +37,8 @@ def distinct_names(header: Sequence[str], origin: Origin, line: int | None = Non
 
 
 def free_name(name: str, taken: set[str]) -> str:
-    candidate, number = name, 1
-    while candidate in taken:
-        number += 1
-        candidate = f"{name}_{number}"
-    return candidate
+    numbered = (f"{name}_{number}" for number in count(2))
+    return next(it for it in numbered if it not in taken) if name in taken else name
 
 
 def find_column(wanted: str | int, names: Sequence[str], origin: Origin) -> str:

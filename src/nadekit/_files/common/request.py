@@ -10,7 +10,8 @@ from nadekit._schema.kinds import Kinds
 
 # How a file or a column is written, as JSON. docs/reference/model-file.md lists the keys.
 Spelling = dict[str, Any]
-FORMATS = ("csv", "tsv", "parquet", "xlsx", "npy", "npz", "libsvm", "amat", "arff")
+BINARY_FORMATS = ("parquet", "xlsx", "npy", "npz")
+FORMATS = ("csv", "tsv", *BINARY_FORMATS, "libsvm", "amat", "arff")
 _CHOICES: dict[str, tuple[object, ...]] = {"format": FORMATS, "decimal": (".", ",")}
 _CHOICES |= {"header": (True, False), "date_order": ("dmy", "mdy", "ymd")}
 _CHOICES |= {"unreadable": ("error", "blank"), "footer": (True, False)}

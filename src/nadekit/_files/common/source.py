@@ -18,10 +18,9 @@ from typing import IO
 from nadekit._errors import InputError, Setting, shown
 from nadekit._files.common import chunks
 from nadekit._files.common.origin import Origin
-from nadekit._files.common.request import FORMATS
+from nadekit._files.common.request import BINARY_FORMATS, FORMATS
 
 _SUFFIXES = {f".{name}": name for name in FORMATS} | {".svm": "libsvm", ".svmlight": "libsvm"}
-_TEXT_FORMATS = ("csv", "tsv", "libsvm", "amat", "arff")
 # Parquet's includes the start of its first field, since PAR1 may be a column's name.
 _SIGNATURES = {b"\x93NUMPY": "npy", b"PAR1\x15": "parquet", b"\xd0\xcf\x11\xe0": "xlsx"}
 _HEAD_BYTES = 4096
@@ -115,13 +114,12 @@ def damaged(origin: Origin, format: str, error: BaseException) -> InputError:
 
 def binary_format(source: Source) -> str | None:
     """The format of a file that is not text. Its first bytes override its suffix."""
-    content = source.head
     for signature, format in _SIGNATURES.items():
-        if content.startswith(signature):
+        if source.head.startswith(signature):
             return format
-    if content.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+    if source.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         try:
-            members = zipfile.ZipFile(io.BytesIO(source.content)).namelist()
+            members = zipfile.ZipFile(source.seekable()).namelist()
         except zipfile.BadZipFile as error:
             raise damaged(Origin(source.name), source.suffix[1:] or "zip", error) from None
         if all(member.endswith(".npy") for member in members):
@@ -129,8 +127,7 @@ def binary_format(source: Source) -> str | None:
         if "[Content_Types].xml" in members or "content.xml" in members:
             return "xlsx"
         raise Origin(source.name).error("this is a zip archive. Unpack it and name the table.")
-    by_suffix = _SUFFIXES.get(source.suffix)
-    return None if by_suffix in _TEXT_FORMATS else by_suffix
+    return source.suffix[1:] if source.suffix[1:] in BINARY_FORMATS else None
 
 
 def text_format(source: Source, text: str) -> str:

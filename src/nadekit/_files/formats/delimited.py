@@ -39,9 +39,8 @@ class Grid:
     unended_line: int | None = None
 
     def take(self, rows: Array | slice) -> "Grid":
-        return replace(
-            self, cells=self.cells[rows], lines=self.lines[rows], widths=self.widths[rows]
-        )
+        cells, lines, widths = self.cells[rows], self.lines[rows], self.widths[rows]
+        return replace(self, cells=cells, lines=lines, widths=widths)
 
     def without(self, where: Array) -> "Grid":
         return self.take(np.flatnonzero(~where)) if where.any() else self

@@ -21,8 +21,6 @@ from nadekit._files.formats.delimited import Grid
 from nadekit._files.types.spelling import spelled
 from nadekit._typing import Array
 
-_KINDS = {frozenset([dt.time]): "time", frozenset([dt.timedelta]): "duration"}
-_KINDS[frozenset([dt.time, dt.timedelta])] = "duration"
 # A formula's cell and its saved value, unless that is text.
 _FORMULA = rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f(?:[^>]*/>|[^<]*</f>)(?:<v>([^<]*))?'
 
@@ -42,7 +40,7 @@ class Sheet:
         # The library does not tell a formula from an empty cell. Not every workbook is such a zip.
         with suppress(KeyError, zipfile.BadZipFile):
             member = f"xl/worksheets/sheet{book.sheet_names.index(sheet.name) + 1}.xml"
-            _check_formulas(zipfile.ZipFile(io.BytesIO(source.content)).read(member), origin)
+            _check_formulas(zipfile.ZipFile(source.seekable()).read(member), origin)
 
     def grids(self) -> Iterator[Grid]:
         n_rows, width = self.values.shape
@@ -61,8 +59,9 @@ class Sheet:
             self.origin.warn(note + "fills the first column of its range.", min(merges)[0][0] + 1)
             chunk = replace(chunk, cells=_as_text(values, names))
         types = np.frompyfunc(type, 1, 1)(values)
-        found = zip(names, (frozenset(column) - {str} for column in types.T), strict=True)
-        kinds = {name: _KINDS[each] for name, each in found if each in _KINDS}
+        found = zip(names, (set(column) - {str} for column in types.T), strict=True)
+        spans = ((name, each) for name, each in found if each and each <= {dt.time, dt.timedelta})
+        kinds = {name: "duration" if dt.timedelta in each else "time" for name, each in spans}
         return replace(chunk, typed=np.isin(types, np.array([float, int]))), kinds
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, repeat
 
@@ -92,14 +92,11 @@ class TableLocator:
         return grid.without(grid.lines == start.units_line).widened(start.width)
 
     def _without_repeats(self, grid: Grid, count: Callable[[str, Array], None]) -> Grid:
-        repeats = np.arange(len(grid.lines) * self.start.may_repeat)
-        names = chain(self.start.first, repeat(""))
-        for name, column in zip(names, grid.cells.iter_columns(), strict=False):
-            if not len(repeats):
-                break
-            repeats = repeats[(tidy(column.gather(repeats)).fill_null("") == name).to_numpy()]
+        if not self.start.may_repeat:
+            return grid
+        repeats = _rows_like(grid.cells, self.start.first)
         count("repeat", grid.lines[repeats])
-        return grid.take(np.delete(np.arange(len(grid.lines)), repeats)) if len(repeats) else grid
+        return grid.without(repeats)
 
     def _used_columns(self, names: list[str], known: KnownTable | None) -> list[int]:
         """Positions of the columns to keep: all but those with neither a name nor a value."""
@@ -110,7 +107,7 @@ class TableLocator:
             last = max(set(range(width)) - unused, default=0)
             unused = set(range(last + 1, width))
         for rows in self._rows(self.grids(), replace(self.origin, muted=True), 0) if unused else ():
-            if not (unused := {it for it in unused if _is_empty(rows.cells[:, it]).all()}):
+            if not (unused := {it for it in unused if _blank_rows(rows.cells[:, [it]]).all()}):
                 break
         if start.is_header:
             return [position for position in range(width) if position not in unused]
@@ -140,17 +137,18 @@ def _unguarded(cells: pl.DataFrame) -> pl.DataFrame:
     return cells.with_columns(unguarded)
 
 
-def _is_empty(cells: pl.Series) -> pl.Series:
-    return (tidy(cells) == "").fill_null(True)
-
-
-def _blank_rows(cells: pl.DataFrame) -> Array:
+def _rows_like(cells: pl.DataFrame, row: Sequence[str]) -> Array:
+    """Which rows start with these cells, and have no others."""
     suspects = np.arange(cells.height)
-    for column in cells.iter_columns():
-        suspects = suspects[_is_empty(column.gather(suspects)).to_numpy()]
+    for cell, column in zip(chain(row, repeat("")), cells.iter_columns(), strict=False):
+        suspects = suspects[(tidy(column.gather(suspects)).fill_null("") == cell).to_numpy()]
         if not len(suspects):
             break
     return np.bincount(suspects, minlength=cells.height) > 0
+
+
+def _blank_rows(cells: pl.DataFrame) -> Array:
+    return _rows_like(cells, ())
 
 
 def _check_widths(rows: Grid, width: int, needed: int, is_whole: bool, origin: Origin) -> None:
@@ -167,8 +165,6 @@ def _check_widths(rows: Grid, width: int, needed: int, is_whole: bool, origin: O
     remedy: list[Part] = [f"The separator was taken to be {separator!r}. {advice}, or name "]
     remedy += ["another, as in ", Setting("separator", ";"), "."]
     if n_cells < needed and line == rows.unended_line:
-        remedy = [
-            "It has no line end, so the file may be cut short. Copy it again, or fix the line."
-        ]
+        remedy = ["It has no line end, so the file may be cut short. Copy it again, or fix it."]
     remedy = remedy if separator else ["Make the rows match."]
     raise origin.error((f"{problem} ({count}). ", *remedy), line)

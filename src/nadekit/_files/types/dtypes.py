@@ -71,9 +71,7 @@ class ColumnReader:
 
     def _match(self, raw: TextColumn, known: KnownColumn) -> pl.Series:
         """The column in the dtype that a model was fitted on, whatever its cells look like."""
-        if known.kind == "ignore":
-            return self._declared(raw, "ignore")
-        if known.family == "string" and known.kind in VALUE_KINDS:
+        if known.kind == "ignore" or (known.family == "string" and known.kind in VALUE_KINDS):
             return self._declared(raw, known.kind)
         if known.family == "string":
             return _known_labels(raw.text, known.labels)
