@@ -1,15 +1,16 @@
-"""NADEImputer beside miceforest and IterativeImputer, with a fifth of the cells hidden.
+"""NADEImputer beside miceforest and IterativeImputer, with cells hidden at random.
 
 Every method sees only the table with its holes. Numeric errors are in standard deviations of
 their column. Each figure is a mean over columns.
 """
 
 import warnings
+from functools import partial
 
 import numpy as np
 import polars as pl
 from table_trials import read_options, run, summary
-from tables import census, data_path
+from tables import census, data_path, real_table
 from timing import print_header, print_row
 
 import nadekit
@@ -17,9 +18,9 @@ import nadekit
 OURS = "NADEImputer"
 METHODS = [
     *(OURS, "miceforest", "miceforest, no mean matching"),
-    *("IterativeImputer", "mode and median"),
+    *("IterativeImputer", "IterativeImputer, extra trees", "mode and median"),
 ]
-HIDDEN_SHARE, N_DRAWS, N_INTERVALS = 0.2, 199, 2500
+N_DRAWS, N_INTERVALS = 199, 2500
 
 
 def mushroom():
@@ -32,18 +33,24 @@ def mushroom():
 
 def titanic():
     """Less the ID, name, ticket and cabin. Cells that are blank in the file are not judged."""
-    frame = nadekit.read_table(data_path("tables/titanic.csv"))
+    frame = real_table("titanic")
     labels = pl.col("Survived", "Pclass").cast(pl.String)
     return frame.drop("PassengerId", "Name", "Ticket", "Cabin").with_columns(labels)
 
 
+def numeric_columns(name):
+    return real_table(name).select(pl.selectors.numeric())
+
+
 TABLES = {"census": lambda: census()[0], "mushroom": mushroom, "titanic": titanic}
+TABLES |= {name: partial(numeric_columns, name) for name in ("california", "letter")}
+HIDDEN_SHARES = dict.fromkeys(TABLES, 0.2) | {"california": 0.3, "letter": 0.3}
 
 
-def with_holes(truth, seed):
+def with_holes(truth, share, seed):
     rng = np.random.default_rng(seed)
     return pl.DataFrame(
-        column.clone().scatter(np.flatnonzero(rng.random(len(truth)) < HIDDEN_SHARE), None)
+        column.clone().scatter(np.flatnonzero(rng.random(len(truth)) < share), None)
         for column in truth
     )
 
@@ -96,7 +103,7 @@ if __name__ == "__main__":
     options = read_options(__doc__, METHODS, list(TABLES))
     for table in options.tables:
         truth = TABLES[table]()
-        cases = {seed: with_holes(truth, seed) for seed in options.seeds}
+        cases = {seed: with_holes(truth, HIDDEN_SHARES[table], seed) for seed in options.seeds}
         print_header(table, "accuracy", "MAE", "RMSE", "seconds", "CPU seconds")
         for method in options.methods:
             trials = [run(options, method, table, *case) for case in cases.items()]

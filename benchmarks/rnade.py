@@ -1,4 +1,4 @@
-"""NADE with its defaults on three real-valued tables, in the RNADE paper's ten folds.
+"""NADE with each head on three real-valued tables, in the RNADE paper's ten folds.
 
 The measurements are rounded, and a density could win by piling up on the rounded values. So each
 test fold is scored again with its cells moved at random within their rounding, which would
@@ -6,6 +6,7 @@ cost such a density dearly and leaves a smooth one as it is.
 """
 
 import argparse
+import itertools
 
 import numpy as np
 from sklearn.model_selection import KFold
@@ -29,11 +30,11 @@ def rounding_steps(X):
     return steps
 
 
-def fold_losses(X, jittered, train, test, seed):
+def fold_losses(X, jittered, train, test, seed, numbers):
     mean, deviation = X[train].mean(axis=0), X[train].std(axis=0)
     X, jittered = (X - mean) / deviation, (jittered - mean) / deviation
     settings = {"kinds": "real", "validation_fraction": 1 / 9, "random_state": seed}
-    model = NADE(**settings).fit(X[train])
+    model = NADE(numbers=numbers, **settings).fit(X[train])
     return -model.score(X[test]), -model.score(jittered[test])
 
 
@@ -42,18 +43,18 @@ def main():
     parser.add_argument("sets", nargs="*", default=list(PUBLISHED))
     options = parser.parse_args()
 
-    print_header("Table", "Test NLL", "With the rounding undone", "RNADE, published")
-    for name in options.sets:
+    print_header("Table", "Numbers", "Test NLL", "With the rounding undone", "RNADE, published")
+    for name, numbers in itertools.product(options.sets, ("mixture", "grid")):
         X = rnade_table(name)
         jittered = X + rounding_steps(X) * np.random.default_rng(0).uniform(-0.5, 0.5, X.shape)
         folds = enumerate(KFold(10, shuffle=True, random_state=0).split(X))
-        losses = np.array([fold_losses(X, jittered, *fold, seed) for seed, fold in folds])
+        losses = np.array([fold_losses(X, jittered, *fold, seed, numbers) for seed, fold in folds])
         errors = losses.std(axis=0, ddof=1) / np.sqrt(len(losses))
         figures = (
             f"{mean:.2f} ± {error:.2f}"
             for mean, error in zip(losses.mean(axis=0), errors, strict=True)
         )
-        print_row(name, *figures, f"{PUBLISHED[name]:.2f}")
+        print_row(name, numbers, *figures, f"{PUBLISHED[name]:.2f}")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ A method takes pandas frames and a seed, returns a frame, and times its work in 
 """
 
 import json
+import re
 import sys
 import tempfile
 import time
@@ -40,9 +41,10 @@ def load_kernels(frame):
     """Compiling, or reading compiled code, is left out of the time as the peers' imports are."""
     from nadekit import NADE
 
-    model = NADE(max_epochs=1, missing="unobserved").fit(frame.head(2000))
-    model.sample(2)
-    model.impute(frame.head(50))
+    for n_layers in (1, 2):
+        model = NADE(n_layers=n_layers, max_epochs=1, missing="unobserved").fit(frame.head(500))
+        model.sample(2)
+        model.impute(frame.head(50))
 
 
 def nadekit_detector(train, test, seed):
@@ -101,15 +103,18 @@ def mice_forest(holed, seed, **settings):
         return kernel.complete_data()
 
 
-def iterative_imputer(holed, seed):
+def iterative_imputer(holed, seed, trees=False):
     """It takes numbers only, so labels go in as codes, and fills are rounded to the nearest."""
     import_module("sklearn.experimental.enable_iterative_imputer")
+    from sklearn.ensemble import ExtraTreesRegressor
     from sklearn.impute import IterativeImputer
 
     holed, labels = with_categories(holed), label_columns(holed)
     coded = holed.assign(**{name: holed[name].cat.codes.replace(-1, np.nan) for name in labels})
     with clock("fill"):
-        imputer = IterativeImputer(random_state=seed).set_output(transform="pandas")
+        forest = ExtraTreesRegressor(30, n_jobs=-1, random_state=seed)
+        settings = {"estimator": forest, "max_iter": 4} if trees else {}
+        imputer = IterativeImputer(random_state=seed, **settings).set_output(transform="pandas")
         filled = imputer.fit_transform(coded)
     for name in labels:
         known = holed[name].cat.categories
@@ -144,19 +149,6 @@ def tabular_argn(train, seed):
             return model.sample(n_samples=len(train))
 
 
-def adversarial_forest(train, seed):
-    from arfpy.arf import arf
-
-    np.random.seed(seed)  # noqa: NPY002 (it draws from the global state)
-    with clock("fit"):
-        model = arf(with_categories(train), verbose=False)
-        model.forde()
-    with clock("sample"):
-        drawn = model.forge(len(train))
-    whole = train.select_dtypes("integer").columns
-    return drawn.assign(**{name: drawn[name].astype(float).round() for name in whole})
-
-
 METHODS = {
     "NADEOutlierDetector": nadekit_detector,
     **{name: partial(pyod_detector, name) for name in ("IForest", "ECOD", "KNN")},
@@ -164,10 +156,10 @@ METHODS = {
     "miceforest": mice_forest,
     "miceforest, no mean matching": partial(mice_forest, mean_match_candidates=0),
     "IterativeImputer": iterative_imputer,
+    "IterativeImputer, extra trees": partial(iterative_imputer, trees=True),
     "mode and median": mode_and_median,
     "NADE": nadekit_sampler,
     "TabularARGN": tabular_argn,
-    "arfpy": adversarial_forest,
 }
 
 if __name__ == "__main__":
@@ -175,4 +167,5 @@ if __name__ == "__main__":
     options = {"model_file": Path(folder, "model.nade")} if method == "NADEImputer" else {}
     result = METHODS[method](*map(pd.read_parquet, inputs), int(seed), **options)
     result.to_parquet(Path(folder, "result.parquet"), index=False)
-    Path(folder, "seconds.json").write_text(json.dumps(SECONDS))
+    peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+    Path(folder, "seconds.json").write_text(json.dumps(SECONDS | {"peak": peak}))

@@ -22,6 +22,11 @@ class Trial:
     def result(self):
         return pl.read_parquet(self.folder / "result.parquet").cast({pl.Categorical: pl.String})
 
+    @property
+    def megabytes(self):
+        """The process's peak memory, imports included."""
+        return json.loads((self.folder / "seconds.json").read_text())["peak"] / 1024
+
     def seconds(self, stage, clock="wall"):
         return json.loads((self.folder / "seconds.json").read_text())[stage][clock]
 
@@ -34,7 +39,7 @@ def read_options(description, methods, tables):
     add("--tables", nargs="+", choices=tables, default=tables)
     add("--results", type=Path, default="results/benchmarks", help="finished trials are reused")
     add("--again", action="store_true", help="rerun finished trials, as a timing needs")
-    add("--peers", default=sys.executable, help="a Python that has PyOD, miceforest and arfpy")
+    add("--peers", default=sys.executable, help="a Python that has PyOD and miceforest")
     add("--argn", default=sys.executable, help="a Python that has mostlyai-engine")
     return parser.parse_args()
 

@@ -23,6 +23,12 @@ def data_path(name):
     return path
 
 
+def real_table(name):
+    """A table such as taxis, as its file has it."""
+    suffix = ".csv" if name in ("penguins", "titanic") else ".csv.gz"
+    return read_table(data_path(f"tables/{name}{suffix}"), header=True)
+
+
 def census():
     """The UCI census table's training and test rows, with `?` as a category."""
 

@@ -10,7 +10,7 @@ from nadekit._kernels import reference
 from nadekit._networks.mixture import ordered_networks
 from nadekit._networks.shallow.layout import Architecture
 from nadekit._networks.shallow.network import ShallowNetwork
-from nadekit._schema.schema import Schema
+from nadekit._schema.schema import ColumnRules, Schema
 
 # Every combination of the options that change what the kernels compute.
 OPTIONS = [
@@ -53,10 +53,18 @@ def mixed_frame(n_rows=300, seed=0):
     )
 
 
-def random_chain(X, *, n_hidden=5, size=0.7, seed=0, **options):
+def timed_frame(n_rows=300, seed=0):
+    """`mixed_frame`, with a time that has both cycles and one that has a daily cycle and blanks."""
+    rng, start = np.random.default_rng(seed), np.datetime64("2024-01-01T05:00", "ms")
+    minutes = [rng.integers(24 * 60 * days, size=n_rows).astype("m8[m]") for days in (31, 5)]
+    times = [pl.Series(name, start + it) for name, it in zip(("at", "soon"), minutes, strict=True)]
+    return mixed_frame(n_rows, seed).with_columns(times[0], times[1].scatter([3, 5, 8], None))
+
+
+def random_chain(X, *, n_hidden=5, size=0.7, seed=0, numbers="mixture", **options):
     """A chain in a random order over the columns of X, and the rows of X encoded."""
     rng, table = np.random.default_rng(seed), Table(X)
-    schema = Schema.fit(table, None, "value", np.ones(table.n_rows))
+    schema = Schema.fit(table, ColumnRules(None, "value", numbers), np.ones(table.n_rows))
     architecture = Architecture(n_hidden, n_components=2, n_knots=3, **options)
     network = ShallowNetwork(schema.variables, architecture)
     randomise(network, rng, size)
@@ -68,6 +76,7 @@ def randomise(network, rng, size=0.7):
     # Outputs sum over the hidden units, so a wide layer gets smaller weights.
     shrink = min(1, (5 / max(network.layout.n_hidden, 1)) ** 0.5)
     sizes = {"V": size * shrink, "W": size * (shrink if network.architecture.tied else 1)}
+    sizes["M"] = size * shrink
     shapes = network.shapes.items()
     network.set_weights(
         **{name: rng.normal(0, sizes.get(name, size), shape) for name, shape in shapes}

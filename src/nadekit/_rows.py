@@ -100,6 +100,8 @@ class Rows:
     values: Float64
     weights: Float64
     encode: Callable[[Array], tuple[Array, Float64]] | None = None
+    # If some dates are encoded as gaps since others: `values` as it would be without that.
+    dates: Float64 | None = None
 
     @classmethod
     def of(cls, codes: Any, values: Float64 | None = None) -> "Rows":

@@ -38,7 +38,7 @@ def test_an_old_file_gives_its_old_scores(path, tmp_path):
     if isinstance(model, nadekit.NADE | nadekit.NADEEnsemble | nadekit.FVSBN):
         cells, mixture = model._encode(rows).take(), model._model.mixture
         joint = [reference_terms(chain, *cells).sum(axis=1) for chain in mixture.components]
-        truth = logsumexp(joint, axis=0, b=mixture.weights[:, None])
+        truth = logsumexp(joint, axis=0, b=mixture.weights[:, None]) + mixture.within(*cells)
         np.testing.assert_allclose(truth, expected, rtol=1e-5)
 
 

@@ -115,7 +115,7 @@ def test_awkward_numbers_give_finite_scores(kinds):
     scores, drawn = model.score_samples(X), model.sample(1000, random_state=0)
     assert np.isfinite(scores).all()
     assert np.ptp(scores) > 1
-    assert scores.max() < (20 if kinds else 0)
+    assert scores.max() < (20 if kinds else np.log(10))  # 3.5 stands for 3.45 to 3.55.
     assert (drawn[:, 0] == 3.5).all()
     assert drawn[:, 1].std() == pytest.approx(1, abs=0.25)
     assert kinds or (drawn[:, 2] == 0).mean() == pytest.approx(0.95, abs=0.04)

@@ -60,7 +60,12 @@ def numbers():
     )
 
 
-@pytest.fixture(scope="session", params=["natural", "any"])
+@pytest.fixture(
+    scope="session", params=["natural grid", "any grid", "natural mixture", "any mixture"]
+)
 def number_model(request, numbers):
     settings = {"n_hidden": 64, "n_components": 3, "max_epochs": 30}
-    return NADE(order=request.param, missing="unobserved", random_state=0, **settings).fit(numbers)
+    if "grid" in request.param:  # Its weights are more, and take longer to learn.
+        settings |= {"n_layers": 2, "max_epochs": 100}
+    settings |= zip(("order", "numbers"), request.param.split(), strict=True)
+    return NADE(missing="unobserved", random_state=0, **settings).fit(numbers)

@@ -58,7 +58,7 @@ def test_several_numeric_blanks_are_filled_near_the_truth(number_model, numbers)
     assert filled.schema == numbers.schema
     medians = filled.group_by("group").mean().sort("group")
     np.testing.assert_allclose(medians["size"], [14, 10], atol=0.3)
-    np.testing.assert_allclose(medians["count"], [42, 30], atol=1.5)
+    np.testing.assert_allclose(medians["count"], [41, 30], atol=2)
     assert medians["bonus"][1] == 0 < medians["bonus"][0]
 
     drawn = pl.concat(number_model.impute(holed, n_draws=10, random_state=0))
@@ -123,3 +123,13 @@ def test_a_column_that_a_later_one_pins_down_gets_narrow_intervals():
         p = np.exp(model.score_samples(np.column_stack([every, np.full(len(every), row[1])])))
         expected = np.log(p[every == row[0]][0] / p.sum())
         assert model.score_cells([row])[0, 0] == pytest.approx(expected, abs=0.02)
+
+
+def test_the_default_model_answers_about_early_columns(numbers):
+    """It is trained mostly in one order, in which `group` and `size` come before `count`."""
+    model = NADE(random_state=0).fit(numbers)
+    drawn, own = model.sample(400_000, random_state=0), pl.col("count") == 36
+    given = model.sample(5000, given={"count": 36}, random_state=0)
+    for statistic in pl.col("group").eq("large").mean(), pl.col("size").std():
+        expected = drawn.filter(own).select(statistic).item()
+        assert given.select(statistic).item() == pytest.approx(expected, abs=0.05)

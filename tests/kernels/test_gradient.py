@@ -10,6 +10,7 @@ from networks import (
     option_id,
     random_chain,
     reference_terms,
+    timed_frame,
 )
 
 from nadekit._networks.objective import Likelihood
@@ -17,16 +18,16 @@ from nadekit._training.optimizer import Optimizer
 from nadekit._training.parameters import Penalty, segment_table
 
 
-def assert_gradient(chain, rows, n_threads=1):
+def assert_gradient(chain, rows, n_threads=1, first=0):
     """Along random directions in each array; one wrong entry would show in every one."""
     rng = np.random.default_rng(0)
     rows = rows.weighted(rng.random(len(rows)))
-    found = chain.network.weights(chain.network.gradient(chain.order, rows, n_threads))
+    found = chain.network.weights(chain.network.gradient(chain.order, rows, n_threads, first))
     weights = {name: array.astype(float) for name, array in chain.network.weights().items()}
 
     def loss(name, shift):
         terms = reference_terms(chain, *rows.take(), weights | {name: weights[name] + shift})
-        return -(terms.sum(axis=1) * rows.weights).mean()
+        return -(terms[:, chain.order[first:]].sum(axis=1) * rows.weights).mean()
 
     for name, gradient in found.items():
         for direction in rng.normal(size=(2, *gradient.shape)):
@@ -44,6 +45,26 @@ def test_binary_gradient(options):
 @pytest.mark.parametrize("options", SOME_OPTIONS, ids=option_id)
 def test_gradient_of_every_head(options):
     assert_gradient(*random_chain(mixed_frame(), size=0.3, **options))
+
+
+@pytest.mark.parametrize("numbers", ["grid", "mixture"])
+@pytest.mark.parametrize(("n_layers", "n_hidden"), [(1, 5), (2, 5), (3, 70)])
+@pytest.mark.parametrize("options", [SOME_OPTIONS[it] for it in (0, 1, 4, 5)], ids=option_id)
+def test_scores_and_gradients_of_grids_and_further_layers(options, n_layers, n_hidden, numbers):
+    sizes = {"size": 0.3, "n_layers": n_layers, "n_hidden": n_hidden}
+    chain, rows = random_chain(timed_frame(), numbers=numbers, **sizes, **options)
+    rows.codes[::7, 1:5] = -1
+    rows.values[::7, :3] = np.nan
+    truth = reference_terms(chain, *rows.take())
+    for count in (1, 6, len(rows)):
+        found = chain.score(*rows.take(slice(count)), itemise=True)
+        np.testing.assert_allclose(found, truth[:count], rtol=2e-4, atol=2e-5)
+    later = chain.score(*rows.take(), first_position=3)
+    np.testing.assert_allclose(later, truth[:, chain.order[3:]].sum(axis=1), rtol=1e-4)
+    assert_gradient(chain, rows, n_threads=2)
+    if n_layers > 1:
+        assert_gradient(chain, rows, first=3)
+    np.testing.assert_array_equal(*(chain.network.gradient(chain.order, rows, it) for it in (1, 3)))
 
 
 @pytest.mark.parametrize("n_hidden", [0, 130])
@@ -123,7 +144,7 @@ def test_the_binary_kernel_takes_the_general_ones_steps(options, batch_size, mon
     def fitted(n_threads):
         chain, rows = random_chain(X, n_hidden=70, size=0.2, **options)
         network, penalty = chain.network, Penalty()
-        segments = network.segments(penalty, penalty, penalty)
+        segments = network.segments(penalty, penalty)
         optimizer = Optimizer(network.parameters, segments, solver="sgd", learning_rate=0.1)
         objective = Likelihood(network, chain.order[None], rows, rows, None, n_threads)
         loss = objective.train_steps(np.arange(len(X)), batch_size, optimizer)

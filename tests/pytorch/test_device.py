@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 import torch
-from networks import mixed_frame
+from networks import mixed_frame, timed_frame
 from scipy import sparse
 
 import nadekit
@@ -67,11 +67,21 @@ def test_a_binary_fit(settings, device, path):
 @pytest.mark.filterwarnings("ignore::nadekit._errors.EstimateWarning")
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"missing": "unobserved", "order": "random", "rescale": True, "solver": "sgd"}],
+    [
+        {},
+        {"numbers": "mixture"},
+        {"missing": "unobserved", "order": "random", "rescale": True, "solver": "sgd"},
+    ],
     ids=str,
 )
 def test_a_fit_of_every_kind_of_column(settings, device):
     assert_same_fit(mixed_frame(), settings | {"activation": "sigmoid"})
+
+
+@pytest.mark.filterwarnings("ignore::nadekit._errors.EstimateWarning")
+@pytest.mark.parametrize("missing", ["value", "unobserved"])
+def test_a_deep_fit_of_times(missing, device):
+    assert_same_fit(timed_frame(), {"n_layers": 3, "missing": missing})
 
 
 def test_rows_that_are_sparse_or_too_many_to_keep_there(device, monkeypatch):

@@ -65,7 +65,7 @@ def kill_a_worker_in_round(number, client, monkeypatch):
 
 def test_sorted_partitions_train_as_well_as_one_process(model, frame, people):
     alone, test = NADE(**SETTINGS).fit(frame), people(5000, seed=1)
-    assert model._schema.to_dict()["columns"][2:4] == alone._schema.to_dict()["columns"][2:4]
+    np.testing.assert_equal(*(it._schema.to_dict()["columns"][2:4] for it in (model, alone)))
     assert model.kinds_ == alone.kinds_
     assert model.score(test) == pytest.approx(alone.score(test), rel=0.005)
 

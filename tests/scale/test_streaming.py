@@ -18,7 +18,7 @@ from nadekit._data.disk import DiskShards
 from nadekit._data.shards import EpochOrder, ShardPlan, record_type
 from nadekit._estimators import nade
 from nadekit._frames.table import Table
-from nadekit._schema.schema import Schema
+from nadekit._schema.schema import ColumnRules, Schema
 
 QUICK = "--hidden 16 --max-epochs 3 --seed 0"
 
@@ -37,7 +37,7 @@ def table(command, people):
 )
 def test_an_epoch_has_every_training_row_once(shrink, n_rows, fraction, n_replicas):
     shrink(500)
-    schema = Schema.fit(Table([[0.5], [1.5]]), "real", "value", np.ones(2))
+    schema = Schema.fit(Table([[0.5], [1.5]]), ColumnRules("real", "value"), np.ones(2))
     records = np.ones(n_rows, record_type(schema))
     records["codes"], records["values"][:, 0] = 0, np.arange(n_rows)
     plan = ShardPlan.of(schema, n_rows, fraction, np.random.default_rng(0), n_replicas)

@@ -11,8 +11,10 @@ import pytest
 
 from nadekit import DataWarning, InputError
 from nadekit._frames.table import Table
-from nadekit._schema.schema import Schema
+from nadekit._schema.schema import ColumnRules, Schema
 from nadekit._schema.table_summary import TableSummary
+
+RULES = ColumnRules(None, "value", "grid")
 
 
 def summary_of(parts, kinds=None):
@@ -30,10 +32,9 @@ def test_a_small_table_s_summary_is_exact(people):
         day=pl.Series([first + dt.timedelta(days) for days in range(600)]),
         hour=pl.Series([first] * 599 + [first + dt.timedelta(hours=5)]),
     ).with_columns(local_day=pl.col("day").dt.replace_time_zone("Europe/London"))
-    whole = Schema.fit(Table(frame), None, "value", np.ones(600))
-    assert (
-        Schema.from_summary(summary_of(frame.iter_slices(70)), "value").to_dict() == whole.to_dict()
-    )
+    whole = Schema.fit(Table(frame), RULES, np.ones(600))
+    found = Schema.from_summary(summary_of(frame.iter_slices(70)), RULES)
+    np.testing.assert_equal(found.to_dict(), whole.to_dict())
     assert whole.columns[-1].zone == "Europe/London"
 
 
@@ -43,8 +44,8 @@ def test_many_distinct_values_stay_bounded_and_keep_their_shape():
     frame = pl.DataFrame({"x": x})
     summary = summary_of(frame.iter_slices(50_000))
     assert len(pickle.dumps(summary)) < 2e6
-    found = Schema.from_summary(summary, "value").columns[0]
-    exact = Schema.fit(Table(frame), None, "value", np.ones(len(x))).columns[0]
+    found = Schema.from_summary(summary, RULES).columns[0]
+    exact = Schema.fit(Table(frame), RULES, np.ones(len(x))).columns[0]
     assert (found.kind, found.labels, found.decimals) == ("spiked", [0], 6)
     assert (found.low, found.high) == (0, x.max())
     usual = np.quantile(x, [0.2, 0.5, 0.9, 0.99])
@@ -59,19 +60,17 @@ def test_ids_are_told_from_too_many_categories_without_keeping_them():
     assert summary.columns[0].labels.count == pytest.approx(30_000, rel=0.03)
     assert not summary.columns[0].labels.seen
     with pytest.warns(DataWarning, match="looks like an ID"):
-        Schema.from_summary(summary, "value")
+        Schema.from_summary(summary, RULES)
     with pytest.raises(InputError, match=r"about [0-9,]+ distinct values, and the limit"):
-        Schema.from_summary(summary.merged(summary).merged(summary), "value")
+        Schema.from_summary(summary.merged(summary).merged(summary), RULES)
 
 
 def test_parts_may_widen_a_dtype_but_not_change_its_meaning():
     whole, real, text = (pd.DataFrame({"x": it}) for it in ([1, 2], [0.5, 3.0], ["a", "b"]))
-    assert Schema.from_summary(summary_of([whole, real]), "value").columns[0].kind == "real"
+    assert Schema.from_summary(summary_of([whole, real]), RULES).columns[0].kind == "real"
     narrow_first = summary_of([whole.astype("int8"), whole * 1000])
     assert narrow_first.columns[0].dtype["numpy"] == "int64"
     with pytest.raises(InputError, match="integer values in some rows and string"):
         summary_of([whole, text])
-    labels = (
-        Schema.from_summary(summary_of([whole, text], "categorical"), "value").columns[0].labels
-    )
+    labels = Schema.from_summary(summary_of([whole, text], "categorical"), RULES).columns[0].labels
     assert labels == [1, 2, "a", "b"]

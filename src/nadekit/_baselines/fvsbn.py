@@ -84,7 +84,7 @@ class FVSBN(GradientModel, AutoregressiveModel):
         self._model = FittedModel.of(self._schema, mixture, counts + 1, any_order=False)
         self.n_parameters_ = network.count_parameters(links_in_use(orders, any_order=False))
         penalty = Penalty(l1=self.l1 / len(train), l2=self.l2 / len(train))
-        segments = network.segments(Penalty(), Penalty(), penalty)
+        segments = network.segments(Penalty(), penalty)
         optimizer = Optimizer(network.parameters, segments, learning_rate=self.learning_rate)
         objective = Likelihood(network, orders, train, valid, None, self._n_threads)
         self._train(objective, optimizer, self.max_epochs, rng)

@@ -26,7 +26,7 @@ from nadekit._estimators.saving import to_dict
 from nadekit._frames.table import Table
 from nadekit._rows import Rows
 from nadekit._schema.kinds import Kinds
-from nadekit._schema.schema import Schema
+from nadekit._schema.schema import ColumnRules, Schema
 from nadekit._schema.table_summary import TableSummary
 from nadekit._training.checkpoint import Checkpoint
 from nadekit._typing import Array
@@ -98,12 +98,12 @@ class _ChunkSource(DataSource):
     client: Any = None
     n_replicas: int = 1
 
-    def fit_schema(self, kinds: Kinds, missing: str) -> Schema:
-        summary = functools.reduce(TableSummary.merged, self._summaries(kinds))
+    def fit_schema(self, rules: ColumnRules) -> Schema:
+        summary = functools.reduce(TableSummary.merged, self._summaries(rules.kinds))
         if not summary.n_rows:
             raise self.data.scan.origin.error("every weight is 0. Give some rows a weight above 0.")
         self.n_rows = summary.n_rows
-        return Schema.from_summary(summary, missing)
+        return Schema.from_summary(summary, rules)
 
     def split(self, schema: Schema, fraction: float, rng: np.random.Generator) -> Split:
         valid = self._validation_rows(schema)

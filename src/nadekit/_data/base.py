@@ -6,8 +6,7 @@ import numpy as np
 
 from nadekit._networks.objective import Likelihood
 from nadekit._rows import Rows
-from nadekit._schema.kinds import Kinds
-from nadekit._schema.schema import Schema
+from nadekit._schema.schema import ColumnRules, Schema
 from nadekit._training.loop import Objective
 from nadekit._typing import Float64
 
@@ -49,7 +48,7 @@ class DataSource(ABC):
     """A table that a fit reads in two passes."""
 
     @abstractmethod
-    def fit_schema(self, kinds: Kinds, missing: str) -> Schema:
+    def fit_schema(self, rules: ColumnRules) -> Schema:
         """The first pass: learn the columns."""
 
     @abstractmethod

@@ -12,8 +12,7 @@ from nadekit._errors import InputError, naming
 from nadekit._frames.table import Table
 from nadekit._networks.objective import Likelihood
 from nadekit._rows import Rows
-from nadekit._schema.kinds import Kinds
-from nadekit._schema.schema import Schema
+from nadekit._schema.schema import ColumnRules, Schema
 from nadekit._training.loop import Objective
 from nadekit._typing import TableLike
 
@@ -53,10 +52,10 @@ class TableSource(DataSource):
     X_val: TableLike | None = None
     sample_weight_val: Any = None
 
-    def fit_schema(self, kinds: Kinds, missing: str) -> Schema:
+    def fit_schema(self, rules: ColumnRules) -> Schema:
         self.table = Table(self.X)
         self.weights = checked_weights(self.sample_weight, self.table.n_rows)
-        return Schema.fit(self.table, kinds, missing, self.weights)
+        return Schema.fit(self.table, rules, self.weights)
 
     def split(self, schema: Schema, fraction: float, rng: np.random.Generator) -> Split:
         train = schema.encode(self.table, self.owner).weighted(self.weights)
@@ -79,7 +78,7 @@ class EncodedSource(DataSource):
     train: Rows
     valid: Rows
 
-    def fit_schema(self, kinds: Kinds, missing: str) -> Schema:
+    def fit_schema(self, rules: ColumnRules) -> Schema:
         return self.schema
 
     def split(self, schema: Schema, fraction: float, rng: np.random.Generator) -> Split:

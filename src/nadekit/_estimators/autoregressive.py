@@ -139,8 +139,8 @@ class AutoregressiveModel(DensityModel):
         if not given or n == 0:
             return super().sample(n, random_state=random_state)
         rng = generator(random_state)
-        drawn = sampler_of(self._model).draw_many(*condition, n, rng, self._n_threads)
-        return self._schema.decode_given(given, *drawn)
+        drawn = sampler_of(self._model).draw_many(*condition.take(), n, rng, self._n_threads)
+        return self._schema.decode_given(given, condition, Rows.of(*drawn))
 
     def explain(self, X: TableLike, *, top: int = 3) -> TableLike:
         """Each row's least expected cells, given all its other cells.

@@ -18,8 +18,7 @@ from nadekit._errors import InputError
 from nadekit._estimators.saving import SavedEstimator
 from nadekit._frames.table import Table
 from nadekit._rows import Rows
-from nadekit._schema.kinds import Kinds
-from nadekit._schema.schema import Schema
+from nadekit._schema.schema import ColumnRules, Schema
 from nadekit._threads import thread_count
 from nadekit._training.checkpoint import Checkpoint
 from nadekit._training.loop import History
@@ -147,9 +146,8 @@ class DensityModel(DensityMixin, SavedEstimator):  # type: ignore[misc]
         return False
 
     @property
-    def _column_rules(self) -> tuple[Kinds, str]:
-        """The schema's `kinds` and `missing`."""
-        return "binary", "refuse"
+    def _column_rules(self) -> ColumnRules:
+        return ColumnRules("binary", "refuse")
 
     @property
     def _n_threads(self) -> int:
@@ -172,7 +170,11 @@ class DensityModel(DensityMixin, SavedEstimator):  # type: ignore[misc]
 
     @contextmanager
     def _fitting(
-        self, source: DataSource, fraction: float, rng: np.random.Generator
+        self,
+        source: DataSource,
+        fraction: float,
+        rng: np.random.Generator,
+        rules: ColumnRules | None = None,
     ) -> Iterator[Split]:
         """Drop any earlier fit, learn the columns, and yield the training and validation rows.
 
@@ -181,7 +183,7 @@ class DensityModel(DensityMixin, SavedEstimator):  # type: ignore[misc]
         self._forget()
         try:
             self._check_all_settings()
-            self._adopt(source.fit_schema(*self._column_rules))
+            self._adopt(source.fit_schema(rules or self._column_rules))
             self.history_ = []
             yield source.split(self._schema, fraction, rng)
         except BaseException as error:

@@ -19,6 +19,7 @@ from nadekit._fitting.config import resolve
 from nadekit._fitting.ensemble.members import Data, Deadline, Member, Plan, fit_member
 from nadekit._fitting.ensemble.search import Search
 from nadekit._fitting.ensemble.weights import WeightedMembers
+from nadekit._grid import grid_variables
 from nadekit._model import FittedModel
 from nadekit._networks.mixture import Mixture
 from nadekit._rows import Rows, count_codes
@@ -50,8 +51,8 @@ class NADEEnsemble(TableModel):
     order : "auto", "any" or "fixed"
         "any" trains each member in any order, which suits questions about many unknown cells.
         "fixed" lets each have its own one order. "auto" tries both on complete binary data,
-        and is "any" on other tables.
-    validation_fraction, kinds, missing, random_state, verbose : as for `NADE`
+        and on other tables tries "any" beside what it means for `NADE`.
+    validation_fraction, kinds, missing, numbers, random_state, verbose : as for `NADE`
     n_jobs : int, optional
         Cores. None is every one. Members are fitted through joblib, on threads unless
         `joblib.parallel_config` names another back end. Results do not depend on it.
@@ -74,6 +75,7 @@ class NADEEnsemble(TableModel):
     validation_fraction: float = 0.1
     kinds: Kinds = None
     missing: str = "value"
+    numbers: str = "auto"
     random_state: Seed = None
     n_jobs: int | None = None
     verbose: int = 0
@@ -154,6 +156,12 @@ class NADEEnsemble(TableModel):
             return ["natural", "random"]
         if self.order == "auto" and self._schema.is_binary and not data.has_unobserved:
             return ["natural", "random", "any"]
+        if (
+            self.order == "auto"
+            and grid_variables(self._schema.variables)
+            and not data.has_unobserved
+        ):
+            return ["labels first", "any"]
         return ["any", "any"]
 
     def _mix(self, members: list[Member], weights: Float64, counts: Float64) -> None:
@@ -161,5 +169,5 @@ class NADEEnsemble(TableModel):
         components = [component for member in members for component in member.components]
         mixture = Mixture(components, np.repeat(weights / n_orders, n_orders))
         self.n_parameters_ = sum(member.n_parameters for member in members)
-        any_order = all(member.plan.order == "any" for member in members)
+        any_order = all(member.plan.any_order for member in members)
         self._model = FittedModel.of(self._schema, mixture, counts, any_order)

@@ -15,8 +15,10 @@ from nadekit._estimators.table_model import TableModel
 from nadekit._fitting.config import TrainingConfig, resolve
 from nadekit._fitting.orders import choose_orders, links_in_use
 from nadekit._fitting.pruning import dependent_pairs
+from nadekit._grid import grid_variables
+from nadekit._kernels.core.layout import MAX_LAYERS
 from nadekit._kernels.core.simd import aligned_zeros
-from nadekit._kernels.heads.log_prob import MAX_COMPONENTS
+from nadekit._kernels.heads.scratch import MAX_COMPONENTS
 from nadekit._model import FittedModel
 from nadekit._networks.devices import find_device, likelihood_on
 from nadekit._networks.mixture import Mixture, ordered_networks
@@ -38,7 +40,7 @@ _ROWS_BETWEEN_CHECKS = 1_000_000
 class NADE(TableModel):
     """Neural Autoregressive Distribution Estimator: the distribution of a table's rows.
 
-    Each column is predicted from those before it, through one hidden layer whose weights all
+    Each column is predicted from those before it, through hidden layers whose weights all
     columns share. Likelihoods are exact, and so are samples. Columns may be binary, categorical,
     real, whole numbers or dates, with blanks, and need no preprocessing.
 
@@ -48,6 +50,9 @@ class NADE(TableModel):
     ----------
     n_hidden : int or "auto"
         Hidden units. Multiples of 64 waste no time.
+    n_layers : int or "auto"
+        Hidden layers. Each after the first has `n_hidden` ReLU units and a skip connection, and
+        runs once for each column. "auto" is 1 for binary data and for small or very wide tables.
     activation : "auto", "sigmoid" or "relu"
         "auto" is the sigmoid for binary data, else ReLU.
     tied : bool
@@ -62,10 +67,13 @@ class NADE(TableModel):
         dependent at this p-value.
     order : "auto", "natural", "random", "any" or a sequence of columns
         "any" trains in a new order for each batch, and the model is then the exact mixture of
-        `n_orders` stored ones. "auto" is "natural" for complete binary data, else "any".
+        `n_orders` stored ones. "auto" is "natural" for complete binary data, and else "any".
+        With a grid and missing="value" it stores one order, with labels and dates first, and
+        trains in that for four batches in five.
     n_orders : int
+        The stored orders, where the order is "any".
     n_components : int
-        Gaussians in each numeric column's mixture.
+        Gaussians in each numeric column's mixture, with numbers="mixture".
     solver : "adam" or "sgd"
         "adam" also averages the weights over the last tenth of its steps. "sgd" is the papers'
         plain descent, for which "auto" means one row a step and no penalty.
@@ -82,15 +90,21 @@ class NADE(TableModel):
     patience : int, "auto" or None
         Epochs without gain on the validation rows before Adam's rate is cut or training stops.
         Over a million rows, it counts checks, which come at least every million rows.
-        The best weights are kept. With None, every epoch is run and the last weights are kept.
+        The best weights are kept, or on a small table with numbers the last that are nearly as
+        good. With None, every epoch is run and the last weights are kept.
     validation_fraction : float
         The share of rows held out when `fit` gets no `X_val`. With 0, or under 20 rows, the
         training rows validate too.
     kinds : str or dict, optional
         A kind for every column, or for those named: "binary", "categorical", "real", "spiked"
-        (real with point masses), "whole", "date", "ignore", or a list of categories.
+        (real with point masses), "whole", "date", "time", "duration", "ignore", or a list of
+        categories.
     missing : "value" or "unobserved"
         Whether a blank is an outcome of its column, or hides one.
+    numbers : "auto", "grid" or "mixture"
+        "grid" predicts a number's bin among about 100 quantiles, and keeps its column's heaps and
+        precision. It also models a time's hour and weekday, and a later date as a gap. "mixture"
+        is RNADE's mixture of Gaussians. "auto" is "grid", unless `partial_fit` starts the model.
     random_state : int, Generator or RandomState, optional
         Seeds the fit: the split, the orders, the first weights and the batches.
     n_jobs : int, optional
@@ -137,6 +151,7 @@ class NADE(TableModel):
     _progress = cast(tuple[Optimizer, np.random.Generator, int] | None, None)
 
     n_hidden: int | str = "auto"
+    n_layers: int | str = "auto"
     activation: str = "auto"
     tied: bool = False
     rescale: bool | str = False
@@ -156,6 +171,7 @@ class NADE(TableModel):
     validation_fraction: float = 0.1
     kinds: Kinds = None
     missing: str = "value"
+    numbers: str = "auto"
     random_state: Seed = None
     n_jobs: int | None = None
     device: str = "cpu"
@@ -211,6 +227,9 @@ class NADE(TableModel):
     def _check_settings(self) -> None:
         super()._check_settings()
         check_number("n_hidden", self.n_hidden, 0, whole=True, also=("auto",))
+        check_number("n_layers", self.n_layers, 1, MAX_LAYERS, whole=True, also=("auto",))
+        if self.n_hidden == 0 and self.n_layers not in ("auto", 1):
+            raise InputError("further layers need hidden units. Raise n_hidden, or use n_layers=1.")
         check_choice("activation", self.activation, "auto", "sigmoid", "relu")
         check_choice("tied", self.tied, False, True)
         check_choice("rescale", self.rescale, False, True, "1/i")
@@ -257,7 +276,11 @@ class NADE(TableModel):
 
     def _initialise(self, X: TableLike, sample_weight: Any, rng: np.random.Generator) -> Rows:
         """Learn the columns of X and set the initial weights. Return X encoded."""
-        with self._fitting(TableSource(self._name, X, sample_weight), 0, rng) as (_, rows):
+        # A first batch may not show a column's range, which a grid would fix for good.
+        rules = self._column_rules._replace(
+            numbers="mixture" if self.numbers == "auto" else self.numbers
+        )
+        with self._fitting(TableSource(self._name, X, sample_weight), 0, rng, rules) as (_, rows):
             config = resolve(self, self._schema, len(rows))
             self._build(config, rows, self.missing == "unobserved", rng)
         return rows
@@ -269,7 +292,9 @@ class NADE(TableModel):
         schema, order = self._schema, self.order
         if isinstance(order, str) and order == "auto":
             order = "natural" if schema.is_binary and not has_unobserved else "any"
-        any_order = isinstance(order, str) and order == "any"
+            if grid_variables(schema.variables) and self.missing == "value":
+                order = "labels first"
+        any_order = isinstance(order, str) and order in ("any", "labels first")
         orders = choose_orders(order, schema, self.n_orders, rng)
         network, counts = config.untrained(schema.variables, rows, any_order or has_unobserved, rng)
         if self.rescale == "1/i":
@@ -305,7 +330,13 @@ class NADE(TableModel):
     def _likelihood(self, rows: Rows, valid: Rows, rng: np.random.Generator) -> Likelihood:
         orders, shuffler = self._model.mixture.orders, rng if self._model.any_order else None
         arguments = (self._network, orders, rows, valid, shuffler, self._n_threads)
-        return likelihood_on(find_device(self.device), *arguments)
+        objective = likelihood_on(find_device(self.device), *arguments)
+        if self._model.mixture.has_grid and str(self.order) == "auto":
+            if self.missing == "value":
+                objective.emphasis = "stored order"
+            elif self._network.architecture.n_layers > 1:
+                objective.emphasis = "last positions"
+        return objective
 
     def _export(self) -> dict[str, Any]:
         return super()._export() | {"links": self._links}

@@ -7,6 +7,7 @@ from sklearn.utils import Tags
 from nadekit._checks import check_choice, check_number
 from nadekit._estimators.autoregressive import AutoregressiveModel
 from nadekit._schema.kinds import Kinds
+from nadekit._schema.schema import ColumnRules
 from nadekit._typing import Float64, TableLike
 
 
@@ -14,6 +15,7 @@ class TableModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Autoregressi
     validation_fraction: float
     kinds: Kinds
     missing: str
+    numbers: str
 
     def transform(self, X: TableLike) -> Float64:
         """The hidden features g(c + Wx) of whole rows. An unobserved cell adds nothing.
@@ -46,7 +48,10 @@ class TableModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Autoregressi
     def _check_settings(self) -> None:
         check_number("validation_fraction", self.validation_fraction, 0, 0.9)
         check_choice("missing", self.missing, "value", "unobserved")
+        check_choice("numbers", self.numbers, "auto", "grid", "mixture")
 
     @property
-    def _column_rules(self) -> tuple[Kinds, str]:
-        return self.kinds, self.missing
+    def _column_rules(self) -> ColumnRules:
+        return ColumnRules(
+            self.kinds, self.missing, "grid" if self.numbers == "auto" else self.numbers
+        )

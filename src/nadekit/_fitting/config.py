@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from nadekit._grid import GridVariable, grid_variables
 from nadekit._networks.shallow.layout import Architecture
 from nadekit._networks.shallow.network import ShallowNetwork
 from nadekit._rows import Rows, Variable, count_codes
@@ -16,7 +17,11 @@ from nadekit._training.parameters import Penalty
 from nadekit._typing import Array, Float64
 
 _N_KNOTS = 6
-_L1_FADE, _L1_WARMUP = 3.0, 300
+# Each of their units sums many inputs that all move at once, so they take smaller steps.
+_SPEED_OF_FURTHER_LAYERS = 0.3
+_L1_FADE = 3.0
+# A stronger penalty on a grid's linear weights would weaken the numbers' correlations.
+_MOST_LINEAR_L1 = 1.0
 # Shorter than Adam's usual memory, so that the logit of a rule without exceptions keeps growing.
 _VARIANCE_DECAY = 0.99
 
@@ -32,6 +37,7 @@ class TrainingConfig:
     decrease_constant: float
     hidden: Penalty
     direct: Penalty
+    l1_warmup: int
 
     def untrained(
         self, variables: list[Variable], rows: Rows, sees_zeros: bool, rng: np.random.Generator
@@ -46,7 +52,9 @@ class TrainingConfig:
 
     def segments(self, network: ShallowNetwork, n_rows: int) -> Array:
         hidden, direct = (replace(it, l1=it.l1 / n_rows) for it in (self.hidden, self.direct))
-        return network.segments(hidden, hidden, direct)
+        further = replace(hidden, l1=0.0, speed=_SPEED_OF_FURTHER_LAYERS)
+        linear = replace(hidden, l1=min(hidden.l1, _MOST_LINEAR_L1 / n_rows))
+        return network.segments(hidden, direct, further=further, linear=linear)
 
     def optimizer(
         self, network: ShallowNetwork, n_rows: int, links: Array | None = None
@@ -57,9 +65,9 @@ class TrainingConfig:
             solver=self.solver,
             learning_rate=self.learning_rate,
             decrease_constant=self.decrease_constant,
-            l1_warmup=_L1_WARMUP,
+            l1_warmup=self.l1_warmup,
             variance_decay=_VARIANCE_DECAY,
-            mask=network.direct_mask(links),
+            mask=network.mask(links),
         )
 
 
@@ -77,12 +85,26 @@ def resolve(settings: Any, schema: Schema, n_rows: int, *, member: bool = False)
 
     is_adam, is_binary = settings.solver == "adam", schema.is_binary
     n_columns = len(schema.modelled)
-    n_labels = sum(column.n_discrete - column.is_bit for column in schema.variables)
+    n_labels = sum(
+        0 if isinstance(it, GridVariable) else it.n_discrete - it.is_bit for it in schema.variables
+    )
     n_inputs = n_labels + len(schema.slots) * (1 + _N_KNOTS)
+    has_grid = bool(grid_variables(schema.variables))
+    # On so few rows a grid needs a strong penalty, and gains nothing from a further layer.
+    is_small = has_grid and is_adam and n_rows < 1000
+    is_plain = is_adam and not (settings.tied or settings.rescale or settings.n_hidden == 0)
+    # A further layer runs once for each column.
+    may_be_deep = has_grid and is_plain and not is_small and n_columns <= 200
+    # A model that fills cells trains in random orders, which overfit less, and on few positions.
+    fills = settings.missing == "unobserved"
+    n_layers = int(setting("n_layers", 1 + may_be_deep * (1 + fills)))
+    is_deep = n_layers > 1
     if is_binary:
         width, direct = (512 if 32 <= n_inputs <= 20_000 else 128), n_inputs <= 2000
         if member and n_rows < 10_000:  # Two small members beat one large one.
             width, direct = min(width, 256), n_inputs <= 512
+    elif has_grid:
+        width, direct = (256 if 400 <= n_inputs <= 20_000 and not is_deep else 128), False
     else:
         width, direct = (256 if 400 <= n_inputs <= 20_000 else 128), n_inputs <= 100
     # The papers' variants are the papers' models, which have no direct weights.
@@ -95,11 +117,16 @@ def resolve(settings: Any, schema: Schema, n_rows: int, *, member: bool = False)
         bool(setting("direct", direct)),
         n_components=int(settings.n_components),
         n_knots=_N_KNOTS,
+        n_layers=n_layers,
     )
 
     batch_size = int(setting("batch_size", 2 ** int(math.log2(_within(32, n_rows / 100, 256))), 1))
-    patience = setting("patience", math.ceil(_within(3, 400 * batch_size / n_rows, 15)), 10)
-    schedule = Schedule(batch_size, settings.max_epochs, patience)
+    patience = 30 if is_small else math.ceil(_within(3, 400 * batch_size / n_rows, 15))
+    # A few validation rows cannot rank close models, and the later one has the sharper relations.
+    slack = is_small * 4 / n_rows**0.5
+    schedule = Schedule(
+        batch_size, settings.max_epochs, setting("patience", patience, 10), slack=slack
+    )
     if is_adam:
         # With many rows of numbers, the last hundredths of a nat would take as long as the rest.
         factor = _within(5e-4, n_rows / 5e6 * (bool(schema.slots) and not member), 6e-3)
@@ -111,8 +138,11 @@ def resolve(settings: Any, schema: Schema, n_rows: int, *, member: bool = False)
         )
 
     # More labels offer more chance links, so they get a stronger penalty and slower direct weights.
-    l1 = setting("l1", _within(0.05, n_labels / 100, 0.7 if is_binary else 1.5), 0.0)
-    hidden = Penalty(setting("weight_decay", 0.02, 0.0), l1, fade=_L1_FADE)
+    l1 = _within(0.05, n_labels / 100, 0.7 if is_binary else 1.5)
+    l1 = setting("l1", 6.0 if is_small else l1, 0.0)
+    # A grid can follow any shape, so the fewer the rows, the more its weights must shrink.
+    decay = max(22 / n_rows**0.5, 0.1) if has_grid and not (is_small or fills) else 0.02
+    hidden = Penalty(setting("weight_decay", decay, 0.0), l1, fade=_L1_FADE)
     speed = max(min(200 / n_inputs, 12) if is_binary else min((80 / n_inputs) ** 2, 25), 0.5)
     direct_l1 = l1 * _within(1, n_inputs / 15, 10)
     return TrainingConfig(
@@ -123,6 +153,7 @@ def resolve(settings: Any, schema: Schema, n_rows: int, *, member: bool = False)
         settings.decrease_constant,
         hidden,
         replace(hidden, l1=direct_l1, speed=speed if is_adam else 1.0, at_once=True),
+        100 if is_small else 300,
     )
 
 

@@ -14,11 +14,17 @@ from nadekit._typing import Array
 
 def choose_orders(order: Any, schema: Schema, n_orders: int, rng: np.random.Generator) -> Array:
     """The `order` setting as (n_orders, D): the modelled column at each position."""
-    n_columns = len(schema.modelled)
+    n_columns, gaps = len(schema.modelled), {link.later for link in schema.gaps.links}
     if not isinstance(order, str):
         orders = [_named_order(order, schema)]
     elif order == "natural":
         orders = [np.arange(n_columns)]
+    elif order == "labels first":  # Numbers are easier to predict from labels than the reverse.
+        later = [
+            it.variable.is_numeric and (it.kind != "date" or index in gaps)
+            for index, it in enumerate(schema.modelled)
+        ]
+        orders = [np.argsort(later, kind="stable")]
     elif order == "random":
         orders = [rng.permutation(n_columns)]
     else:

@@ -1,6 +1,7 @@
 """A variable's outcomes as a finite list of states, so that a query can sum over them.
 
-A label, a blank and a point mass are each a state. The other numbers are cut into intervals.
+A label, a blank, a point mass and a grid's bin are each a state. A bin's `low` and `high` give
+only its mean and its effective width. Under a mixture, other numbers are cut into intervals.
 An interval's own probability is exact; later columns are conditioned on its midpoint.
 """
 
@@ -19,7 +20,7 @@ class States:
     column: Indices
     code: Array
     slot: Indices  # The column's place in `values`, or -1.
-    value: Float64  # NaN for a label or a blank.
+    value: Float64  # NaN for a label, a bin or a blank.
     half_width: Float64  # In u, for an interval.
     low: Float64  # A whole number spans 1; a point mass of a real number has no width.
     high: Float64
@@ -92,7 +93,8 @@ class States:
         """Among the states of one column, those that hold these cells."""
         is_spread, spread = self.is_spread, np.flatnonzero(self.is_spread)
         by_code = np.full(max(self.code.max(), codes.max(initial=0)) + 1, -1)
-        by_code[self.code[~is_spread]] = np.flatnonzero(~is_spread)
+        is_coded = ~is_spread | np.isnan(self.value)
+        by_code[self.code[is_coded]] = np.flatnonzero(is_coded)
         if x is None or not len(spread):
             return by_code[codes].clip(min=0)
         around = spread[np.searchsorted(self.high[spread], x).clip(max=len(spread) - 1)]

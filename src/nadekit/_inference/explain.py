@@ -1,10 +1,13 @@
 """Each cell judged against the rest of its row."""
 
+from typing import Any
+
 import numpy as np
 
 from nadekit._frames import containers
 from nadekit._frames.cells import Cells, cells_from_array, cells_from_list, label_key
 from nadekit._frames.table import Table
+from nadekit._grid import GridVariable
 from nadekit._heads.states import States
 from nadekit._inference.marginalise import inference_of
 from nadekit._inference.methods.diagnostics import EstimateDiagnostics
@@ -39,7 +42,27 @@ def cell_scores(model: FittedModel, rows: Rows, n_threads: int) -> Float64:
 
     inference.in_parts(rows, work, n_threads)
     diagnostics.warn_if_estimated()
-    return scores
+    return _by_date(scores, model.schema, rows, 0)
+
+
+def _by_date(by_variable: Array, schema: Schema, rows: Rows, nothing: Any) -> Array:
+    """Give each linked date the result of the variable that decides it, and a blank `nothing`."""
+    by_cell = by_variable.copy()
+    for index, slot in schema.gaps.slots.items() if rows.dates is not None else ():
+        assert rows.dates is not None
+        for view in schema.gaps.views(index, rows.dates, len(rows)):
+            own = by_variable[view.rows, view.source]
+            if own.dtype == _FINDING:
+                own["index"], own["expected_value"] = (
+                    index,
+                    view.offset + view.sign * own["expected_value"],
+                )
+                own["expected_code"] = np.where(np.isnan(own["expected_value"]), UNOBSERVED, 0)
+            # A blank that is an outcome of its column keeps its own result.
+            is_blank = np.isnan(rows.dates[view.rows, slot])
+            has_blank = schema.variables[index].has_blank and view.source == index
+            by_cell[view.rows, index] = own if has_blank else np.where(is_blank, nothing, own)
+    return by_cell
 
 
 def least_expected_cells(model: FittedModel, rows: Rows, top: int, n_threads: int) -> Array:
@@ -57,6 +80,9 @@ def least_expected_cells(model: FittedModel, rows: Rows, top: int, n_threads: in
             states, total = inference.states.of_column(index), log_sum_exp(joint, axis=1)
             _judge(columns[index], states, joint - total[:, None], own - total, found[:, index])
         found["tail"][codes == UNOBSERVED] = np.inf
+        if rows.dates is not None:
+            own_rows = Rows(codes, values, rows.weights[part], dates=rows.dates[part])
+            found = _by_date(found, model.schema, own_rows, np.array((np.inf, *[0] * 6), _FINDING))
         # Every likeliest outcome has a tail of 1, and rounding must not rank those.
         tails = np.where(np.abs(found["tail"]) < 1e-5, 0, found["tail"])
         ranked = np.argsort(tails, axis=1, kind="stable")[:, :top]
@@ -88,7 +114,11 @@ def _judge(variable: Variable, own: States, log_p: Float64, cell: Float64, found
         is_blank = np.exp(log_p[:, own.is_blank]).sum(axis=1) > 0.5
         codes = np.where(is_blank, variable.blank_code, variable.codes(x))
         found["expected_value"], likeliest = x, own.holding(codes, x)
-    expected = log_p[np.arange(len(log_p)), likeliest] - np.log(own.widths[likeliest])
+    log_within = -np.log(own.widths[likeliest])
+    if isinstance(variable, GridVariable):
+        found["expected_value"] = np.where(is_blank, np.nan, x)
+        log_within = variable.log_within(found["expected_value"])
+    expected = log_p[np.arange(len(log_p)), likeliest] + log_within
     found["expected_code"], found["expected_probability"] = codes, judged(codes, expected)[1]
 
 

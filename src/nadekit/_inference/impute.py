@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from nadekit._frames.cells import Cells
+from nadekit._grid import draw_within
 from nadekit._heads.states import States
 from nadekit._inference.marginalise import (
     ENUMERATED,
@@ -62,18 +63,23 @@ class Filler:
         diagnostics = EstimateDiagnostics.exact(len(rows))
         is_chosen = np.isin(np.arange(len(self.variables)), chosen)
         blank_codes = np.where(is_chosen, [it.blank_code for it in self.variables], UNOBSERVED)
-        slots = self.states.slot[self.states.starts]
+        slots, gaps = self.states.slot[self.states.starts], self.inference.schema.gaps
         chunks: dict[int, list[tuple[Indices, Array, Float64]]] = {}
         for part in rows.slices(n_draws):
             codes, values = rows.take(part)
             codes[codes == blank_codes] = UNOBSERVED
             blank, report = (codes == UNOBSERVED) & is_chosen, diagnostics.part(part)
+            dates = None if rows.dates is None else rows.dates[part, None]
+            if dates is not None:
+                for index, slot in gaps.slots.items():
+                    blank[:, index] = np.isnan(dates[:, 0, slot]) & is_chosen[index]
             codes[~blank.any(axis=1)] = 0  # A row with nothing to fill then takes no work.
             if rng is None:
                 self._most_likely(codes, values, report, n_threads)
                 codes, values = codes[:, None], values[:, None]
             else:
                 codes, values = self._draw(codes, values, n_draws, rng, report, n_threads)
+            values = gaps.to_dates(values, dates)
             for index in np.flatnonzero(blank.any(axis=0)).tolist():
                 at = np.flatnonzero(blank[:, index])
                 own = codes[at, :, index]
@@ -122,6 +128,7 @@ class Filler:
         rng: np.random.Generator,
         diagnostics: EstimateDiagnostics,
         n_threads: int,
+        only: int | None = None,
     ) -> tuple[Array, Float64]:
         """Joint draws for each row: codes (n, n_draws, D) and values (n, n_draws, N)."""
         n_rows, n_numeric = values.shape
@@ -145,7 +152,8 @@ class Filler:
                 leave_intervals(self.variables, *drawn, uniforms[rows, :, 1:])
             new_codes[rows], new_values[rows] = drawn[0], drawn[1][..., :n_numeric]
 
-        run_batches(work, self._batches(codes, n_threads, n_particles, n_draws), n_threads)
+        run_batches(work, self._batches(codes, n_threads, n_particles, n_draws, only), n_threads)
+        draw_within(self.variables, new_codes, new_values, rng)
         return new_codes, new_values
 
     def draw_many(
@@ -154,14 +162,20 @@ class Filler:
         """`n` completions of one row, as rows. It warns if they follow a poor estimate."""
         method, diagnostics = self._methods(codes)[0][0], EstimateDiagnostics.exact(1)
         if method == IMPORTANCE:
-            codes, values, diagnostics.effective_size[0] = resample_pool(
+            *drawn, size = resample_pool(
                 self.mixture, self.support, (codes, values), n, rng, n_threads
             )
-            diagnostics.warn_if_poor(n)
-            return codes, values
+            if size >= n or self.inference.estimate == IMPORTANCE:
+                diagnostics.effective_size[0] = size
+                diagnostics.warn_if_poor(n)
+                draw_within(self.variables, drawn[0], drawn[1], rng)
+                return drawn[0], drawn[1]
+            method = OBSERVED_FIRST
         if method == OBSERVED_FIRST:  # As many rows, which threads can share.
             many = (codes.repeat(n, axis=0), values.repeat(n, axis=0))
-            codes, values = self._draw(*many, 1, rng, EstimateDiagnostics.exact(n), n_threads)
+            codes, values = self._draw(
+                *many, 1, rng, EstimateDiagnostics.exact(n), n_threads, method
+            )
             return codes[:, 0], values[:, 0]
         codes, values = self._draw(codes, values, n, rng, diagnostics, n_threads)
         return codes[0], values[0]
@@ -176,13 +190,14 @@ class Filler:
         is_label = self.states.slot[self.states.starts] < 0
         is_one_label = (unknown.sum(axis=1) == 1) & is_label[unknown.argmax(axis=1)]
         is_small = (n_states <= self.inference.most_states_to_fill) | is_one_label
-        return np.where(is_small, ENUMERATED, self.inference.estimate), n_states
+        return np.where(is_small, ENUMERATED, self.inference.estimates(unknown)), n_states
 
     def _batches(
-        self, codes: Array, n_threads: int, n_particles: int, width: float
+        self, codes: Array, n_threads: int, n_particles: int, width: float, only: int | None = None
     ) -> list[tuple[int, Indices]]:
         partial = np.flatnonzero(codes.min(axis=1) == UNOBSERVED)
         methods, n_states = self._methods(codes[partial])
+        methods = methods if only is None else np.full_like(methods, only)
         batches = self.inference.batches(methods, n_states, n_threads, n_particles, width)
         return [(method, partial[rows]) for method, rows in batches]
 

@@ -2,7 +2,8 @@
 
 A row is answered by one of three methods. Where its unknown cells have few joint states, they
 are enumerated. Otherwise an any-order model reads the observed cells first, and a fixed-order
-one uses importance sampling.
+one uses importance sampling. So does a model that was mostly trained in one order, on rows with
+few unknown or few known cells: there the weights vary little.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -12,6 +13,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from nadekit._grid import GridVariable
 from nadekit._heads.states import States
 from nadekit._inference.methods.completions import enumerated, particles, seeds_of_rows
 from nadekit._inference.methods.diagnostics import EstimateDiagnostics
@@ -28,6 +30,7 @@ ENUMERATED, OBSERVED_FIRST, IMPORTANCE = range(3)
 MOST_CELLS = 1 << 20  # In the completions that are held at a time.
 _MOST_STATES = 4096
 _WORK_OF_A_ROW = 3e7  # Weights applied, about two milliseconds.
+_FEW_UNKNOWN, _FEW_KNOWN = 10, 3
 T = TypeVar("T")
 
 
@@ -46,6 +49,8 @@ class Inference:
         self.mixture = mixture = model.mixture
         reorders = model.any_order and not any(it.depends_on_position for it in mixture.networks)
         self.estimate = OBSERVED_FIRST if reorders else IMPORTANCE
+        has_one_order = any(len(mixture.places(it)) == 1 for it in mixture.networks)
+        self._prefers_stored_order = mixture.has_grid and has_one_order
         affordable = int(_WORK_OF_A_ROW / self.mixture.cost)
         self.most_states_to_fill = min(max(affordable // 2, 32 if reorders else 1024), _MOST_STATES)
         self.most_states_to_score = min(16 * self.most_states_to_fill, _MOST_STATES)
@@ -54,6 +59,11 @@ class Inference:
     @cached_property
     def states(self) -> States:
         return all_states(self.mixture, self.support)
+
+    def estimates(self, unknown: Array, most_unknown: int = _FEW_UNKNOWN) -> Array:
+        """The method for each row, if these cells have too many joint states to enumerate."""
+        is_easy = (unknown.sum(axis=1) <= most_unknown) | ((~unknown).sum(axis=1) <= _FEW_KNOWN)
+        return np.where(is_easy & self._prefers_stored_order, IMPORTANCE, self.estimate)
 
     def batches(
         self, methods: Array, n_states: Float64, n_threads: int, n_particles: int, width: float = 1
@@ -78,13 +88,16 @@ class Inference:
             n_states, n_unknown = self.states.count_joint(unknown), unknown.sum(axis=1)
             is_small = (n_states <= self.most_states_to_score) | (n_unknown <= 1)
             is_empty = n_unknown == unknown.shape[1]  # Its probability is 1, by any method.
-            methods = np.where(is_small & ~is_empty, ENUMERATED, self.estimate)
+            methods = np.where(is_small & ~is_empty, ENUMERATED, self.estimates(unknown))
             methods[is_empty] = OBSERVED_FIRST
             diagnostics.is_estimate[part] = ~is_small & ~is_empty
             seeds = seeds_of_rows(codes, values, self.seed)
             scores[part], diagnostics.effective_size[part] = self._sum_out(
                 codes, values, seeds, methods, n_threads
             )
+            scores[part] += self.mixture.within(codes, values)
+        if rows.dates is not None:
+            diagnostics.is_estimate |= self.schema.gaps.estimated(rows.dates)
         return scores, diagnostics
 
     def in_parts(self, rows: Rows, work: Callable[[slice], None], n_threads: int) -> None:
@@ -110,6 +123,7 @@ class Inference:
         values, unknown = with_half_widths(values), codes == UNOBSERVED
         components, n_unknown = self.mixture.components, unknown.sum(axis=1)
         n_states = self.states.count_joint(unknown)
+        estimates = self.estimates(unknown, 0)  # Each state would need particles of its own.
         # (component, row, position): the log of its weight and of the cells before that position.
         terms = [it.score(codes, values, itemise=True)[:, it.order] for it in components]
         before = np.pad(terms, ((0, 0), (0, 0), (1, 0))).cumsum(axis=2)
@@ -121,7 +135,7 @@ class Inference:
             own = self.states.of_column(index)
             is_alone = n_unknown == unknown[:, index]
             n_joint = n_states * np.where(unknown[:, index], 1, len(own.code))
-            methods = np.where(n_joint <= self.most_states_to_score, ENUMERATED, self.estimate)
+            methods = np.where(n_joint <= self.most_states_to_score, ENUMERATED, estimates)
             diagnostics.is_estimate |= ~is_alone & (methods != ENUMERATED)
             is_direct = is_alone | (methods == OBSERVED_FIRST)
 
@@ -150,6 +164,8 @@ class Inference:
                 own.put(*changed, np.flatnonzero(is_state), places[is_state])
                 joint[rows, places], sizes = self._sum_out(*changed, seeds, methods[rows], 1)
                 _note_likeliest(diagnostics, joint, rows, places, sizes)
+            if isinstance(variable := self.mixture.variables[index], GridVariable):
+                joint[:, -1] += variable.log_within(values[:, own.slot[0]])
             yield index, joint[:, :-1], joint[:, -1]
 
     def _sum_out(

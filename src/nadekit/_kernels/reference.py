@@ -3,7 +3,8 @@
     a_1 = c,   h_i = g(alpha_i a_i),   p(x_i | x_<i) = head(b_i + V_i h_i),   a_i+1 = a_i + W_i x_i
 
 `weights` holds W (I, H), c (H,), V (untied outputs, H), b (K,),
-and perhaps U (I, K) and alpha (D,).
+and perhaps U (I, K) and alpha (D,). Each further layer does h_i += relu(h_i M + p_i), with
+M (L - 1, H, H) and p (L - 1, D, H). A grid's cell gets the probability of its code.
 """
 
 from collections.abc import Iterator, Mapping
@@ -11,7 +12,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from scipy.special import expit
 
-from nadekit._kernels.core.layout import INPUT_REACH, KNOT_REACH, NO_INPUT, Layout
+from nadekit._kernels.core.layout import GRID, INPUT_REACH, KNOT_GAIN, KNOT_REACH, NO_INPUT, Layout
 from nadekit._kernels.heads.reference import log_prob, normalise
 from nadekit._rows import UNOBSERVED
 from nadekit._typing import Array, Float64
@@ -25,7 +26,7 @@ def log_conditionals(
     for i, _, _, z in recurrence(net, weights, order, codes, values):
         observed = codes[:, i] != UNOBSERVED
         terms[observed, i] = log_prob(
-            net.columns[i], z[observed], codes[observed, i], values[observed]
+            net.columns[i], net.bins, z[observed], codes[observed, i], values[observed]
         )
     return terms
 
@@ -45,7 +46,10 @@ def recurrence(
         k = slice(column["first_output"], column["first_output"] + column["n_outputs"])
         a = alpha[position] * (c + x @ W)
         h = np.maximum(a, 0) if net.relu else expit(a)
-        z = b[k] + h @ V[k].T + x @ U[:, k]
+        top = h
+        for M, p in zip(weights.get("M", ()), weights.get("p", ()), strict=True):
+            top = top + np.maximum(top @ M + p[i], 0)
+        z = b[k] + top @ V[k].T + x @ U[:, k]
         x = x + _inputs(net, column, codes[:, i], values)
         yield i, h, c + x @ W, z
 
@@ -54,7 +58,23 @@ def _inputs(net: Layout, column: np.void, codes: Array, values: Float64) -> Floa
     x = np.zeros((len(codes), net.n_inputs))
     rows = net.input_row[column["first_code"] + codes]
     x[rows != NO_INPUT, rows[rows != NO_INPUT]] = 1
-    if column["is_numeric"]:
+    if column["head"] == GRID:
+        is_number = (codes >= 0) & (codes < column["n_bins"] * column["n_phases"])
+        bins, phases = np.divmod(codes * is_number, column["n_phases"])
+        own, hours = net.bins[column["first_bin"] + bins], max(column["n_hours"], 1)
+        hats = KNOT_GAIN * np.maximum(
+            1 - np.abs(own["place"][:, None] - np.arange(column["n_knots"])), 0
+        )
+        weekdays = (phases // hours)[:, None] == np.arange(column["n_weekdays"])
+        parts = [
+            own["score"][:, None],
+            hats,
+            weekdays,
+            (phases % hours)[:, None] == np.arange(column["n_hours"]),
+        ]
+        features = np.hstack(parts) * is_number[:, None]
+        x[:, column["slope_row"] : column["slope_row"] + features.shape[1]] = features
+    elif column["is_numeric"]:
         u = normalise(column, values[:, column["slot"]]).clip(-INPUT_REACH, INPUT_REACH)
         knots = np.linspace(-KNOT_REACH, KNOT_REACH, column["n_knots"])
         hats = [np.interp(u, knots, peak) for peak in np.eye(len(knots))]

@@ -9,9 +9,11 @@ from nadekit._kernels.core.compiling import NO, compile_small, kernel
 from nadekit._kernels.core.inputs import Inputs, load_block, new_inputs
 from nadekit._kernels.core.layout import PLANE, TILE, Layout
 from nadekit._kernels.core.simd import LANES, aligned_zeros, pointer, store
+from nadekit._kernels.general.deep import score_deep
 from nadekit._kernels.general.forward import direct_tile, hidden_tile
 from nadekit._kernels.general.products import NO_FACTORS, factors_of, mark_unsafe, product_tile
-from nadekit._kernels.heads.log_prob import score_block, scratch_size
+from nadekit._kernels.heads.log_prob import score_block
+from nadekit._kernels.heads.scratch import scratch_size
 from nadekit._typing import Array, Float32, Float64
 
 
@@ -41,6 +43,8 @@ def score_rows(
     terms = np.zeros((len(codes) if itemise else 0, codes.shape[1]))
     if len(factors) and supports_binary_kernels(net):
         score_bits(net, parameters, factors, order, codes, first_position, totals, terms)
+    elif net.n_further:
+        score_deep(net, parameters, new_inputs(order, codes, values), first_position, totals, terms)
     else:
         work = aligned_zeros(3 * PLANE + len(net.output_row) * LANES + scratch_size(net.columns))
         work[2 * PLANE : 3 * PLANE] = 1

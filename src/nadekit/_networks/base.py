@@ -21,6 +21,7 @@ class Network(ABC):
     heads: Sequence[Head]
     parameters: Float32  # One flat vector, which is all that the optimiser sees.
     n_features: int
+    cost: int  # The weights that scoring one row applies.
     depends_on_position: bool  # Whether a variable's outputs depend on its place in the order.
 
     @abstractmethod
@@ -36,6 +37,7 @@ class Network(ABC):
         """log p of each row (n,) or, with `itemise`, its terms (n, D).
 
         Cells before `first_position` are only conditioned on. Unobserved cells are skipped.
+        A number on a grid gets the probability of its code.
         """
 
     @abstractmethod
@@ -51,7 +53,7 @@ class Network(ABC):
         """Draw each row's unobserved cells in place, from the outcomes in `support`.
 
         With `observed_first=True`, the observed cells are read before the others. With
-        `weigh=True`, return each row's log importance weight.
+        `weigh=True`, return each row's log importance weight. A grid's values stay NaN.
         """
 
     @abstractmethod
@@ -74,6 +76,7 @@ class Network(ABC):
     def train_steps(
         self,
         orders: Array,
+        first_positions: Array,
         batches: tuple[Array, Float64, Float64],
         batch_size: int,
         optimizer: Optimizer,
@@ -82,7 +85,8 @@ class Network(ABC):
     ) -> Float64:
         """Step `optimizer` once for each batch of (codes, values, weights). Return each log p.
 
-        `orders` has one row, or one for each batch. The network's own parameters do not change.
+        `orders` has one row, or one for each batch. A deep network leaves out the predictions
+        before each batch's first position. The network's own parameters do not change.
         """
 
     @abstractmethod

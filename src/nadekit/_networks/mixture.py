@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from nadekit._grid import draw_within, grid_variables, log_within
 from nadekit._kernels.binary.panels import PANEL
 from nadekit._kernels.core.simd import LANES, padded
 from nadekit._networks.base import Network
@@ -50,7 +51,8 @@ class Mixture:
         self.components = components
         self.weights = np.full(len(components), 1 / len(components)) if weights is None else weights
         self.log_weights = np.log(self.weights)
-        self.cost = sum(len(it.network.parameters) for it in components)  # Of scoring one row.
+        self.cost = sum(it.network.cost for it in components)  # Of scoring one row.
+        self.has_grid = bool(grid_variables(self.variables))
 
     @property
     def variables(self) -> Sequence[Variable]:
@@ -80,10 +82,22 @@ class Mixture:
         for_each_slice(work, n_rows, size, n_threads)
 
     def joint(self, codes: Array, values: Float64) -> Float64:
-        """log(weight_k * p_k(row)), as (n_components, n_rows)."""
+        """log(weight_k * p_k(row)), as (n_components, n_rows), without the part `within`."""
         scores = np.array([component.score(codes, values) for component in self.components])
         scores += self.log_weights[:, None]
         return scores
+
+    def within(self, codes: Array, values: Float64) -> Float64:
+        """log p(each row's numbers | their bins), which is the same in every component."""
+        if not self.has_grid:
+            return np.zeros(len(codes))
+        # A running sum adds in the same order for one row as for many.
+        return np.asarray(log_within(self.variables, codes, values).cumsum(axis=1)[:, -1])
+
+    def all_within(self, rows: Rows) -> Float64:
+        """`within`, a slice at a time."""
+        parts = [self.within(*rows.take(part)) for part in rows.slices() if self.has_grid]
+        return np.concatenate(parts) if parts else np.zeros(len(rows))
 
     def complete(
         self,
@@ -110,7 +124,8 @@ class Mixture:
         scores = np.empty(len(rows))
 
         def work(part: slice) -> None:
-            scores[part] = log_sum_exp(self.joint(*rows.take(part)))
+            cells = rows.take(part)
+            scores[part] = log_sum_exp(self.joint(*cells)) + self.within(*cells)
 
         self.in_slices(work, len(rows), n_threads)
         return scores
@@ -118,6 +133,8 @@ class Mixture:
     def terms(self, codes: Array, values: Float64) -> Float64:
         """The components' terms under each row's posterior weights, the remainder spread evenly."""
         terms = np.array([it.score(codes, values, itemise=True) for it in self.components])
+        if self.has_grid:
+            terms += log_within(self.variables, codes, values)
         if len(terms) == 1:
             return terms[0]  # type: ignore[no-any-return]
         joint = terms.sum(axis=2) + self.log_weights[:, None]
@@ -139,6 +156,7 @@ class Mixture:
                 codes[rows], values[rows] = it.network.sample(it.order, seeds[rows], support)
 
         self.in_slices(work, n, n_threads, 1 / len(self.components))
+        draw_within(self.variables, codes, values, rng)
         return Rows.of(codes, values)
 
 

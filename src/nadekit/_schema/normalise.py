@@ -9,7 +9,7 @@ _MOST_POINT_MASSES = 64
 # With this few distinct values, each seen often enough, every one gets a point mass.
 _FEW_VALUES = 20
 # An extreme value is this many times farther from the median than any ordinary one.
-_EXTREME_RATIO, _MOST_EXTREMES = 1e4, 16
+_EXTREME_RATIO, _MOST_EXTREMES = 1e3, 16
 _LEAST_SCALE = 2e-3
 _QUANTILES = (np.arange(512) + 0.5) / 512
 

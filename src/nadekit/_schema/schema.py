@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
+import narwhals as nw
 import numpy as np
 
 from nadekit._errors import (
@@ -22,13 +23,22 @@ from nadekit._frames.cells import Cells, Name
 from nadekit._frames.table import Table
 from nadekit._rows import UNOBSERVED, Rows, Variable
 from nadekit._schema.columns import COLUMN_TYPES
-from nadekit._schema.columns.base import Column, ModelledColumn
+from nadekit._schema.columns.base import ONE_VALUE, Column, ModelledColumn
 from nadekit._schema.columns.binary import BinaryColumn
 from nadekit._schema.columns.numeric import NumericColumn
+from nadekit._schema.gaps import Gaps, with_gaps
 from nadekit._schema.kinds import Kinds, column_type, declared_kinds, position_of
 from nadekit._schema.summaries import ColumnSummary
 from nadekit._schema.table_summary import TableSummary
 from nadekit._typing import Array, Float64, TableLike
+
+
+class ColumnRules(NamedTuple):
+    """An estimator's settings that decide its schema. `numbers` is "grid" or "mixture"."""
+
+    kinds: Kinds
+    missing: str
+    numbers: str = "mixture"
 
 
 @dataclass(eq=False)
@@ -40,19 +50,24 @@ class Schema:
     missing: str
 
     @classmethod
-    def fit(cls, table: Table, kinds: Kinds, missing: str, weights: Float64) -> "Schema":
+    def fit(cls, table: Table, rules: ColumnRules, weights: Float64) -> "Schema":
         """The schema of a table in memory. A matrix of 0 and 1 needs no summary."""
-        declared = declared_kinds(kinds, table.names)
+        declared = declared_kinds(rules.kinds, table.names)
         if table.bits is not None and all(kind == "binary" for kind in declared.values()):
             like = table.column(0) if not table.is_sparse else Table(table.matrix[:1]).column(0)
             bits = [BinaryColumn(it, like.family, like.dtype, labels=[0, 1]) for it in table.names]
-            return cls([*bits], table.container, missing)
-        return cls.from_summary(TableSummary.of(table, kinds, weights), missing)
+            return cls([*bits], table.container, rules.missing)
+        return cls.from_summary(TableSummary.of(table, rules.kinds, weights), rules)
 
     @classmethod
-    def from_summary(cls, summary: TableSummary, missing: str) -> "Schema":
-        columns = [_fit_column(each, missing) for each in summary.columns]
-        schema = cls(columns, summary.container, missing)
+    def from_summary(cls, summary: TableSummary, rules: ColumnRules) -> "Schema":
+        columns = [_fit_column(each, rules.missing) for each in summary.columns]
+        if rules.numbers == "grid":
+            columns = [
+                it.with_grid(each) for it, each in zip(columns, summary.columns, strict=True)
+            ]
+            columns = with_gaps(columns, summary.columns, summary.gaps)
+        schema = cls(columns, summary.container, rules.missing)
         if not schema.modelled:
             raise InputError(
                 "no column is left to model: each is blank, ignored, or looks like an ID or free "
@@ -84,6 +99,10 @@ class Schema:
         """For each numeric one of the modelled columns, its column in `Rows.values`."""
         numeric = [index for index, it in enumerate(self.variables) if it.is_numeric]
         return {index: slot for slot, index in enumerate(numeric)}
+
+    @cached_property
+    def gaps(self) -> Gaps:
+        return Gaps.of(self.modelled, self.slots)
 
     @cached_property
     def is_binary(self) -> bool:
@@ -126,7 +145,7 @@ class Schema:
             )
         return self.places.index(place)
 
-    def encode_condition(self, given: Mapping[Any, Any]) -> tuple[Array, Float64]:
+    def encode_condition(self, given: Mapping[Any, Any]) -> Rows:
         """One row, unobserved but for the given cells."""
         if not isinstance(given, Mapping):
             raise InputError(f"given must be a dict from column to value, not {given!r}.")
@@ -137,13 +156,14 @@ class Schema:
             codes[:, index], x = self.modelled[index].encode_condition(value)
             if x is not None:
                 values[:, self.slots[index]] = x
-        return codes, values
+        return self.gaps.from_dates(Rows.of(codes, values))
 
     def covering(self, rows: Rows) -> "Schema":
         """This schema, or a copy whose bounds and dtypes cover the numbers of these rows."""
         columns = list(self.columns)
         for part in rows.slices() if self.slots else ():
-            for index, x in zip(self.slots, rows.take(part)[1].T, strict=True):
+            numbers = rows.take(part)[1] if rows.dates is None else rows.dates[part]
+            for index, x in zip(self.slots, numbers.T, strict=True):
                 column = columns[self.places[index]]
                 assert isinstance(column, NumericColumn)
                 x = x[~np.isin(x, column.labels)]  # An extreme value stays out of bounds.
@@ -153,18 +173,28 @@ class Schema:
                     columns[self.places[index]] = replace(column, low=low, high=high).widened(x)
         return self if columns == self.columns else replace(self, columns=columns)
 
-    def decode_given(self, given: Mapping[Any, Any], codes: Array, values: Float64) -> TableLike:
+    def decode_given(self, given: Mapping[Any, Any], condition: Rows, drawn: Rows) -> TableLike:
         """As `decode`, for rows that were drawn under `given`, whose values are kept exactly."""
         columns, exact = list(self.columns), {}
         for name, value in given.items():
             column = self.modelled[index := self.index_of(name, "given")]
-            if isinstance(column, NumericColumn) and codes[0, index] == column.variable.n_discrete:
-                column = replace(column, decimals=None).widened(values[:1, self.slots[index]])
+            x = condition.values[:, self.slots[index]] if index in self.slots else None
+            if (
+                isinstance(column, NumericColumn)
+                and x is not None
+                and x[0] not in column.variable.points
+            ):
+                column = replace(column, decimals=None).widened(x)
             columns[self.places[index]], exact[index] = column, value
-        return replace(self, columns=columns).decode(codes, values, exact)
+        values = self.gaps.to_dates(drawn.values, condition.dates)
+        return replace(self, columns=columns)._build(drawn.codes, values, exact)  # noqa: SLF001
 
     def encode_others(self, X: TableLike, index: int, owner: str) -> Rows:
         """Rows for a query about one column, which is not read. Absent columns are unobserved."""
+        if nw.dependencies.is_pandas_like_series(X):  # One row of a frame.
+            X = X.to_dict()
+        if isinstance(X, list) and X and all(isinstance(row, Mapping) for row in X):
+            X = {name: [row.get(name) for row in X] for name in {it: 0 for row in X for it in row}}
         if isinstance(X, Mapping):
             n_rows = max((len(it) for it in X.values() if np.ndim(it)), default=1)
             if any(np.shape(it) not in ((), (n_rows,)) for it in X.values()):
@@ -187,14 +217,19 @@ class Schema:
                 replace(self, columns=others).locate(table, owner)
         positions = [found.get(str(column.name)) for column in self.modelled]
         positions[index] = None
-        return self._encode(table, positions, owner)
+        try:
+            return self.gaps.from_dates(self._encode(table, positions, owner))
+        except CellError as error:
+            if not isinstance(X, Mapping) or error.unseen is None:
+                raise
+            raise CellError(error.row, error.column, error.problem, [ONE_VALUE]) from None
 
     def encode(self, table: Table, owner: str = "the model", *, filling: bool = False) -> Rows:
         """The table's rows, encoded. `owner` is the estimator's name in messages.
 
         With `filling`, any cell may be blank.
         """
-        return self._encode(table, self.locate(table, owner), owner, filling)
+        return self.gaps.from_dates(self._encode(table, self.locate(table, owner), owner, filling))
 
     def encode_leniently(
         self, table: Table, owner: str, *, filling: bool = False
@@ -205,7 +240,8 @@ class Schema:
         """
         unseen = np.zeros((table.n_rows, len(self.modelled)), bool, order="F")
         lenient = None if self.missing == "refuse" else unseen
-        return self._encode(table, self.locate(table, owner), owner, filling, lenient), unseen
+        rows = self._encode(table, self.locate(table, owner), owner, filling, lenient)
+        return self.gaps.from_dates(rows), unseen
 
     def _encode(
         self,
@@ -242,11 +278,12 @@ class Schema:
         warn(DataWarning(f"column {names} had no blanks in training, {news}, in ", count, "."))
         return rows
 
-    def decode(self, codes: Array, values: Float64, given: Mapping[int, Any] = {}) -> TableLike:
-        """Rows in the training data's container. A frame omits the ignored columns.
+    def decode(self, codes: Array, values: Float64) -> TableLike:
+        """Rows in the training data's container. A frame omits the ignored columns."""
+        return self._build(codes, self.gaps.to_dates(values), {})
 
-        `given` has, by index, the value of any column that is the same in every row.
-        """
+    def _build(self, codes: Array, values: Float64, given: Mapping[int, Any]) -> TableLike:
+        """`given` has, by index, the value of any column that is the same in every row."""
         if self.is_binary and not self.is_named and len(self.modelled) == len(self.columns):
             dtype = np.dtype(self.container["dtype"])
             return containers.build_matrix(self.container, codes.astype(dtype, copy=False))

@@ -97,6 +97,10 @@ class Numbers:
         ones = np.ones(len(lost), np.int64)
         return self.merged(replace(self, values=lost, counts=ones, masses=np.zeros(len(lost))))
 
+    def where(self, kept: Array) -> "Numbers":
+        values, counts, masses = self.values[kept], self.counts[kept], self.masses[kept]
+        return Numbers(values, counts, masses, values[0], values[-1], self.share)
+
     def thinned(self, share: float) -> "Numbers":
         if share == self.share:
             return self

@@ -149,6 +149,8 @@ class ReweightedFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NADE
         model = clone(self.nade)
         if not self._is_frozen and model.activation == "auto":
             model.set_params(activation="sigmoid")
+        if not self._is_frozen and model.numbers == "auto":  # One dense layer of features.
+            model.set_params(numbers="mixture")
         nade: NADE = fit_pretrainer(model, X, X_val, None)
         reweighting.only_order(nade, needs_bits=self.scheme != "hidden")
         return nade

@@ -17,7 +17,8 @@ from nadekit._tasks.base import DensityTask
 from nadekit._typing import Seed, TableLike
 
 # Fills stop improving long before the likelihood does.
-_ROWS_TO_SEE, _FEWEST_EPOCHS = 250_000, 3
+_ROWS_TO_SEE, _FEWEST_EPOCHS = 700_000, 3
+_MOST_ROWS_TO_VALIDATE = 500
 
 
 class NADEImputer(OneToOneFeatureMixin, TransformerMixin, DensityTask):  # type: ignore[misc]
@@ -31,7 +32,7 @@ class NADEImputer(OneToOneFeatureMixin, TransformerMixin, DensityTask):  # type:
     nade : NADE or NADEEnsemble, optional
         The model and its settings, such as ``NADE(kinds={"zip": "categorical"})``. A copy is
         fitted, with missing="unobserved". One in a FrozenEstimator is used as it is. The default
-        stops after about 250,000 rows, or 3 epochs if that is more. ``NADE()`` trains to the end.
+        stops after about 700,000 rows, or 3 epochs if that is more. ``NADE()`` trains to the end.
     columns : list of names or positions, optional
         The columns to fill. By default all are, with a warning for one that is mostly blank.
     random_state : int, Generator or RandomState, optional
@@ -65,8 +66,12 @@ class NADEImputer(OneToOneFeatureMixin, TransformerMixin, DensityTask):  # type:
     def fit(self, X: TableLike, y: object = None) -> Self:
         """Learn the distribution of X's rows, taking each blank to hide a value. y is ignored."""
         self._forget()
-        n_epochs = max(math.ceil(_ROWS_TO_SEE / Table(X).n_rows), _FEWEST_EPOCHS)
-        default = NADE(max_epochs=min(n_epochs, NADE().max_epochs))
+        n_rows, default = Table(X).n_rows, NADE()
+        n_epochs = max(math.ceil(_ROWS_TO_SEE / n_rows), _FEWEST_EPOCHS)
+        default.max_epochs = min(n_epochs, default.max_epochs)
+        default.validation_fraction = min(
+            _MOST_ROWS_TO_VALIDATE / n_rows, default.validation_fraction
+        )
         self._adopt(self._fitted_nade(X, default, missing="unobserved"))
         return self
 

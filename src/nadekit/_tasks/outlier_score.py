@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nadekit._grid import GridVariable
 from nadekit._inference.score import score
 from nadekit._model import FittedModel
 from nadekit._numerics import log_sum_exp
@@ -37,7 +38,10 @@ class OutlierScorer:
         spreads = np.ma.masked_invalid(np.concatenate(numbers)).std(axis=0).filled(0)
         for slot, (index, variable) in enumerate(numeric_variables(schema.variables).items()):
             if not variable.is_integer:
-                log_units[starts[index] + variable.n_discrete] = np.log(spreads[slot] or 1)
+                # The codes that have a density: a grid's bins, or a mixture's plain number.
+                is_grid = isinstance(variable, GridVariable)
+                own = np.arange(variable.n_labels) if is_grid else variable.n_discrete
+                log_units[starts[index] + own] = np.log(spreads[slot] or 1)
 
         totals, n_seen = np.zeros((2, len(sizes)))
         for codes, values in map(held_out.take, held_out.slices(len(model.mixture.components))):
@@ -55,7 +59,9 @@ class OutlierScorer:
         """Raise if the arrays, which may come from a file, do not suit the model."""
         sizes = _code_ranges(model)[1]
         shapes = [(sizes.sum(),), (sizes.sum(),), sizes.shape, (2,), (2,)]
-        if [np.shape(it) for it in vars(self).values()] != shapes or not (self.scales > 0).all():
+        arrays = vars(self).values()
+        are_finite = all(np.isfinite(it).all() for it in arrays)
+        if [*map(np.shape, arrays)] != shapes or not (are_finite and (self.scales > 0).all()):
             raise ValueError("its calibration does not match its columns")
 
     def outlier_score(self, model: FittedModel, rows: Rows, n_threads: int) -> Float64:
@@ -80,6 +86,7 @@ class OutlierScorer:
             is_seen, log_p = codes != UNOBSERVED, None if summed_out is None else summed_out[part]
             if log_p is None:
                 log_p = log_sum_exp(terms.sum(axis=2) + mixture.log_weights[:, None])
+                log_p += mixture.within(codes, values)
             usual = (self.usual_terms - self.log_units[codes + starts]) * is_seen
             scores[part, 0] = usual.sum(axis=1) - log_p
             if is_label.any():

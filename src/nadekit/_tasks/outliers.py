@@ -35,8 +35,9 @@ class NADEOutlierDetector(OutlierMixin, DensityTask):  # type: ignore[misc]
     ----------
     nade : NADE or NADEEnsemble, optional
         The model and its settings. A copy is fitted, and the rows that it holds out calibrate
-        the scores: a fifth of them by default. One in a FrozenEstimator is used as it is, and
-        then all rows given to `fit` calibrate, so they should be new to it.
+        the scores: a fifth of them by default. Here numbers="auto" means "mixture". One in a
+        FrozenEstimator is used as it is, and then all rows given to `fit` calibrate, so they
+        should be new to it.
     contamination : "auto" or float in (0, 0.5]
         A number is the share of the rows given to `fit` that are flagged. "auto" flags what is
         less usual than 99% of the held-out rows, and so about 1% of new, ordinary rows. With n
@@ -76,7 +77,9 @@ class NADEOutlierDetector(OutlierMixin, DensityTask):  # type: ignore[misc]
         check_number("contamination", self.contamination, 0, 0.5, above=True, also=("auto",))
         if not self._is_frozen and getattr(self.nade, "validation_fraction", None) == 0:
             raise InputError("held-out rows calibrate the scores. Raise validation_fraction.")
-        nade = self._fitted_nade(X, NADE(validation_fraction=0.2))
+        # A grid would call a number odd for its last digit, where a smooth density does not.
+        smooth = {"numbers": "mixture"} if getattr(self.nade, "numbers", "auto") == "auto" else {}
+        nade = self._fitted_nade(X, NADE(validation_fraction=0.2), **smooth)
         rows, model = internal.encode_rows(nade, X), internal.model_of(nade)
         n_threads = thread_count(nade.n_jobs)
         held_out = rows if self._is_frozen else rows.subset(_held_out(nade, len(rows)))
@@ -134,7 +137,7 @@ class NADEOutlierDetector(OutlierMixin, DensityTask):  # type: ignore[misc]
         super()._restore(state)
         self._scorer = OutlierScorer(**state["yardstick"])
         self._scorer.check(internal.model_of(self.nade_))
-        self._calibration, self.offset_ = state["calibration"], state["offset"]
+        self._calibration, self.offset_ = state["calibration"], float(state["offset"])
 
 
 def _held_out(nade: Any, n_rows: int) -> Indices:

@@ -99,6 +99,7 @@ class Schedule:
     # Beyond `max_lr_reductions`, reductions go on while the last one gained more than this.
     min_gain_per_reduction: float = math.inf
     rows_between_checks: int | None = None
+    slack: float = 0.0  # Later parameters replace the best ones unless they are this much worse.
 
 
 @dataclass
@@ -238,8 +239,8 @@ class _Run:
         self._check_finite(float(np.abs(result).max(initial=0)))
         loss = self.objective.validation_loss(result)
         self._check_finite(loss)
-        if loss < state.best or self.schedule.patience is None:
-            state.best = loss
+        if loss < state.best + self.schedule.slack or self.schedule.patience is None:
+            state.best = loss if self.schedule.patience is None else min(loss, state.best)
             self.objective.keep(result)
             self.best_parameters = result.copy() if self.keeps_best else None
         share = state.done / self.objective.n_rows

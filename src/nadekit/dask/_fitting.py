@@ -20,7 +20,7 @@ from nadekit._estimators.nade import NADE
 from nadekit._frames.table import Table
 from nadekit._rows import Rows
 from nadekit._schema.kinds import Kinds
-from nadekit._schema.schema import Schema
+from nadekit._schema.schema import ColumnRules, Schema
 from nadekit._schema.table_summary import TableSummary
 from nadekit._typing import Array
 from nadekit.dask._cluster import merged, near, ready, submit, threads
@@ -92,9 +92,9 @@ class _PartitionSource(DataSource):
         self.parts = list(parts[:, 0] if isinstance(X, da.Array) else parts)
         self.client, self.n_replicas = client, n_replicas
 
-    def fit_schema(self, kinds: Kinds, missing: str) -> Schema:
-        summary, self.sizes = _summarised(self.client, self.parts, kinds)
-        return Schema.from_summary(summary, missing)
+    def fit_schema(self, rules: ColumnRules) -> Schema:
+        summary, self.sizes = _summarised(self.client, self.parts, rules.kinds)
+        return Schema.from_summary(summary, rules)
 
     def split(self, schema: Schema, fraction: float, rng: np.random.Generator) -> Split:
         plan = ShardPlan.of(schema, sum(self.sizes), fraction, rng, self.n_replicas)

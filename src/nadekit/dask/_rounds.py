@@ -18,7 +18,7 @@ import numpy as np
 from nadekit._data.shards import EpochOrder, ShardedObjective, ShardedTrainingSet, rows_of
 from nadekit._kernels.core.simd import aligned_zeros
 from nadekit._networks.base import Network
-from nadekit._networks.objective import Likelihood
+from nadekit._networks.objective import Emphasis, Likelihood
 from nadekit._training.loop import Objective
 from nadekit._training.optimizer import Optimizer
 from nadekit._typing import Array, Float32
@@ -70,6 +70,7 @@ class _Trainer:
     network: Network
     orders: Array
     any_order: bool
+    emphasis: Emphasis
     optimizer: Optimizer
     mean_weight: float
 
@@ -111,7 +112,14 @@ class _Rounds(ShardedObjective):
     def advance(self, span: slice, batch_size: int, optimizer: Optimizer) -> float:
         if self.trainer is None:
             local, any_order = self.local, self.local.shuffler is not None
-            trainer = _Trainer(local.network, local.orders, any_order, optimizer, self.mean_weight)
+            trainer = _Trainer(
+                local.network,
+                local.orders,
+                any_order,
+                local.emphasis,
+                optimizer,
+                self.mean_weight,
+            )
             self.trainer = shared(self.client, trainer)
         state = optimizer.to_dict()
         while True:
@@ -158,6 +166,7 @@ def _train_replica(
     rng = np.random.default_rng([task.epoch.seed, 2, task.replica, task.start])
     shuffler = rng if trainer.any_order else None
     likelihood = Likelihood(trainer.network, trainer.orders.copy(), rows, rows, shuffler, 1)
+    likelihood.emphasis = trainer.emphasis
     loss = likelihood.train_steps(np.arange(len(rows)), task.batch_size, optimizer)
     summed = optimizer.to_dict()["state"] * np.float32(len(rows))
     return _Outcome(summed, loss * len(rows), len(rows), optimizer.n_steps)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from nadekit._errors import CellError, InputError
+from nadekit._grid import grid_variables
 from nadekit._rows import UNOBSERVED
 from nadekit._schema.columns.base import ModelledColumn
 from nadekit._schema.columns.numeric import NumericColumn
@@ -69,6 +70,13 @@ class Coding:
             codes.masked_fill_(blank, UNOBSERVED)
         else:
             codes, faulty = self._look_up(x.detach())
+        for index, slot, variable in grid_variables(self.schema.variables):
+            numbers = values[:, slot].detach().cpu().numpy()
+            if x.dtype == torch.float32:
+                numbers = variable.grid.from_float32(numbers)
+                values[:, slot] = torch.tensor(numbers, device=x.device)
+            bins = np.where(np.isnan(numbers), variable.blank_code, variable.codes(numbers))
+            codes[:, index] = torch.tensor(bins, device=x.device)
         faulty = torch.where(blank, (codes == UNOBSERVED) & (not self.may_hide), faulty)
         # A CUDA graph cannot wait for the answer.
         if not (x.is_cuda and torch.cuda.is_current_stream_capturing()) and faulty.any():

@@ -15,6 +15,7 @@ from nadekit._errors import InputError
 from nadekit._estimators import internal
 from nadekit._estimators.nade import NADE
 from nadekit._estimators.saving import from_dict, to_dict
+from nadekit._grid import draw_within
 from nadekit._model import FittedModel
 from nadekit._networks.shallow.network import ShallowNetwork
 from nadekit._networks.shallow_torch.precision import precisely
@@ -30,6 +31,8 @@ _NAMES = {
     "b": "output_bias",
     "U": "direct_weight",
     "alpha": "scale",
+    "M": "layer_weight",
+    "p": "layer_bias",
 }
 
 
@@ -47,7 +50,8 @@ class NADEModule(nn.Module):  # type: ignore[misc]
     """NADE as a differentiable distribution over rows, perhaps given a context vector.
 
     A tensor of rows is (n, n_columns). Bits and numbers stand for themselves, and so do the
-    categories of a column whose labels are all numbers. A blank is NaN. `encode` makes such a
+    categories of a column whose labels are all numbers. A blank is NaN. A date counts steps since
+    1970, or since the date that it is modelled as a gap from. `encode` makes such a
     tensor from any table, and `decode` turns it back.
 
     Parameters
@@ -60,6 +64,7 @@ class NADEModule(nn.Module):  # type: ignore[misc]
         weights that start at zero.
     **settings
         Those of `NADE`. Without `random_state`, PyTorch's generator seeds the first weights.
+        Here numbers="auto" means "mixture", whose scores have a gradient with respect to x.
 
     Attributes
     ----------
@@ -70,6 +75,8 @@ class NADEModule(nn.Module):  # type: ignore[misc]
         Only with direct weights.
     scale : parameter of shape (n_columns,)
         Only with `rescale`: alpha, by position.
+    layer_weight, layer_bias : parameters of shape (n_layers - 1, n_hidden or n_columns, n_hidden)
+        Only with further layers.
     context_weight : parameter of shape (n_context, n_hidden + outputs)
         Only with context.
     n_context : int
@@ -153,6 +160,9 @@ class NADEModule(nn.Module):  # type: ignore[misc]
         if self.training and self._model.any_order:
             orders = [torch.randperm(codes.shape[1], device=codes.device)]
         log_p = constants.recurrence.log_prob(self._weights(context, len(x)), orders, codes, values)
+        if self._model.mixture.has_grid:
+            cells = (it.detach().cpu().numpy() for it in (codes, values))
+            log_p = log_p + torch.tensor(self._model.mixture.within(*cells), device=log_p.device)
         return log_p.to(self.output_bias.dtype)
 
     def forward(self, x: Tensor, context: Tensor | None = None) -> Tensor:
@@ -177,6 +187,13 @@ class NADEModule(nn.Module):  # type: ignore[misc]
                 own = weights | {name: weights[name].expand(n, -1)[rows] for name in "cb"}
                 drawn = recurrence.draw(own, component.order, constants.support, len(rows))
                 codes[rows], values[rows] = drawn
+        if self._model.mixture.has_grid:
+            numbers, rng = (
+                values.cpu().numpy(),
+                generator(int(torch.randint(2**62, (), device="cpu"))),
+            )
+            draw_within(self._model.schema.variables, codes.cpu().numpy(), numbers, rng)
+            values = torch.tensor(numbers, device=codes.device)
         return constants.coding.decode(codes, values, self.output_bias.dtype)
 
     def encode(self, X: TableLike) -> Tensor:

@@ -55,12 +55,16 @@ class Data:
 
 @dataclass(frozen=True)
 class Plan:
-    """`order` is "natural", "random", "any", or a `scan` that goes "along" or "across"."""
+    """`order` is "natural", "random", "any", "labels first", or a `scan`: "along" or "across"."""
 
     config: TrainingConfig
     order: str
     seed: int
     most_work: float = math.inf
+
+    @property
+    def any_order(self) -> bool:
+        return self.order in ("any", "labels first")
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +96,7 @@ class Member:
 
     @property
     def n_parameters(self) -> int:
-        is_direct, any_order = self.network.architecture.direct, self.plan.order == "any"
+        is_direct, any_order = self.network.architecture.direct, self.plan.any_order
         links = links_in_use(self.orders, any_order) if is_direct else None
         return self.network.count_parameters(links)
 
@@ -105,7 +109,7 @@ def fit_member(
     It gives up at the deadline, at its plan's most work, or once it cannot hope to match `to_beat`.
     """
     train, valid, rng = data.train, data.valid, np.random.default_rng(plan.seed)
-    config, any_order, columns = plan.config, plan.order == "any", data.schema.variables
+    config, any_order, columns = plan.config, plan.any_order, data.schema.variables
     if plan.order in ("along", "across"):
         orders = scan(len(columns), data.period, rng, across=plan.order == "across")[None]
     else:
@@ -114,6 +118,7 @@ def fit_member(
     objective = Likelihood(
         network, orders[:_ORDERS_TO_VALIDATE], train, valid, rng if any_order else None, n_threads
     )
+    objective.emphasis = "stored order" if plan.order == "labels first" else None
     optimizer, history = config.optimizer(network, len(train)), History()
     of_an_epoch = _work_of_an_epoch(network, objective, counts, config.schedule.batch_size)
 
@@ -146,6 +151,7 @@ def _work_of_an_epoch(
     of_a_unit = 0.3 * n_added + of_outputs
     of_a_row = net.n_hidden * of_a_unit + 0.3 * n_added * n_outputs * network.architecture.direct
     of_a_row += 27 * n_columns + 400 * n_numbers + 2 * len(network.parameters) / batch_size
+    of_a_row += 0.035 * net.n_further * n_columns * net.n_hidden**2
     n_rows = objective.n_rows + len(objective.valid) * len(objective.orders) / 4
     return float(n_rows * of_a_row * 1e-9)
 

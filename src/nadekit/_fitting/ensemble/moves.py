@@ -41,7 +41,7 @@ def _wider(config: TrainingConfig) -> TrainingConfig:
 def moves_for(order: str) -> list[Move]:
     """Those that most often pay come first."""
     # With alpha_i, an any-order network could no longer read a query's known cells first.
-    rescale = order != "any"
+    rescale = order not in ("any", "labels first")
     return [
         _other_activation,
         lambda config: _with(config, "architecture", direct=False),

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from nadekit._grid import GridVariable
 from nadekit._heads.states import States
 from nadekit._numerics import log_sum_exp
 from nadekit._rows import NumericVariable, Variable
@@ -27,6 +28,8 @@ def typical(variable: Variable, own: States, p: Float64) -> tuple[Array, Float64
 
 def quantile(variable: NumericVariable, own: States, p: Float64, shares: Float64) -> Float64:
     """For each row, the number below which its share lies. `own` must have no blank."""
+    if isinstance(variable, GridVariable):
+        return variable.quantile(own.code, p, shares)
     below, rows = p.cumsum(axis=1), np.arange(len(p))
     wanted = shares * below[:, -1]
     place = (below < wanted[:, None]).sum(axis=1)

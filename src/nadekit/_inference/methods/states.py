@@ -56,7 +56,7 @@ def _sharpness(mixture: Mixture, support: Array) -> Float64:
     An end date, say, nearly determines its start date, which then needs narrow intervals.
     """
     sharpness, numeric = np.zeros(len(mixture.variables)), numeric_variables(mixture.variables)
-    if not 0 < len(numeric) <= _MAX_COLUMNS_TO_PROBE:
+    if mixture.has_grid or not 0 < len(numeric) <= _MAX_COLUMNS_TO_PROBE:
         return sharpness
     codes, values = mixture.sample(_N_PROBES, np.random.default_rng(0), support, 1).take()
     for component in mixture.components:

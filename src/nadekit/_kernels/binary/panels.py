@@ -43,8 +43,8 @@ Storage = tuple[Array, Array, Float32]
 
 
 def supports_binary_kernels(net: Layout) -> bool:
-    """Whether a network has hidden units, no alpha, and only Bernoulli heads with one input."""
-    if net.rescale or not net.n_hidden_tiles or net.n_inputs != len(net.columns):
+    """Whether a network has one hidden layer, no alpha, and only Bernoulli heads with one input."""
+    if net.rescale or net.n_further or not net.n_hidden_tiles or net.n_inputs != len(net.columns):
         return False
     return all_bernoulli(net.columns)
 

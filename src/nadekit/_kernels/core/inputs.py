@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from nadekit._kernels.core.compiling import compile_small, inlined, subroutine
-from nadekit._kernels.core.layout import INPUT_REACH, KNOT_REACH, TILE, Layout
+from nadekit._kernels.core.layout import GRID, INPUT_REACH, KNOT_GAIN, KNOT_REACH, TILE, Layout
 from nadekit._kernels.core.simd import LANES, Pointer, pointer, store
 from nadekit._rows import UNOBSERVED
 from nadekit._typing import Array, Float32, Float64
 
-MAX_EVENTS_PER_CELL = 4
+MAX_EVENTS_PER_CELL = 5
 
 
 BlockStorage = tuple[Array, Float32]
@@ -106,6 +106,40 @@ def _add_numeric_events(column: np.void, block: Block, count: int) -> int:
     return count
 
 
+@subroutine
+def _add_grid_events(
+    net: Layout, column: np.void, block: Block, targets: Pointer, count: int
+) -> int:
+    """A bin enters as a number does, by its normal score and its rank. A phase has its own rows."""
+    compile_small()
+    first_knot, n_hours = column["slope_row"] + 1, column["n_hours"]
+    first_weekday = first_knot + column["n_knots"]
+    for lane in range(block.n_lanes):
+        code = int(targets[lane])
+        if code < 0 or code >= column["n_bins"] * column["n_phases"]:
+            continue
+        phase, own = (
+            code % column["n_phases"],
+            net.bins[column["first_bin"] + code // column["n_phases"]],
+        )
+        knot = int(own["place"])
+        _add_event(block, count, lane, first_knot - 1, own["score"])
+        _add_event(
+            block, count + 1, lane, first_knot + knot, (1 - (own["place"] - knot)) * KNOT_GAIN
+        )
+        _add_event(block, count + 2, lane, first_knot + knot + 1, (own["place"] - knot) * KNOT_GAIN)
+        count += 3 if own["place"] > knot else 2
+        if column["n_weekdays"]:
+            _add_event(block, count, lane, first_weekday + phase // max(n_hours, 1), 1.0)
+            count += 1
+        if n_hours:
+            _add_event(
+                block, count, lane, first_weekday + column["n_weekdays"] + phase % n_hours, 1.0
+            )
+            count += 1
+    return count
+
+
 @inlined
 def read_column(net: Layout, index: int, block: Block, position: int, count: int) -> int:
     """Append column `index`'s events to the block's first `count`. Return the new count."""
@@ -118,7 +152,11 @@ def read_column(net: Layout, index: int, block: Block, position: int, count: int
         row = input_row[code]
         _add_event(block, count, lane, row, 1.0)
         count += row >= 0  # No branch: the data would defeat its prediction.
-    if column["is_numeric"]:
+    if column["head"] == GRID:
+        count = _add_grid_events(
+            net, column, block, pointer(block.targets, position * LANES), count
+        )
+    elif column["is_numeric"]:
         count = _add_numeric_events(column, block, count)
     return count
 

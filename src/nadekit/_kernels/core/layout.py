@@ -20,6 +20,9 @@ vector holds, in order:
     direct tiles  (n_direct_tiles, I, TILE)           U, cut along its outputs
     b             (K,)
     alpha         (D,)                                by position
+    further tiles (L - 1, n_hidden_tiles, rows, TILE) rows of M, padded to whole tiles, then of p
+
+Each further layer does h += relu(h M + p_i), where p_i belongs to the column being predicted.
 """
 
 from typing import NamedTuple
@@ -35,13 +38,20 @@ PLANE = LANES * TILE  # One tile's values for a whole block.
 
 NO_INPUT = -1
 
-# A numeric head's outputs are its discrete outcomes' logits, then its components' logits,
-# then their means, then their log scales.
-BERNOULLI, SOFTMAX, REAL, WHOLE = range(4)
+# The outputs of REAL and WHOLE are their discrete outcomes' logits, then their components' logits,
+# means and log scales. Those of GRID are the own logits of its heaps and of any blank, a value for
+# each knot, the logits of the weekdays and of the hours, and then the components as before.
+BERNOULLI, SOFTMAX, REAL, WHOLE, GRID = range(5)
+GRID_COMPONENTS = 3
+# A grid's knots count this much, as inputs and as outputs. So they learn more slowly than its
+# slope and its Gaussians, and overfit less.
+KNOT_GAIN = 0.3
+MAX_LAYERS = 8
 
 COLUMN = np.dtype(
     [
         ("head", "i4"),
+        ("index", "i4"),
         ("first_code", "i4"),  # Where code 0 lies in `input_row` and `point_value`.
         ("n_discrete", "i4"),
         ("first_output", "i4"),
@@ -60,11 +70,22 @@ COLUMN = np.dtype(
         ("floor", "f8"),  # The minimum scale of a component, in units of u.
         ("low", "f8"),
         ("high", "f8"),
+        # A grid's code is bin * n_phases + phase, and its phase is weekday * hours + hour.
+        ("first_bin", "i4"),  # In `bins`.
+        ("n_bins", "i4"),
+        ("n_phases", "i4"),
+        ("n_weekdays", "i4"),  # 0 or 7. Their input rows follow the knots', and the hours' theirs.
+        ("n_hours", "i4"),  # 0 or 24.
+        ("n_own", "i4"),
     ],
     align=True,
 )
 
-# Knots are spread evenly over [-KNOT_REACH, KNOT_REACH] in u, which is clipped at INPUT_REACH.
+# A grid's bin: its rank's normal score, its place among the knots, the constant in its logit, and
+# which of the column's own logits it has, or NO_INPUT.
+BIN = np.dtype([("score", "f4"), ("place", "f4"), ("log_share", "f4"), ("own", "i4")], align=True)
+
+# A mixture's knots are spread over [-KNOT_REACH, KNOT_REACH] in u, clipped at INPUT_REACH.
 KNOT_REACH, INPUT_REACH = 2.5, 6.0
 MAX_LOG_SCALE = 20.0
 
@@ -84,9 +105,19 @@ class Layout(NamedTuple):
     alpha_start: int
     relu: bool
     rescale: bool
+    bins: Array  # BIN, for each bin of each grid
+    n_further: int  # L - 1
+    further_start: int
 
 
 @inlined
 def direct_start(net: Layout, tile: int) -> int:
     """Where a tile of direct weights begins among the parameters."""
     return net.direct_start + tile * net.n_inputs * TILE
+
+
+@inlined
+def layer_start(net: Layout, layer: int, tile: int) -> int:
+    """Where the weights of a further layer, counted from 0, begin for one tile of its units."""
+    layer_rows = net.n_hidden_tiles * TILE + len(net.columns)
+    return net.further_start + (layer * net.n_hidden_tiles + tile) * layer_rows * TILE

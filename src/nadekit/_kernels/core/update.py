@@ -34,7 +34,7 @@ class TrainingJob(NamedTuple):
     codes: Array
     values: Float64
     row_weights: Float32  # Divided by the size of the row's batch.
-    passes: Indices  # Each is (first row, stop row, batch, whether it ends the batch).
+    passes: Indices  # Each is (first row, stop row, batch, whether it ends that, first position).
     log_p: Float64  # The output.
 
 

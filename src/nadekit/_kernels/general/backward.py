@@ -17,7 +17,7 @@ from nadekit._kernels.general import forward
 
 
 @inlined
-def _backprop_activation(dh: Vector, h: Vector, relu: bool) -> Vector:
+def backprop_activation(dh: Vector, h: Vector, relu: bool) -> Vector:
     return simd.where_less(0.0, h, dh, 0.0) if relu else dh * (h - h * h)
 
 
@@ -74,7 +74,7 @@ def _flush_dh(a: Pointer, planes: Pointer, alpha: float, n_lanes: int, relu: boo
     h, dh, da = planes, pointer(planes, PLANE), pointer(planes, 2 * PLANE)
     dalpha = splat(0.0)
     for at in range(0, n_lanes * TILE, LANES):
-        slope = _backprop_activation(load(dh, at), load(h, at), relu)
+        slope = backprop_activation(load(dh, at), load(h, at), relu)
         dalpha = fma(slope, load(a, at), dalpha)
         store(da, at, fma(slope, alpha, load(da, at)))
         store(dh, at, 0.0)
@@ -109,7 +109,7 @@ def hidden_tile_gradient(
                 continue
             for unit in range(0, TILE, LANES):
                 at = lane + unit
-                slope = load(da, at) + _backprop_activation(load(dh, at), load(h, at), net.relu)
+                slope = load(da, at) + backprop_activation(load(dh, at), load(h, at), net.relu)
                 earlier = fma(load(weights, row + unit), -scale, load(a, at))
                 store(dweights, row + unit, fma(slope, scale, load(dweights, row + unit)))
                 store(da, at, slope)
@@ -142,7 +142,7 @@ def hidden_tile_gradient(
 
 
 @inlined
-def _add_to_input_rows(block: Block, first: int, stop: int, da: Pointer, du: Pointer) -> None:
+def add_to_input_rows(block: Block, first: int, stop: int, da: Pointer, du: Pointer) -> None:
     """The transpose of `add_events`: each event adds its lane of `da` to its row of `du`."""
     for event in range(first, stop):
         lane = pointer(da, block.lanes[event])
@@ -159,9 +159,9 @@ def direct_tile_gradient(
     for position in range(len(net.columns) - 1, -1, -1):
         first, stop = forward.outputs_in_tile(net, block.order[position], tile)
         if first < stop:
-            _add_to_input_rows(block, block.starts[position], pending, da, du)
+            add_to_input_rows(block, block.starts[position], pending, da, du)
             pending = block.starts[position]
         for k in range(first, stop):
             for lane in range(LANES):
                 da[lane * TILE + k - tile * TILE] = dz[k * LANES + lane]
-    _add_to_input_rows(block, block.starts[0], pending, da, du)
+    add_to_input_rows(block, block.starts[0], pending, da, du)

@@ -28,7 +28,13 @@ SATURATED = 200.0  # Its 16th power fits float32, and an h below 1e-9 is negligi
 
 def factors_of(net: Layout, parameters: Float32) -> Float32:
     """The factors, or NO_FACTORS for a network whose sums cannot be turned into products."""
-    if net.relu or net.rescale or net.columns["is_numeric"].any() or not net.n_hidden_tiles:
+    if (
+        net.relu
+        or net.rescale
+        or net.n_further
+        or net.columns["is_numeric"].any()
+        or not net.n_hidden_tiles
+    ):
         return NO_FACTORS
     tiles = parameters[: net.direct_start].reshape(net.n_hidden_tiles, -1, TILE)
     factors = simd.aligned_zeros(net.n_hidden_tiles, net.n_inputs + 1, TILE)

@@ -14,8 +14,9 @@ from nadekit._kernels.core.inputs import (
 from nadekit._kernels.core.layout import TILE, Layout
 from nadekit._kernels.core.simd import LANES, aligned_zeros, pointer
 from nadekit._kernels.general.stepwise import advance, column_logits, start_network, states_size
-from nadekit._kernels.heads.log_prob import TERMS, score_column, scratch_size
+from nadekit._kernels.heads.log_prob import score_column
 from nadekit._kernels.heads.sample import draw_column
+from nadekit._kernels.heads.scratch import TERMS, scratch_size
 from nadekit._rows import UNOBSERVED
 from nadekit._typing import Array, Float32, Float64
 
@@ -80,7 +81,7 @@ def _complete(
         start_network(net, weights, states)
         if observed_first:
             read_block(net, block)
-            advance(net, weights, block, block.starts[n_columns], states)
+            advance(net, weights, block, ZERO, int(block.starts[n_columns]), states)
 
         for position in range(n_columns):
             index = block.order[position]
@@ -91,7 +92,7 @@ def _complete(
                 column_logits(net, weights, column, position, block.n_lanes, states, z)
             if len(log_weights) > 0:
                 read_column(net, index, block, ZERO, ZERO)
-                score_column(column, z, block, ZERO, NO, scratch)
+                score_column(net, column, z, block, ZERO, NO, scratch)
                 for lane in range(block.n_lanes):
                     log_weights[row + lane] += scratch[TERMS + lane]
             if to_draw:
@@ -101,4 +102,4 @@ def _complete(
             count = read_column(net, index, block, ZERO, ZERO)
             if observed_first:
                 count = _keep_events(block, count, to_draw)
-            advance(net, weights, block, count, states)
+            advance(net, weights, block, ZERO, count, states)

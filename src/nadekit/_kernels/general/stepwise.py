@@ -1,6 +1,7 @@
 """The recurrence one position at a time over all tiles, for work that needs logits as it goes.
 
-`states` is the planes of `a` for all hidden tiles, then those of `h`, then the direct tiles' sums.
+`states` is the planes of `a` for all hidden tiles, then those of each layer's `h`, then the direct
+tiles' sums.
 """
 
 import numpy as np
@@ -10,12 +11,18 @@ from nadekit._kernels.core.inputs import Block, Inputs, load_block, new_inputs
 from nadekit._kernels.core.layout import PLANE, TILE, Layout, direct_start
 from nadekit._kernels.core.simd import LANES, Pointer, aligned_zeros, pointer, store
 from nadekit._kernels.general import forward
+from nadekit._kernels.general.layers import run_layers
 from nadekit._typing import Array, Float32, Float64
 
 
 @inlined
 def states_size(net: Layout) -> int:
-    return (2 * net.n_hidden_tiles + net.n_direct_tiles) * PLANE
+    return _direct_sums(net) + net.n_direct_tiles * PLANE
+
+
+@inlined
+def _direct_sums(net: Layout) -> int:
+    return (2 + net.n_further) * net.n_hidden_tiles * PLANE
 
 
 @subroutine
@@ -23,22 +30,26 @@ def start_network(net: Layout, parameters: Pointer, states: Pointer) -> None:
     for tile in range(net.n_hidden_tiles):
         a, h = pointer(states, tile * PLANE), pointer(states, (net.n_hidden_tiles + tile) * PLANE)
         forward.start_tile(net, pointer(parameters, tile * net.tile_size), a, h)
-    forward.clear(pointer(states, 2 * net.n_hidden_tiles * PLANE), net.n_direct_tiles * PLANE)
+    forward.clear(pointer(states, _direct_sums(net)), net.n_direct_tiles * PLANE)
 
 
 @subroutine
-def advance(net: Layout, parameters: Pointer, block: Block, count: int, states: Pointer) -> None:
-    """Apply the block's first `count` events."""
+def advance(
+    net: Layout, parameters: Pointer, block: Block, first: int, stop: int, states: Pointer
+) -> None:
+    """Apply the block's events from `first` up to `stop`."""
     size = net.n_hidden_tiles * PLANE
     for tile in range(net.n_hidden_tiles):
         weights, a = pointer(parameters, tile * net.tile_size), pointer(states, tile * PLANE)
         if net.rescale:
-            forward.add_events(block, ZERO, count, weights, a)
+            forward.add_events(block, first, stop, weights, a)
         else:
-            forward.add_and_activate(block, ZERO, count, weights, a, pointer(a, size), net.relu)
+            forward.add_and_activate(block, first, stop, weights, a, pointer(a, size), net.relu)
     for tile in range(net.n_direct_tiles):
         weights = pointer(parameters, direct_start(net, tile))
-        forward.add_events(block, ZERO, count, weights, pointer(states, 2 * size + tile * PLANE))
+        forward.add_events(
+            block, first, stop, weights, pointer(states, _direct_sums(net) + tile * PLANE)
+        )
 
 
 @subroutine
@@ -53,11 +64,14 @@ def column_logits(
 ) -> None:
     """Write the column's logits to `z`, which is (n_outputs, LANES)."""
     n_tiles = net.n_hidden_tiles
-    h, direct = pointer(states, n_tiles * PLANE), pointer(states, 2 * n_tiles * PLANE)
+    h, direct = pointer(states, n_tiles * PLANE), pointer(states, _direct_sums(net))
     if net.rescale:
         alpha = parameters[net.alpha_start + position]
         for at in range(0, n_tiles * PLANE, PLANE):
             forward.activate_plane(pointer(states, at), pointer(h, at), alpha, n_lanes, net.relu)
+    if net.n_further:
+        run_layers(net, parameters, int(column["index"]), n_lanes, h)
+        h = pointer(h, net.n_further * n_tiles * PLANE)
     for output in range(column["n_outputs"]):
         k = column["first_output"] + output
         v, bias = pointer(parameters, net.output_row[k] * TILE), parameters[net.bias_start + k]
@@ -88,7 +102,7 @@ def _logits(
     for row in range(0, n_rows, LANES):
         block = load_block(net, inputs, row)
         start_network(net, weights, states)
-        advance(net, weights, block, block.starts[n_columns], states)
+        advance(net, weights, block, ZERO, int(block.starts[n_columns]), states)
         for index in range(n_columns):
             column = net.columns[index]
             column_logits(net, weights, column, index, block.n_lanes, states, z)

@@ -17,7 +17,8 @@ from nadekit._kernels.core.update import GRADIENT, PARAMETERS, TrainingJob
 from nadekit._kernels.core.vector4 import add_to
 from nadekit._kernels.general.backward import direct_tile_gradient, hidden_tile_gradient
 from nadekit._kernels.general.forward import clear, direct_tile, hidden_tile
-from nadekit._kernels.heads.log_prob import score_block, scratch_size
+from nadekit._kernels.heads.log_prob import score_block
+from nadekit._kernels.heads.scratch import scratch_size
 from nadekit._threads import run_together
 from nadekit._typing import Float32, Indices
 

@@ -9,45 +9,35 @@ import math
 import numpy as np
 
 from nadekit._kernels.core import simd
-from nadekit._kernels.core.activations import exp, log, sigmoid, softplus
+from nadekit._kernels.core.activations import log, sigmoid, softplus
 from nadekit._kernels.core.compiling import compile_small, inlined, subroutine
 from nadekit._kernels.core.inputs import Block, normalise
-from nadekit._kernels.core.layout import BERNOULLI, MAX_LOG_SCALE, REAL, WHOLE, Layout
+from nadekit._kernels.core.layout import BERNOULLI, GRID, MAX_LOG_SCALE, REAL, WHOLE, Layout
 from nadekit._kernels.core.simd import LANES, Pointer, fma, load, pointer, splat, store
 from nadekit._kernels.heads.gaussians import exp_or_zero, gaussian, locate
+from nadekit._kernels.heads.grid import score_grid
+from nadekit._kernels.heads.scratch import (
+    CHOSEN,
+    EXPS,
+    HALF_WIDTH,
+    LIKELIHOOD,
+    LOG_SLOPE,
+    LOG_ZERO,
+    MIDDLE,
+    PARTS,
+    PEAK,
+    POINT,
+    SUM,
+    SUMS,
+    TERMS,
+    WEIGHTS,
+    softmax_parts,
+)
 from nadekit._typing import Array
-
-MAX_COMPONENTS = 32
-
-# Offsets into the scratch space. Each holds a vector, except SUMS (16 float64), PARTS (four vectors
-# for each component) and EXPS (e**(z - max z), a vector for each output).
-TERMS, WEIGHTS, PEAK, SUM, CHOSEN, LIKELIHOOD = range(0, 6 * LANES, LANES)
-POINT, MIDDLE, HALF_WIDTH, LOG_SLOPE, SUMS = range(6 * LANES, 11 * LANES, LANES)
-PARTS = SUMS + 2 * LANES
-EXPS = PARTS + 4 * MAX_COMPONENTS * LANES
-_LOG_ZERO = -1e30  # The logit of an impossible outcome. Infinity would produce NaN.
 
 
 def all_bernoulli(columns: Array) -> bool:
     return bool((columns["head"] == BERNOULLI).all())
-
-
-def scratch_size(columns: Array) -> int:
-    return EXPS + LANES * int(columns["n_outputs"].max(initial=0))
-
-
-@subroutine
-def softmax_parts(z: Pointer, count: int, scratch: Pointer) -> None:
-    compile_small()
-    peak, total = load(z, 0), splat(0.0)
-    for at in range(LANES, count * LANES, LANES):
-        peak = simd.maximum(peak, load(z, at))
-    for at in range(0, count * LANES, LANES):
-        share = exp(simd.maximum(-60.0, load(z, at) - peak))
-        store(scratch, EXPS + at, share)
-        total += share
-    store(scratch, PEAK, peak)
-    store(scratch, SUM, total)
 
 
 @subroutine
@@ -63,7 +53,7 @@ def _add_components(
     n_discrete, step = column["n_discrete"], column["n_components"] * LANES
     store(scratch, MIDDLE, 0.0)
     store(scratch, HALF_WIDTH, 0.0)
-    store(scratch, LOG_SLOPE, _LOG_ZERO)
+    store(scratch, LOG_SLOPE, LOG_ZERO)
     for lane in range(block.n_lanes):
         place = lane * block.n_numeric + column["slot"]
         x = block.values[place]
@@ -79,7 +69,7 @@ def _add_components(
     logits, parts = pointer(z, n_discrete * LANES), pointer(scratch, PARTS)
     peak, log_slope, afterwards = load(scratch, CHOSEN), load(scratch, LOG_SLOPE), splat(0.0)
     if column["head"] == REAL:  # Add log du/dx last, so that units do not affect the gradient.
-        afterwards = simd.where_equal(log_slope, _LOG_ZERO, 0.0, log_slope)
+        afterwards = simd.where_equal(log_slope, LOG_ZERO, 0.0, log_slope)
         log_slope -= afterwards
     for at in range(0, step, LANES):
         log_scale = load(logits, at + 2 * step)
@@ -117,7 +107,7 @@ def _score_softmax(
     compile_small()
     n_discrete, n_choices = column["n_discrete"], column["n_discrete"] + column["n_components"]
     softmax_parts(z, n_choices, scratch)
-    target, chosen = load(targets, 0), splat(_LOG_ZERO)
+    target, chosen = load(targets, 0), splat(LOG_ZERO)
     for k in range(n_discrete):
         chosen = simd.where_equal(target, k, load(z, k * LANES), chosen)
     store(scratch, CHOSEN, chosen)
@@ -142,10 +132,19 @@ def _score_softmax(
 
 @inlined
 def score_column(
-    column: np.void, z: Pointer, block: Block, position: int, learn: bool, scratch: Pointer
+    net: Layout,
+    column: np.void,
+    z: Pointer,
+    block: Block,
+    position: int,
+    learn: bool,
+    scratch: Pointer,
 ) -> None:
     """Put each lane's log p(cell) at the start of `scratch`."""
     targets = pointer(block.targets, position * LANES)
+    if column["head"] == GRID:
+        score_grid(net, column, z, targets, learn, scratch)
+        return
     if column["head"] != BERNOULLI:
         _score_softmax(column, z, block, targets, learn, scratch)
         return
@@ -187,7 +186,7 @@ def score_block(
         index = block.order[position]
         column = net.columns[index]
         logits = pointer(z, column["first_output"] * LANES)
-        score_column(column, logits, block, position, learn, scratch)
+        score_column(net, column, logits, block, position, learn, scratch)
         for lane in range(LANES):
             sums[lane] += scratch[TERMS + lane]
         if itemise:

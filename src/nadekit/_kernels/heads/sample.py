@@ -7,10 +7,11 @@ import numpy as np
 from nadekit._kernels.core.activations import log, sigmoid
 from nadekit._kernels.core.compiling import compile_small, subroutine
 from nadekit._kernels.core.inputs import Block
-from nadekit._kernels.core.layout import BERNOULLI, MAX_LOG_SCALE, WHOLE, Layout
+from nadekit._kernels.core.layout import BERNOULLI, GRID, MAX_LOG_SCALE, WHOLE, Layout
 from nadekit._kernels.core.rng import DRAWS_PER_CELL, uniform
 from nadekit._kernels.core.simd import LANES, Pointer, load, pointer, store
-from nadekit._kernels.heads.log_prob import EXPS, PEAK, SUM, TERMS, softmax_parts
+from nadekit._kernels.heads.grid import draw_grid
+from nadekit._kernels.heads.scratch import EXPS, PEAK, SUM, TERMS, softmax_parts
 from nadekit._rows import UNOBSERVED
 from nadekit._typing import Array, Float64
 
@@ -75,6 +76,9 @@ def draw_column(
     compile_small()
     column, bounded = net.columns[index], len(support) > 0
     codes, counter = pointer(block.codes, index), index * DRAWS_PER_CELL
+    if column["head"] == GRID:
+        draw_grid(net, column, z, block, seeds, support, scratch, log_weights)
+        return
     if column["head"] == BERNOULLI:
         store(scratch, 0, sigmoid(load(z, 0)))
         for lane in range(block.n_lanes):

@@ -9,7 +9,8 @@ import numpy as np
 
 from nadekit._heads import HEAD_TYPES
 from nadekit._heads.base import Head
-from nadekit._kernels.core.layout import COLUMN, NO_INPUT, TILE, Layout
+from nadekit._heads.grid import GridHead
+from nadekit._kernels.core.layout import BIN, COLUMN, MAX_LAYERS, NO_INPUT, TILE, Layout
 from nadekit._kernels.core.simd import padded
 from nadekit._rows import NumericVariable, Variable
 
@@ -28,9 +29,10 @@ class Architecture:
     sees_zeros: bool = False
     n_components: int = 1
     n_knots: int = 1
+    n_layers: int = 1
 
     def to_dict(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in (*_STORED, *_STORED_FOR_NUMBERS)}
+        return {key: getattr(self, key) for key in (*_STORED, *_STORED_FOR_NUMBERS, "n_layers")}
 
     @classmethod
     def from_dict(cls, tree: dict[str, Any], most: int) -> "Architecture":
@@ -41,6 +43,7 @@ class Architecture:
             (found.n_components, 1, most),
             (found.n_knots, 1, most),
         ]
+        sizes += [(found.n_layers, 1, MAX_LAYERS)]
         are_sizes = all(
             isinstance(size, Integral) and low <= size <= high for size, low, high in sizes
         )
@@ -60,24 +63,36 @@ def lay_out(variables: Sequence[Variable], architecture: Architecture) -> Layout
     input_row: list[int] = []
     point_value: list[float] = []
     tied_row: list[int] = []
-    n_inputs = n_numeric = 0
-    for record, variable in zip(table, variables, strict=True):
+    bins, n_inputs, n_numeric = [np.zeros(0, BIN)], 0, 0
+    for index, (record, variable) in enumerate(zip(table, variables, strict=True)):
         head = architecture.head_of(variable)
-        silent = variable.is_bit and not architecture.sees_zeros
-        own = list(range(n_inputs, n_inputs + variable.n_discrete - silent))
+        # The codes that add a row of W. In a fixed order, a binary 0 adds none.
+        heard = list(range(variable.is_bit and not architecture.sees_zeros, variable.n_discrete))
+        heard = head.own_codes if isinstance(head, GridHead) else heard
+        own = dict(zip(heard, range(n_inputs, n_inputs + len(heard)), strict=True))
         n_inputs += len(own)
-        fields = {"first_code": len(input_row) + 1, "n_discrete": variable.n_discrete}
+        fields = {
+            "index": index,
+            "first_code": len(input_row) + 1,
+            "n_discrete": variable.n_discrete,
+        }
         fields |= {"first_output": len(tied_row), "n_outputs": head.n_outputs}
         # Indexed as `code_offsets` says. An interval's code uses the next variable's first entry.
-        input_row += [NO_INPUT] * (1 + silent) + own + [NO_INPUT]
+        input_row += [own.get(code, NO_INPUT) for code in range(-1, variable.n_discrete + 1)]
         if isinstance(variable, NumericVariable):
             point_value += [np.nan, *variable.points]
             fields |= {"is_numeric": True, "slot": n_numeric}
             fields |= {"slope_row": n_inputs, "n_knots": architecture.n_knots}
-            n_numeric, n_inputs = n_numeric + 1, n_inputs + 1 + architecture.n_knots
+            n_numeric, n_inputs = n_numeric + 1, n_inputs + 1
             tied_row += [NO_INPUT] * head.n_outputs
+            if isinstance(head, GridHead):
+                fields["first_bin"] = sum(map(len, bins))
+                bins.append(head.bins())
+                n_inputs += head.n_knots + sum(head.cycle_sizes)
+            else:
+                n_inputs += architecture.n_knots
         else:
-            tied_row += own[-head.n_outputs :]
+            tied_row += [*own.values()][-head.n_outputs :]
         point_value += [np.nan] * (len(input_row) - len(point_value))
         for name, value in (fields | head.record()).items():
             record[name] = value
@@ -104,4 +119,7 @@ def lay_out(variables: Sequence[Variable], architecture: Architecture) -> Layout
         alpha_start=bias_start + padded(len(output_row)),
         relu=architecture.activation == "relu",
         rescale=bool(architecture.rescale),
+        bins=np.concatenate(bins),
+        n_further=int(architecture.n_layers) - 1,
+        further_start=bias_start + padded(len(output_row)) + padded(len(variables)),
     )

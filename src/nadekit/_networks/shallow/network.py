@@ -1,6 +1,7 @@
 """NADE's network: one hidden layer, on the compiled kernels."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any, Self
 
 import numpy as np
@@ -8,8 +9,8 @@ from scipy.special import expit
 
 from nadekit._kernels.binary.panels import supports_binary_kernels
 from nadekit._kernels.binary.sample import draw_bits
-from nadekit._kernels.core.layout import NO_INPUT, TILE
-from nadekit._kernels.core.simd import aligned_zeros, padded
+from nadekit._kernels.core.layout import GRID, GRID_COMPONENTS, NO_INPUT, TILE
+from nadekit._kernels.core.simd import aligned_zeros
 from nadekit._kernels.general.sample import complete_rows
 from nadekit._kernels.general.stepwise import logits_given_observed
 from nadekit._kernels.hidden import hidden_summary
@@ -22,12 +23,15 @@ from nadekit._training.optimizer import Optimizer
 from nadekit._training.parameters import Penalty, check_size, segment_table
 from nadekit._typing import Array, Float32, Float64
 
+_MEANS = np.arange(-2 * GRID_COMPONENTS, -GRID_COMPONENTS)  # From the end of a grid's outputs.
+
 
 class ShallowNetwork(Network):
     """Its flat parameters are laid out as `_kernels.core.layout` describes.
 
     In `weights()`, W is (I, H), c (H,), V (untied outputs, H), b (K,), U (I, K) and alpha (D,),
-    for I inputs, H hidden units, K outputs and D variables.
+    for I inputs, H hidden units, K outputs and D variables. With L > 1 layers, M is (L - 1, H, H)
+    and p is (L - 1, D, H).
     """
 
     def __init__(self, variables: Sequence[Variable], architecture: Architecture) -> None:
@@ -36,9 +40,13 @@ class ShallowNetwork(Network):
         self.layout = lay_out(variables, architecture)
         self.n_features, self.depends_on_position = self.layout.n_hidden, self.layout.rescale
         self.n_numeric = sum(variable.is_numeric for variable in variables)
-        size = self.layout.alpha_start + padded(len(variables))
+        n_units = self.layout.n_hidden_tiles * TILE
+        size = (
+            self.layout.further_start + self.layout.n_further * (n_units + len(variables)) * n_units
+        )
         check_size(size, "Use fewer hidden units, direct=False, or fewer columns and categories.")
         self.parameters = aligned_zeros(size)
+        self.cost = size + (size - self.layout.further_start) * (len(variables) - 1)
         self._factors: dict[bytes, Float32] = {}
         self._views(self.parameters)["alpha"][:] = 1
 
@@ -86,11 +94,12 @@ class ShallowNetwork(Network):
         return np.asarray(np.maximum(a, 0) if self.layout.relu else expit(a, dtype=float))
 
     def new_workspace(self, batch_size: int) -> Workspace:
-        return new_workspace(self.layout, batch_size, self.n_numeric)
+        return new_workspace(self.layout, batch_size, self.n_numeric, len(self.parameters))
 
     def train_steps(
         self,
         orders: Array,
+        first_positions: Array,
         batches: tuple[Array, Float64, Float64],
         batch_size: int,
         optimizer: Optimizer,
@@ -99,14 +108,17 @@ class ShallowNetwork(Network):
     ) -> Float64:
         steps = optimizer.plan(-(-len(batches[0]) // batch_size))
         plan = (optimizer.state, optimizer.mask, optimizer.segments, steps)
-        return train_steps(self.layout, plan, orders, *batches, batch_size, workspace, n_threads)
+        rest = (*batches, batch_size, workspace, n_threads, first_positions)
+        return train_steps(self.layout, plan, orders, *rest)
 
-    def gradient(self, order: Array, rows: Rows, n_threads: int = 1) -> Float32:
+    def gradient(
+        self, order: Array, rows: Rows, n_threads: int = 1, first_position: int = 0
+    ) -> Float32:
         """The gradient of the rows' weighted mean loss, laid out as the parameters."""
         still = Optimizer(self.parameters, segment_table([]), learning_rate=0.0)
         plan = (still.state, still.mask, still.segments, still.plan(0))
         batch = (*rows.take(), rows.weights, len(rows), self.new_workspace(len(rows)))
-        train_steps(self.layout, plan, order[None], *batch, n_threads)
+        train_steps(self.layout, plan, order[None], *batch, n_threads, np.array([first_position]))
         return still.gradient
 
     def factors(self, order: Array) -> Float32:
@@ -128,7 +140,7 @@ class ShallowNetwork(Network):
         # Checked first, since a wrong size in a file could take all memory.
         (n_inputs, n_hidden), n_outputs = tree["weights"]["W"].shape, tree["weights"]["b"].size
         has_numbers = any(variable.is_numeric for variable in variables)
-        most = max(n_inputs, n_outputs) if has_numbers else 2**31
+        most = max(n_inputs, n_outputs, 32) if has_numbers else 2**31
         architecture = Architecture.from_dict(tree["architecture"], most)
         if architecture.n_hidden != n_hidden:
             raise ValueError(
@@ -148,6 +160,9 @@ class ShallowNetwork(Network):
             "b": (n_outputs,),
         }
         shapes |= {"U": (net.n_inputs, n_outputs)} if self.architecture.direct else {}
+        if net.n_further:
+            shapes["M"] = (net.n_further, net.n_hidden, net.n_hidden)
+            shapes["p"] = (net.n_further, len(self.variables), net.n_hidden)
         return shapes | ({"alpha": (len(self.variables),)} if net.rescale else {})
 
     def weights(self, flat: Float32 | None = None) -> dict[str, Float32]:
@@ -185,26 +200,41 @@ class ShallowNetwork(Network):
         b = np.concatenate([head.initial_bias(counts) for head, counts in own])
         # A ReLU at exactly 0 has no slope, so the first column could learn by b alone.
         self.set_weights(W=W, V=V, b=b, c=np.full(self.shapes["c"], 0.1 * self.layout.relu))
+        if self.layout.n_further:
+            M = (2 * rng.random(self.shapes["M"], np.float32) - 1) * np.float32(reach[1])
+            self.set_weights(M=M, p=0.1 * rng.standard_normal(self.shapes["p"]))
 
-    def segments(self, inputs: Penalty, outputs: Penalty, direct: Penalty) -> Array:
-        """The optimiser's table. Biases and alpha have no penalty."""
-        net, runs = self.layout, []
-        for start in range(0, net.direct_start, net.tile_size):
-            c = start + net.n_inputs * TILE
-            runs += [(start, c, inputs), (c, c + TILE, Penalty())]
-            runs += [(c + TILE, start + net.tile_size, outputs)]
+    def segments(self, hidden: Penalty, direct: Penalty, **others: Penalty) -> Array:
+        """The optimiser's table. Biases and alpha have no penalty.
+
+        `others` may replace `hidden` in the `further` layers, and in a grid's `linear` weights:
+        those from a number's normal score, and those to its Gaussians' means.
+        """
+        net, runs, stop = self.layout, [], 0
+        by_row = np.full(net.tile_size // TILE, hidden, object)
+        grids = net.columns[net.columns["head"] == GRID]
+        means = np.add.outer(grids["first_output"] + grids["n_outputs"], _MEANS).ravel()
+        by_row[np.r_[grids["slope_row"], net.output_row[means]]] = others.get("linear", hidden)
+        by_row[net.n_inputs] = Penalty()
+        alike = [(penalty, len(list(rows))) for penalty, rows in groupby(by_row)]
+        for penalty, n_rows in alike * net.n_hidden_tiles:
+            runs.append((stop, stop := stop + n_rows * TILE, penalty))
         runs += [(net.direct_start, net.bias_start, direct)]
-        return segment_table([*runs, (net.bias_start, len(self.parameters), Penalty())])
+        runs += [(net.bias_start, net.further_start, Penalty())]
+        if net.n_further:
+            runs += [(net.further_start, len(self.parameters), others.get("further", hidden))]
+        return segment_table(runs)
 
     def owners(self) -> tuple[Array, Array]:
         """The column that each input row belongs to, and that of each output."""
         columns = self.layout.columns
-        n_rows = [
-            np.count_nonzero(self.layout.input_row[first : first + count] != NO_INPUT)
-            + n_knots
-            + (n_knots > 0)
-            for first, count, n_knots in columns[["first_code", "n_discrete", "n_knots"]].tolist()
-        ]
+        n_rows = (
+            columns["n_knots"]
+            + (columns["n_knots"] > 0)
+            + columns["n_weekdays"]
+            + columns["n_hours"]
+        )
+        n_rows += np.add.reduceat(self.layout.input_row != NO_INPUT, columns["first_code"])
         every = np.arange(len(columns))
         return every.repeat(n_rows), every.repeat(columns["n_outputs"])
 
@@ -225,6 +255,14 @@ class ShallowNetwork(Network):
         self.set_weights(mask, U=kept if linked is None else kept & linked[np.ix_(*self.owners())])
         return mask
 
+    def mask(self, linked: Array | None) -> Float32 | None:
+        """`direct_mask`, which in a deep network also keeps the units that pad a tile at zero."""
+        mask = self.direct_mask(linked)
+        if self.layout.n_further and self.layout.n_hidden % TILE:
+            kept = self.weights(np.ones_like(self.parameters) if mask is None else mask)
+            self.set_weights(mask := np.zeros_like(self.parameters), **kept)
+        return mask
+
     def count_parameters(self, linked: Array | None) -> int:
         """The free parameters, given which direct links can be used."""
         count = sum(int(np.prod(shape)) for name, shape in self.shapes.items() if name != "U")
@@ -241,11 +279,16 @@ class ShallowNetwork(Network):
         net = self.layout
         hidden = flat[: net.direct_start].reshape(net.n_hidden_tiles, net.tile_size // TILE, TILE)
         direct = flat[net.direct_start : net.bias_start].reshape(-1, net.n_inputs, TILE)
+        n_units = net.n_hidden_tiles * TILE
+        shape = (net.n_further, net.n_hidden_tiles, n_units + len(self.variables), TILE)
+        further = flat[net.further_start :].reshape(shape).swapaxes(1, 2)
         return {
+            "M": further[:, : net.n_hidden],
+            "p": further[:, n_units:],
             "W": hidden[:, : net.n_inputs].swapaxes(0, 1),
             "c": hidden[:, net.n_inputs],
             "V": hidden[:, net.n_inputs + 1 :].swapaxes(0, 1),
             "U": direct.swapaxes(0, 1),
             "b": flat[net.bias_start : net.alpha_start],
-            "alpha": flat[net.alpha_start :],
+            "alpha": flat[net.alpha_start : net.further_start],
         }

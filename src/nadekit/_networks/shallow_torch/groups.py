@@ -1,7 +1,7 @@
 """Columns of like shape, taken together: their inputs, their log p, and draws from them.
 
 Rows come last in every tensor. A group of G columns reads `codes` (G, n) and the whole table's
-`values` (N, n), as `_kernels.layout` describes them. Its columns are padded to the same R inputs
+`values` (N, n), as in `_kernels.core.layout`. Its columns are padded to the same R inputs
 and the same outputs. Padding points at the first weight, and never has a value or a gradient.
 """
 
@@ -15,7 +15,10 @@ from torch.nn import functional
 
 from nadekit._kernels.core.layout import (
     BERNOULLI,
+    GRID,
+    GRID_COMPONENTS,
     INPUT_REACH,
+    KNOT_GAIN,
     KNOT_REACH,
     MAX_LOG_SCALE,
     NO_INPUT,
@@ -106,7 +109,7 @@ class Bits(Labels):
 
 
 class Numbers(Labels):
-    """Point masses and a mixture of Gaussians, in float64. `_kernels.twin` has the formulas."""
+    """Point masses and a mixture of Gaussians, in float64."""
 
     def __init__(self, net: Layout, indices: Array, device: torch.device) -> None:
         super().__init__(net, indices, device)
@@ -198,9 +201,78 @@ class Numbers(Labels):
         return torch.where(is_wide, near + (-(far - near).expm1()).log(), density)
 
 
+class Bins(Labels):
+    """Grid heads, in float64. `_kernels.heads.reference` has the formulas. It has one column."""
+
+    def __init__(self, net: Layout, indices: Array, device: torch.device) -> None:
+        (record,) = net.columns[indices]
+        self.indices, self.device, self.floor = indices, device, float(record["floor"])
+        self.sizes = [int(record[name]) for name in ("n_own", "n_knots", "n_weekdays", "n_hours")]
+        n_own, n_knots, n_weekdays, n_hours = self.sizes
+        bins = net.bins[record["first_bin"] :][: record["n_bins"]]
+        self.n_bins, self.n_phases = len(bins), int(record["n_phases"])
+        self.n_blanks = int(record["n_discrete"]) - self.n_bins * self.n_phases
+        self.input_rows = record["slope_row"] - n_own + np.arange(1 + sum(self.sizes))[None]
+        self.columns, self.rows = Selection(indices, device), Selection(self.input_rows, device)
+        self.outputs = Selection(
+            record["first_output"] + np.arange(record["n_outputs"])[None], device
+        )
+        first_codes = self.n_phases * np.arange(self.n_bins + self.n_blanks)
+        self.outcomes = Selection(record["first_code"] + first_codes, device)
+
+        hats = KNOT_GAIN * np.maximum(1 - np.abs(bins["place"][:, None] - np.arange(n_knots)), 0)
+        own = bins["own"][:, None] == np.arange(n_own)
+        self.basis = torch.tensor(np.hstack([own, hats]), dtype=torch.float64, device=device)
+        self.scores, self.log_shares = (
+            self._constant(bins[it].astype(float)) for it in ("score", "log_share")
+        )
+        # Each code's inputs, from UNOBSERVED on.
+        phases, hours = np.tile(np.arange(self.n_phases), self.n_bins)[:, None], max(n_hours, 1)
+        by_bin = np.hstack([own, bins["score"][:, None], hats]).repeat(self.n_phases, axis=0)
+        table = np.hstack(
+            [by_bin, phases // hours == np.arange(n_weekdays), phases % hours == np.arange(n_hours)]
+        )
+        table = np.pad(table, ((1, self.n_blanks), (0, 0)))
+        table[len(table) - self.n_blanks :, n_own - 1] = 1
+        self.table = torch.tensor(table, device=device)
+
+    def inputs(self, codes: Tensor, values: Tensor, dtype: torch.dtype) -> Tensor:
+        return self.table[codes.long() + 1].mT.to(dtype)
+
+    def log_p(self, z: Tensor, codes: Tensor, values: Tensor) -> Tensor:
+        logits, phases = self._parts(z)
+        codes = codes.clamp(min=0).long()
+        log_p = logits.log_softmax(0).gather(0, codes // self.n_phases)
+        for own, factor in phases:
+            term = own.log_softmax(0).gather(0, codes // factor % len(own))
+            log_p = log_p + term * (codes < self.n_bins * self.n_phases)
+        return log_p
+
+    def draw(self, z: Tensor, support: Tensor, values: Tensor) -> Tensor:
+        logits, phases = self._parts(z)
+        bins = _choose(logits.masked_fill(~self.outcomes(support)[:, None], -math.inf)[None])
+        phase = sum(_choose(own[None]) * factor for own, factor in phases)
+        return bins * self.n_phases + phase * (bins < self.n_bins)
+
+    def _parts(self, z: Tensor) -> tuple[Tensor, list[tuple[Tensor, int]]]:
+        """The logits of the bins and any blank; those of each cycle, with its factor in a code."""
+        n_own, n_knots, n_weekdays, n_hours = self.sizes
+        sizes = [n_own + n_knots, n_weekdays, n_hours, *[GRID_COMPONENTS] * 3]
+        linear, weekdays, hours, weight, mean, log_scale = z[0].double().split(sizes)
+        scale = self.floor + log_scale.clamp(max=MAX_LOG_SCALE).exp()
+        t = (self.scores[:, None] - mean) / scale
+        logits = (
+            (weight - scale.log() - t * t / 2).logsumexp(1) + self.basis @ linear + self.log_shares
+        )
+        phases = [
+            (own, factor) for own, factor in ((weekdays, max(n_hours, 1)), (hours, 1)) if len(own)
+        ]
+        return torch.cat([logits, linear[n_own - self.n_blanks : n_own]]), phases
+
+
 def group_of(net: Layout, indices: Array, device: torch.device) -> Labels:
-    kind = {BERNOULLI: Bits, SOFTMAX: Labels}.get(int(net.columns["head"][indices[0]]), Numbers)
-    return kind(net, indices, device)
+    kinds = {BERNOULLI: Bits, SOFTMAX: Labels, GRID: Bins}
+    return kinds.get(int(net.columns["head"][indices[0]]), Numbers)(net, indices, device)
 
 
 def groups_of(net: Layout, device: torch.device) -> list[Labels]:
@@ -208,7 +280,8 @@ def groups_of(net: Layout, device: torch.device) -> list[Labels]:
     members = defaultdict(list)
     for index, (head, width) in enumerate(net.columns[["head", "n_discrete"]].tolist()):
         size = max(width - 1, _NARROW_LABELS - 1).bit_length()
-        members[(head, size) if head in (BERNOULLI, SOFTMAX) else None].append(index)
+        key = {BERNOULLI: (head, size), SOFTMAX: (head, size), GRID: (head, index)}.get(head)
+        members[key].append(index)
     return [group_of(net, np.array(indices), device) for indices in members.values()]
 
 

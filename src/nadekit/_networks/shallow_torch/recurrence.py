@@ -1,6 +1,6 @@
-"""The network of `_kernels.twin` in PyTorch: differentiable, and the same launches in any order.
+"""`_kernels.reference` in PyTorch: differentiable, and with the same launches in any order.
 
-`weights` are named and shaped as in the twin. With context, c is (n, H) and b is (n, K).
+`weights` are named and shaped as there. With context, c is (n, H) and b is (n, K).
 An order of None is the natural one.
 """
 
@@ -30,7 +30,9 @@ class Recurrence:
         self.n_columns, self.n_numeric = len(net.columns), int(net.columns["is_numeric"].sum())
         self.groups = groups = groups_of(net, device)
         is_binary = all(isinstance(group, Bits) for group in groups)
-        self.is_fused = is_binary and net.n_hidden > 0 and devices.runs_triton(device)
+        self.is_fused = (
+            is_binary and net.n_hidden > 0 and not net.n_further and devices.runs_triton(device)
+        )
         if self.is_fused:
             shape = (*groups[0].input_rows.shape, net.n_hidden)
             self.is_fused = devices.compiles(_try_fused, device, shape, net.relu, net.rescale)
@@ -56,11 +58,17 @@ class Recurrence:
         return torch.tensor(order, dtype=torch.int64, device=self.device)
 
     def log_prob(
-        self, weights: Weights, orders: Sequence[Tensor | None], codes: Tensor, values: Tensor
+        self,
+        weights: Weights,
+        orders: Sequence[Tensor | None],
+        codes: Tensor,
+        values: Tensor,
+        skipped: Tensor | None = None,
     ) -> Tensor:
         """Each row's log p under the equal mixture of `orders`, in float64.
 
-        `codes` is (n, D) and `values` (n, N). An unobserved cell is skipped.
+        `codes` is (n, D) and `values` (n, N). An unobserved cell is skipped. A column that
+        `skipped` (D,) marks is an input, but its own term is left out.
         """
         codes, values = codes.T.contiguous(), values.T
         cells = [group.columns(codes) for group in self.groups]
@@ -70,6 +78,9 @@ class Recurrence:
                 group.inputs(own, values, weights["W"].dtype)
                 for group, own in zip(self.groups, cells, strict=True)
             ]
+            if skipped is not None:
+                codes = codes.masked_fill(skipped[:, None], UNOBSERVED)
+                cells = [group.columns(codes) for group in self.groups]
             joint = []
             for order in orders:
                 logits = self._logits(weights, order, inputs)
@@ -91,12 +102,13 @@ class Recurrence:
         """The codes (n, D) and values (n, N) of new rows. `support` is indexed as `input_row`."""
         W, V = weights["W"], self._output_weights(weights)
         codes = torch.empty((self.n_columns, n), dtype=torch.int16, device=self.device)
-        values = torch.empty((self.n_numeric, n), dtype=torch.float64, device=self.device)
+        values = torch.full((self.n_numeric, n), math.nan, dtype=torch.float64, device=self.device)
         a, bias = weights["c"].expand(n, -1), weights["b"].expand(n, -1).T
         with torch.autocast(self.device.type, enabled=False):
             for position, index in enumerate(order):
                 column = self._single_columns[index]
                 h = self._activate(a * weights["alpha"][position] if self.net.rescale else a)
+                h = _further(h[None], weights, slice(index, index + 1))[0]
                 z = precisely(torch.matmul, column.outputs(V), h.T) + column.outputs(bias)
                 codes[index] = column.draw(z, support, values)[0]
                 x = column.inputs(codes[index, None], values, W.dtype)[0]
@@ -109,7 +121,8 @@ class Recurrence:
     def floats_of_a_row(self) -> int:
         """Roughly the working memory that scoring takes."""
         widths = sum(it.rows.index.numel() + it.outputs.index.numel() for it in self.groups)
-        return 8 * (widths + self.net.n_hidden * (1 if self.is_fused else self.n_columns))
+        n_states = 1 if self.is_fused else self.n_columns * (1 + self.net.n_further)
+        return 8 * (widths + self.net.n_hidden * n_states + 6 * len(self.net.bins))
 
     @cached_property
     def _single_columns(self) -> list[Labels]:
@@ -153,10 +166,18 @@ class Recurrence:
         steps_in_order = _taken(self.ungroup(_joined(steps)), order)
         a = torch.cat([start[None], steps_in_order[:-1]]).cumsum(0)
         h = _taken(self._activate(a if alpha is None else a * alpha[:, None, None]), positions)
+        h = _further(h, weights, slice(None))
         return [
             precisely(torch.baddbmm, it.outputs(bias), it.outputs(V), it.columns(h).mT)
             for it in groups
         ]
+
+
+def _further(h: Tensor, weights: Weights, columns: slice) -> Tensor:
+    """The last layer's activations, from the first's for these columns, as (columns, n, H)."""
+    for M, p in zip(weights.get("M", ()), weights.get("p", ()), strict=True):
+        h = h + (precisely(torch.matmul, h, M) + p[columns, None]).relu()
+    return h
 
 
 def _try_fused(

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from nadekit._kernels.core.update import GRADIENT, PARAMETERS
-from nadekit._networks.mixture import Mixture
+from nadekit._networks.mixture import Mixture, ordered_networks
 from nadekit._networks.objective import Likelihood
 from nadekit._networks.shallow.network import ShallowNetwork
 from nadekit._networks.shallow_torch.optimizer import DeviceOptimizer
@@ -30,7 +30,7 @@ def score_mixture(device: torch.device, mixture: Mixture, rows: Rows) -> Float64
     assert isinstance(network, ShallowNetwork)
     weights = {name: torch.tensor(it, device=device) for name, it in network.weights().items()}
     recurrence, take = Recurrence(network.layout, device), partial(send, rows, device=device)
-    return _score(recurrence, weights, mixture.orders, take, len(rows))
+    return _score(recurrence, weights, mixture.orders, take, len(rows)) + mixture.all_within(rows)
 
 
 class FlatWeights:
@@ -89,16 +89,20 @@ class DeviceLikelihood(Likelihood):
         if self.shuffler is not None:
             orders = self.batch_orders(n_batches)
             columns.append(torch.tensor(orders, dtype=torch.int64, device=self.device))
+            if self.emphasis == "last positions":
+                skipped = orders.argsort(axis=1) < self.first_positions(n_batches)[:, None]
+                columns.append(torch.tensor(skipped, device=self.device))
 
         step, log_p = self._step(optimizer, size), torch.empty_like(columns[2])
         for out, *batch in zip(log_p, *columns, strict=True):
             out.copy_(step(*batch))
-        return -float((log_p.cpu().numpy().ravel()[: len(rows)] * weights).mean())
+        return self.loss(rows, log_p.cpu().numpy().ravel()[: len(rows)], size)
 
     def validation_loss(self, parameters: Float32) -> float:
         weights = self.flat.gather(torch.tensor(parameters, device=self.device))
         take = self._on_device("valid", self.valid).take
         scores = _score(self.recurrence, weights, self.orders, take, len(self.valid))
+        scores += Mixture(ordered_networks(self.network, self.orders)).all_within(self.valid)
         return -float((scores * self.valid.weights).mean())
 
     def _on_device(self, role: str, rows: Rows) -> DeviceRows:
@@ -115,12 +119,17 @@ class DeviceLikelihood(Likelihood):
         fixed = recurrence.order(self.orders[0])
 
         def step(
-            codes: Tensor, values: Tensor, pull: Tensor, plan: Tensor, order: Tensor | None = fixed
+            codes: Tensor,
+            values: Tensor,
+            pull: Tensor,
+            plan: Tensor,
+            order: Tensor | None = fixed,
+            skipped: Tensor | None = None,
         ) -> Tensor:
             weights = flat.gather(state[PARAMETERS])
             leaves = [it.requires_grad_() for it in weights.values()]
             with torch.enable_grad():
-                log_p = recurrence.log_prob(weights, [order], codes, values)
+                log_p = recurrence.log_prob(weights, [order], codes, values, skipped)
             flat.scatter(torch.autograd.grad(log_p, leaves, pull), state[GRADIENT])
             update(plan)
             return log_p.detach()

@@ -47,6 +47,10 @@ class Column:
         """The column that the summary of all its training cells describes."""
         return cls(summary.name, summary.family, summary.dtype, has_blank)
 
+    def with_grid(self, summary: ColumnSummary) -> Self:
+        """This column with its numbers in bins, if it has any. It was fitted to `summary`."""
+        return self
+
     def notes(self, summary: ColumnSummary) -> list[DataWarning]:
         """What the user should know of how the column was fitted to this summary."""
         return []

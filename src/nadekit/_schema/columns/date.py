@@ -1,15 +1,20 @@
 """Columns of dates and timestamps."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from nadekit._errors import DataWarning, warn
 from nadekit._frames import zones
-from nadekit._frames.cells import TEMPORAL, Cells, numpy_dtype
+from nadekit._frames.cells import TEMPORAL, Cells, Name, numpy_dtype
+from nadekit._grid import Cycle, GridVariable
+from nadekit._rows import NumericVariable
+from nadekit._schema import binning
 from nadekit._schema.columns.base import Column
 from nadekit._schema.columns.numeric import NumericColumn
+from nadekit._schema.normalise import quantiles
+from nadekit._schema.sketches import Numbers
 from nadekit._schema.summaries import ColumnSummary
 from nadekit._typing import Array, Float64
 
@@ -32,6 +37,9 @@ class DateColumn(NumericColumn):
     is_integer = True
     step: int  # In microseconds.
     zone: str | None = None  # Set if it counts the days of a zone other than UTC.
+    cycle: Cycle | None = None
+    # If its variable is the gap since another date: that column's name, and the median gap.
+    anchor: tuple[Name, float] | None = None
 
     @classmethod
     def accepts(cls, cells: Cells) -> bool:
@@ -61,9 +69,36 @@ class DateColumn(NumericColumn):
         numbers = replace(numbers, values=np.floor(moments / step))
         return cls._fit_numbers(summary, has_blank, numbers, step=step, zone=zone)
 
+    def with_grid(self, summary: ColumnSummary) -> Self:
+        numbers = self._usual_numbers(summary)
+        if self.kind == "date" and (found := binning.fit_cycle(numbers, zones.DAY // self.step)):
+            return replace(self, cycle=found[0], grid=found[1])
+        return super().with_grid(summary)
+
+    def after(self, anchor: "DateColumn", gaps: Numbers) -> Self:
+        """This column, modelled by its `gaps` since `anchor`, in microseconds."""
+        gaps = binning.in_units(gaps, np.rint(gaps.values / self.step))
+        grid = binning.fit_grid(gaps, binning.find_step(gaps, whole=True, single=False), whole=True)
+        median = float(quantiles(gaps.values, gaps.counts, np.array([0.5]))[0])
+        return replace(self, grid=grid, cycle=None, anchor=(anchor.name, median))
+
+    def _new_variable(self) -> NumericVariable:
+        variable = super()._new_variable()
+        if self.grid is not None and self.anchor is not None:
+            return replace(variable, low=self.grid.edges[0] + 0.5, high=self.grid.edges[-1] - 0.5)
+        if isinstance(variable, GridVariable) and self.cycle is not None:
+            return replace(
+                variable, n_labels=variable.n_labels * self.cycle.n_phases, cycle=self.cycle
+            )
+        return variable
+
     def describe(self) -> list[str]:
         span, *rest = super().describe()
-        return [span, f"in {_STEPS[self.step]}", *rest]
+        cycle, parts = self.cycle, []
+        if cycle is not None:
+            parts = ["by weekday"] * (cycle.n_weekdays > 1) + ["by hour"] * (cycle.n_hours > 1)
+        parts += [f"as a gap since {self.anchor[0]!r}"] if self.anchor else []
+        return [span, f"in {_STEPS[self.step]}", *parts, *rest]
 
     def decode_numbers(self, x: Array) -> Array:
         moments = (x.astype(np.int64) * self.step).astype("M8[us]")
@@ -90,17 +125,27 @@ class DateColumn(NumericColumn):
         return self
 
     def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {"step": self.step, "zone": self.zone}
+        parts = {"cycle": self.cycle and asdict(self.cycle), "anchor": self.anchor}
+        own = {"step": self.step, "zone": self.zone} | {k: it for k, it in parts.items() if it}
+        return super().to_dict() | own
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any], **fields: Any) -> Self:
         if stored["step"] not in _STEPS:
             raise ValueError(f"column {stored['name']!r} has an impossible step")
+        fields["cycle"] = stored.get("cycle") and Cycle(**stored["cycle"])
+        fields["anchor"] = stored.get("anchor") and tuple(stored["anchor"])
         return super().from_dict(stored, step=stored["step"], zone=stored.get("zone"), **fields)
 
     @classmethod
     def _microseconds(cls, cells: Cells) -> Float64:
         return cells.moments()
+
+    def _usual_numbers(self, summary: ColumnSummary) -> Numbers:
+        numbers = summary.numbers_with_ends()
+        moments = zones.to_wall_clock(numbers.values, self.zone) if self.zone else numbers.values
+        steps = binning.in_units(numbers, np.floor(moments / self.step))
+        return steps.where((self.low <= steps.values) & (steps.values <= self.high))
 
     def _numbers(self, cells: Cells) -> Float64:
         return np.floor(self._moments(cells) / self.step)

@@ -1,16 +1,17 @@
 """Columns of real numbers and of whole numbers."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from nadekit._errors import DataWarning, Setting, warn
+from nadekit._errors import DataWarning, Setting, counted, warn
 from nadekit._frames.cells import TEMPORAL, Cells, cells_from_numbers, label_key, numpy_dtype
+from nadekit._grid import Grid, GridVariable
 from nadekit._rows import UNOBSERVED, Normalisation, NumericVariable
-from nadekit._schema import normalise
+from nadekit._schema import binning, normalise
 from nadekit._schema.columns.base import Column, ModelledColumn
 from nadekit._schema.sketches import Labels, Numbers
 from nadekit._schema.summaries import ColumnSummary
@@ -32,6 +33,7 @@ class NumericColumn(ModelledColumn):
     high: float
     min_scale: float
     decimals: int | None = None  # To which samples are rounded.
+    grid: Grid | None = None  # Without one, its head is a mixture of Gaussians.
 
     @classmethod
     def summarise(cls, cells: Cells, weights: Float64) -> ColumnSummary:
@@ -82,19 +84,32 @@ class NumericColumn(ModelledColumn):
         shared = (summary.name, summary.family, summary.dtype, has_blank)
         return cls(*shared, normalisation=fitted, **fields)
 
+    def with_grid(self, summary: ColumnSummary) -> Self:
+        numbers, single = self._usual_numbers(summary), self.dtype.get("numpy") == "float32"
+        step = binning.find_step(numbers, whole=self.is_integer, single=single)
+        # A value that is not rounded can keep its frequency only as a point mass.
+        points = bool(step) or self.has_point_masses
+        grid = binning.fit_grid(numbers, step, whole=self.is_integer, points=points)
+        if step and not self.is_integer:
+            return replace(
+                self, grid=grid, decimals=normalise.decimal_places(np.array([step]), single=False)
+            )
+        return replace(self, grid=grid)
+
     @cached_property
     def variable(self) -> NumericVariable:
-        return NumericVariable(
-            len(self.labels),
-            has_blank=self.has_blank,
-            points=self.labels,
-            is_integer=self.is_integer,
-            normalisation=self.normalisation,
-            low=self.low,
-            high=self.high,
-            min_scale=self.min_scale,
-            is_float32=self.dtype.get("numpy") == "float32",
-        )
+        return self._new_variable()
+
+    def _new_variable(self) -> NumericVariable:
+        if self.grid is not None:
+            return GridVariable(self.grid.n_bins, points=[], grid=self.grid, **self._shared_fields)
+        return NumericVariable(len(self.labels), points=self.labels, **self._shared_fields)
+
+    @property
+    def _shared_fields(self) -> dict[str, Any]:
+        names = ("has_blank", "is_integer", "normalisation", "low", "high", "min_scale")
+        fields = {name: getattr(self, name) for name in names}
+        return fields | {"is_float32": self.dtype.get("numpy") == "float32"}
 
     def notes(self, summary: ColumnSummary) -> list[DataWarning]:
         found, column = [], f"column {self.name!r}"
@@ -126,12 +141,15 @@ class NumericColumn(ModelledColumn):
 
     def describe(self) -> list[str]:
         shown, count = self._shown([self.low, self.high]), len(self.labels)
+        if self.grid is not None:
+            return [" to ".join(shown), counted(len(self.grid.starts), "bin"), *super().describe()]
         masses = [f"{count} point mass{'' if count == 1 else 'es'}"] * (count > 0)
         return [" to ".join(shown), *masses, *super().describe()]
 
     def encode(self, cells: Cells) -> tuple[Array, Float64]:
-        x = self._numbers(cells)
-        codes = self.variable.codes(x, is_float32=cells.data.dtype == np.float32)
+        x, is_float32 = self._numbers(cells), cells.data.dtype == np.float32
+        x = self.grid.from_float32(x) if self.grid and is_float32 else x
+        codes = self.variable.codes(x, is_float32=is_float32)
         codes[np.isnan(x)] = self.variable.blank_code
         return codes, x
 
@@ -167,7 +185,8 @@ class NumericColumn(ModelledColumn):
     def to_dict(self) -> dict[str, Any]:
         shape = {"low": self.low, "high": self.high, "floor": self.min_scale}
         shape |= {key: getattr(self.normalisation, key) for key in _NORMALISATION_KEYS}
-        return super().to_dict() | {"shape": shape, "decimals": self.decimals}
+        grid = {} if self.grid is None else {"grid": asdict(self.grid)}
+        return super().to_dict() | {"shape": shape, "decimals": self.decimals} | grid
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any], **fields: Any) -> Self:
@@ -181,7 +200,20 @@ class NumericColumn(ModelledColumn):
             raise ValueError(f"column {stored['name']!r} has an impossible scale or range")
         fields |= {"low": shape["low"], "high": shape["high"], "min_scale": shape["floor"]}
         fields["normalisation"] = Normalisation(*(shape[key] for key in _NORMALISATION_KEYS))
+        if grid := stored.get("grid"):
+            fields["grid"] = Grid(**grid | {it: grid[it].astype(int) for it in ("starts", "heaps")})
         return super().from_dict(stored, decimals=stored["decimals"], **fields)
+
+    def _usual_numbers(self, summary: ColumnSummary) -> Numbers:
+        """The variable's training numbers, without any extreme ones."""
+        numbers = summary.numbers_with_ends()
+        return numbers.where((self.low <= numbers.values) & (numbers.values <= self.high))
+
+    def _encode_number(self, value: float) -> tuple[int, float]:
+        if self.grid is not None:
+            return int(self.variable.codes(np.array([value], float))[0]), value
+        is_point = value in self.labels
+        return self.labels.index(value) if is_point else self.variable.n_discrete, value
 
     def _shown(self, numbers: list[float]) -> list[str]:
         decoded = self.decode_numbers(np.array(numbers)).tolist()
@@ -210,7 +242,7 @@ class RealColumn(NumericColumn):
 
     def encode_value(self, value: Any) -> tuple[int, float] | None:
         is_plain = type(value) in (int, float, bool) and abs(value) < 2**53 and not self.labels
-        return (self.variable.n_discrete, value) if is_plain else None
+        return self._encode_number(value) if is_plain else None
 
 
 class SpikedColumn(NumericColumn):
@@ -259,5 +291,4 @@ class IntegerColumn(NumericColumn):
     def encode_value(self, value: Any) -> tuple[int, float] | None:
         if type(value) not in (int, float, bool) or not abs(value) < 2**53 or value % 1:
             return None
-        is_point = value in self.labels
-        return self.labels.index(value) if is_point else self.variable.n_discrete, value
+        return self._encode_number(value)

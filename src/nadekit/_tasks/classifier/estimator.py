@@ -278,4 +278,6 @@ class NADEClassifier(ClassifierMixin, Task):  # type: ignore[misc]
         net, n_classes = self._inputs.layout, len(self.classes_)
         self._members = [Perceptron.checked(it, net, n_classes) for it in state["members"]]
         joint = state["generative"]
+        if not (self._members and 0 <= self.generative_share_ < 1):
+            raise ValueError("its committee is empty, or has an impossible share")
         self._vote = joint and GenerativeVote(from_dict(joint), self.generative_share_)

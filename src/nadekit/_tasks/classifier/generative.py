@@ -42,6 +42,7 @@ class GenerativeVote:
         """Fit a NADE to rows that `schema` encoded, each beside its class."""
         nade = NADE(
             n_hidden=min(classifier.n_hidden, 256),
+            n_layers=1,
             activation="sigmoid",
             direct=True,  # The direct weights from the label are naive Bayes.
             order="natural",

@@ -17,7 +17,7 @@ from nadekit._estimators.nade import NADE
 from nadekit._frames.table import Table
 from nadekit._networks.shallow.layout import Architecture
 from nadekit._rows import Rows
-from nadekit._schema.schema import Schema
+from nadekit._schema.schema import ColumnRules, Schema
 from nadekit._tasks import reweighting
 from nadekit._tasks.base import unfrozen
 from nadekit._tasks.classifier.inputs import Inputs
@@ -66,7 +66,9 @@ def initial_layers(
     if classifier.init == "random":
         n_hidden = classifier.n_hidden
         architecture = Architecture(n_hidden, classifier.activation, n_knots=_KNOTS)
-        inputs = Inputs(Schema.fit(table, classifier.kinds, "value", weights), architecture)
+        inputs = Inputs(
+            Schema.fit(table, ColumnRules(classifier.kinds, "value"), weights), architecture
+        )
         return inputs, inputs.rows(X, owner).weighted(weights), {NO_REWEIGHTING: n_hidden}
     X_all, all_weights = X, weights
     if X_unlabeled is not None:
@@ -110,6 +112,8 @@ def make_pretrainer(classifier: Any, n_rows: int, n_columns: int, rng: np.random
         direct=False,
         order="random" if one_order else "any",
         n_orders=1,
+        n_layers=1,
+        numbers="mixture",
         learning_rate=0.01,
         weight_decay=0.02,
         l1=0.0,
