@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 
 # miceforest has no default. Its README runs 2.
 MICE_ITERATIONS = 2
@@ -129,12 +130,11 @@ def mode_and_median(holed, seed):
         return holed.fillna(usual)
 
 
-def nadekit_sampler(train, seed):
-    from nadekit import NADE
-
+def nadekit_sampler(name, train, seed):
+    model = getattr(import_module("nadekit"), name)(random_state=seed)
     load_kernels(train)
     with clock("fit"):
-        model = NADE(random_state=seed).fit(train)
+        model.fit(train)
     with clock("sample"):
         return model.sample(len(train), random_state=seed)
 
@@ -149,6 +149,22 @@ def tabular_argn(train, seed):
             return model.sample(n_samples=len(train))
 
 
+def gaussian_copula(train, seed):
+    from sdv.metadata import Metadata
+    from sdv.single_table import GaussianCopulaSynthesizer
+
+    metadata = Metadata.detect_from_dataframe(train, infer_keys=None)
+    # It would take columns such as `country` for personal ones, and make their values up.
+    for name, dtype in train.dtypes.items():
+        if not (pd.api.types.is_numeric_dtype(dtype) or dtype.kind == "M"):
+            metadata.update_column(name, sdtype="categorical")
+    with clock("fit"):
+        model = GaussianCopulaSynthesizer(metadata)
+        model.fit(train)
+    with clock("sample"):
+        return model.sample(len(train))
+
+
 METHODS = {
     "NADEOutlierDetector": nadekit_detector,
     **{name: partial(pyod_detector, name) for name in ("IForest", "ECOD", "KNN")},
@@ -158,14 +174,16 @@ METHODS = {
     "IterativeImputer": iterative_imputer,
     "IterativeImputer, extra trees": partial(iterative_imputer, trees=True),
     "mode and median": mode_and_median,
-    "NADE": nadekit_sampler,
+    **{name: partial(nadekit_sampler, name) for name in ("NADE", "NADESynthesizer")},
+    "GaussianCopula": gaussian_copula,
     "TabularARGN": tabular_argn,
 }
 
 if __name__ == "__main__":
     method, seed, folder, *inputs = sys.argv[1:]
     options = {"model_file": Path(folder, "model.nade")} if method == "NADEImputer" else {}
-    result = METHODS[method](*map(pd.read_parquet, inputs), int(seed), **options)
+    frames = [pq.read_table(it).to_pandas(date_as_object=False) for it in inputs]
+    result = METHODS[method](*frames, int(seed), **options)
     result.to_parquet(Path(folder, "result.parquet"), index=False)
     peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
     Path(folder, "seconds.json").write_text(json.dumps(SECONDS | {"peak": peak}))

@@ -1,3 +1,5 @@
+import shlex
+
 import pytest
 
 from nadekit._cli import main
@@ -10,7 +12,7 @@ def command(capsys, tmp_path, monkeypatch):
 
     def run(line, status=0):
         with pytest.raises(SystemExit) as stop:
-            main(line.split())
+            main(shlex.split(line))
         captured = capsys.readouterr()
         assert (stop.value.code or 0) == status, captured.err
         return captured

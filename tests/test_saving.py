@@ -26,14 +26,15 @@ for path in sys.argv[2:]:
         del sys.modules[name]
     model = nadekit.load(path)
     methods = ("predict_proba", "score_samples", "transform")
-    method = next(it for it in methods if hasattr(model, it))
-    print(json.dumps([method, getattr(model, method)(X).tolist()]))
+    method = next((it for it in methods if hasattr(model, it)), None)
+    answer = getattr(model, method)(X) if method else model.sample(9, random_state=0)
+    print(json.dumps([method, answer.tolist()]))
 """
 
 
 def small(name):
     nade = NADE(n_hidden=4, max_epochs=2, random_state=0)
-    if name in ("NADEImputer", "NADEOutlierDetector", "ReweightedFeatures"):
+    if name in ("NADEImputer", "NADEOutlierDetector", "NADESynthesizer", "ReweightedFeatures"):
         return getattr(nadekit, name)(nade)
     model = getattr(nadekit, name)()
     wanted = {"max_epochs": 2, "n_hidden": 4, "effort": 0.01, "random_state": 0}
@@ -64,7 +65,8 @@ def test_every_estimator_opens_in_a_fresh_process(fitted, tmp_path):
     command = [sys.executable, "-c", ANSWERS, tmp_path / "X.npy", *paths]
     lines = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.splitlines()
     for model, (method, answer) in zip(fitted, map(json.loads, lines), strict=True):
-        np.testing.assert_allclose(answer, getattr(model, method)(X), rtol=1e-6)
+        expected = getattr(model, method)(X) if method else model.sample(9, random_state=0)
+        np.testing.assert_allclose(answer, expected, rtol=1e-6)
 
 
 def test_forgetting_a_fit_leaves_only_the_settings(fitted):

@@ -29,7 +29,14 @@ This is all that is public, and later releases keep it. `help(NAME)` adds exampl
 MODULES = ["nadekit", "nadekit.datasets", "nadekit.plots", "nadekit.dask", "nadekit.torch"]
 # The order in which a reader needs them. Any others follow.
 FIRST = [
-    *("NADE", "Conditional", "NADEEnsemble", "NADEImputer", "NADEOutlierDetector"),
+    *(
+        "NADE",
+        "Conditional",
+        "NADEEnsemble",
+        "NADESynthesizer",
+        "NADEImputer",
+        "NADEOutlierDetector",
+    ),
     *("NADEClassifier", "ReweightedFeatures", "FVSBN", "BengioNet", "BernoulliMixture"),
     *("RBM", "MultinomialRBM", "RBForest"),
 ]

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from nadekit._tasks.features import ReweightedFeatures
     from nadekit._tasks.imputer import NADEImputer
     from nadekit._tasks.outliers import NADEOutlierDetector
+    from nadekit._tasks.synthesis.estimator import NADESynthesizer
 
 # Names load on first use, so that `nadekit --help` does not wait for scikit-learn.
 _HOMES = ESTIMATOR_HOMES | {"load": "_loading", "read_table": "_reading"}
@@ -41,6 +42,7 @@ __all__ = [
     "NADEEnsemble",
     "NADEImputer",
     "NADEOutlierDetector",
+    "NADESynthesizer",
     "RBForest",
     "ReweightedFeatures",
     "__version__",

@@ -126,4 +126,5 @@ def known_table(model: Any) -> KnownTable:
         described = (column.name, column.kind, column.family, tuple(column.labels))
         columns.append(KnownColumn(*described, bounds, is_lenient))
     # A model that takes no kinds never saw the columns that `fit` left out.
-    return KnownTable(columns, "kinds" in inner.get_params(), schema.container.get("spelling", {}))
+    is_whole = not inner.get_params().keys().isdisjoint({"kinds", "roles"})
+    return KnownTable(columns, is_whole, schema.container.get("spelling", {}))

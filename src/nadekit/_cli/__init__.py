@@ -18,10 +18,14 @@ from nadekit._cli.commands.report import report
 from nadekit._cli.commands.reproduce import reproduce
 from nadekit._cli.commands.sample import sample
 from nadekit._cli.commands.score import score
+from nadekit._cli.commands.synthesize import synthesize
 from nadekit._cli.messages import reporting
 from nadekit._version import __version__
 
-COMMANDS = (demo, fit, score, sample, impute, report, features, classify, info, compare, reproduce)
+COMMANDS = (
+    *(demo, fit, score, sample, synthesize, impute, report, features, classify, info),
+    *(compare, reproduce),
+)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -38,6 +38,16 @@ FormulaGuard = Annotated[
 Seed = Annotated[
     int | None, Option(metavar="N", min=0, max=2**32 - 1, help="Makes the result repeatable.")
 ]
+Where = Annotated[
+    str | None, Option(metavar="CONDITION", help="SQL that every row shall meet, as in 'age > 60'.")
+]
+Kinds = Annotated[
+    list[str] | None,
+    Option(
+        metavar="COL=KIND",
+        help="A kind such as categorical, real, whole, date or time. Repeatable.",
+    ),
+]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Do the work on the Dask cluster at this address.")
 ]

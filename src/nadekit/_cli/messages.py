@@ -93,7 +93,7 @@ def _flag(setting: Setting) -> str:
         return f"--{name}" if value else f"--no-{name}"
     if setting.column is not None:
         column = str(setting.column)
-        name, value = ("ignore", column) if value == "ignore" else ("kind", f"{column}={value}")
+        name, value = ("ignore", column) if value == "ignore" else (name[:-1], f"{column}={value}")
     return f"--{name} {repr(value) if value in ('.', ',') else shlex.quote(str(value))}"
 
 

@@ -9,15 +9,11 @@ import polars as pl
 from nadekit._files.common.cells import nameless
 from nadekit._files.common.names import column_name
 from nadekit._files.table import FileTable
+from nadekit._schema.columns.numeric import ID_NAME, SHORTEST_KEY
 from nadekit._schema.sketches import MAX_CATEGORIES, Numbers
 
-_ID_NAME = re.compile(
-    r"(?i:(^|[^a-z])(id|idx|index|key|uid|row_?(no|num|number)?)$|^id[^a-z])|[a-z](Id|ID)$"
-)
 # What pandas and Dask call an index that had no name. Its numbers may restart in each partition.
 _INDEX_NAME = re.compile(r"(?i:unnamed: 0)|__index_level_[0-9]+__|__null_dask_index__")
-# Among fewer rows, a run of consecutive numbers may be chance.
-_SHORTEST_ID_RUN = 20
 # Beyond this many, numbers are checked for repeats in a sample.
 _MOST_NUMBERS = 1 << 17
 
@@ -72,8 +68,8 @@ class Overview:
         values, ones = column.sort().to_numpy(), np.ones(len(column), np.int64)
         tally = Numbers(values, ones, np.ones(len(column)), int(values[0]), int(values[-1]))
         tally = tally if before is None else before.merged(tally)
-        is_run = _SHORTEST_ID_RUN <= self.n_rows > tally.high - tally.low
-        is_id = (is_run or _ID_NAME.search(name)) and tally.counts.max() == 1
+        is_run = SHORTEST_KEY <= self.n_rows > tally.high - tally.low
+        is_id = (is_run or ID_NAME.search(name)) and tally.counts.max() == 1
         return tally.bounded(_MOST_NUMBERS) if is_id else None
 
 

@@ -55,6 +55,22 @@ def training_summary(model: Any) -> list[str]:
     return lines
 
 
+def synthesizer_summary(model: Any) -> list[str]:
+    """What is done with each column that is not modelled, and the rules."""
+    actions = {"key": "new keys", "text": "left blank"}
+    lines = [
+        f"  {column_name(name)}: {role}, {actions.get(role, 'made-up values')}"
+        for name, role in model.roles_.items()
+        if role != "model"
+    ]
+    drawn = f"{counted(len(model.roles_) - len(lines), 'column')} drawn from the model"
+    lines.insert(0, f"{drawn}, and {len(lines)} not. To change that, give --role COL=ROLE.")
+    lines.append(
+        f"Every row obeys {counted(len(model.rules_), 'rule')}{':' if model.rules_ else '.'}"
+    )
+    return lines + [f"  {rule}" for rule in model.rules_]
+
+
 def _column_lines(columns: Any) -> list[tuple[str, str, str]]:
     lines = [(column_name(it.name), it.kind, ", ".join(it.describe())) for it in columns]
     if len(lines) <= _MOST_SINGLE_COLUMNS:

@@ -1,7 +1,7 @@
 """Tables in and out, for commands that use a fitted model. Import this inside a command."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
+from nadekit._atomic import check_writable
 from nadekit._cli import progress
 from nadekit._errors import CellError, DataWarning, InputError
 from nadekit._estimators import internal
@@ -19,12 +20,15 @@ from nadekit._files.common.source import split_part
 from nadekit._files.members import is_table_name
 from nadekit._files.reading import TEST_ARRAYS, Scan, read_file, scan_file
 from nadekit._files.table import FileTable
+from nadekit._files.types.spelling import spelled
 from nadekit._files.writing import check_table_path, is_parquet, write_table
 from nadekit._frames import zones
 from nadekit._loading import load
 from nadekit._reading import known_table
 from nadekit._tasks.base import DensityTask
 from nadekit._typing import Array, TableLike
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".xlsx", ".npy", ".npz", ".arff", ".amat")
 
 
 def load_for(path: Path, method: str, job: str) -> Any:
@@ -86,6 +90,32 @@ def check_table_output(output: Path | None, *inputs: str | Path | None) -> Path 
     return output
 
 
+def check_model_output(output: Path, *inputs: str | Path | None, flag: str = "-o") -> None:
+    refuse_overwriting(output, *inputs, flag=flag)
+    if str(output) == "-" or output.suffix.lower() in _TABLE_SUFFIXES:
+        raise InputError(
+            f"{flag} {output} is no name for a model file. Use one such as model.nade."
+        )
+    check_writable(output)
+
+
+def write_samples(parts: Iterable[TableLike], model: Any, output: Path | None, guard: bool) -> None:
+    """Write rows that a model drew, spelled as its training file was."""
+    known = known_table(model)
+    spellings = {} if is_parquet(output) else known.spelling.get("columns", {})
+
+    def as_cells(column: pl.Series) -> pl.Series:
+        spelling = spellings.get(column.name, {})
+        # The writer is far quicker with plain whole numbers.
+        is_plain = column.dtype.is_integer() and spelling.keys() <= {"unit", "decimal", "order"}
+        return spelled(column, spelling) if spelling and not is_plain else column
+
+    frames = (
+        pl.DataFrame({it.name: as_cells(it) for it in as_polars(rows, model)}) for rows in parts
+    )
+    write_table(frames, output, formula_guard=guard, spelling=known.spelling)
+
+
 def write_beside(
     table: FileTable, added: Mapping[str, Array | pl.Series], output: Path | None, guard: bool
 ) -> None:
@@ -133,7 +163,8 @@ def as_polars(rows: TableLike, model: Any) -> pl.DataFrame:
     columns = rows.T.tolist() if rows.dtype == object else np.asfortranarray(rows).T
     # An array keeps a blank place for each ignored column, and a frame does not.
     pairs = zip(known.lined_up(len(columns)) or (), columns, strict=True)
-    return pl.DataFrame([_drawn_column(it, cells) for it, cells in pairs if it.kind != "ignore"])
+    kept = (pair for pair in pairs if pair[0].kind != "ignore" or hasattr(model, "roles_"))
+    return pl.DataFrame([_drawn_column(*pair) for pair in kept])
 
 
 def _drawn_column(column: KnownColumn, cells: Any) -> pl.Series:

@@ -13,7 +13,8 @@ from nadekit._frames.patching import patched
 from nadekit._frames.table import Table
 from nadekit._inference.conditional import Conditional
 from nadekit._inference.explain import cell_scores, findings_frame, least_expected_cells
-from nadekit._inference.impute import imputer_of, is_mostly_blank, sampler_of
+from nadekit._inference.impute import imputer_of, is_mostly_blank
+from nadekit._inference.sampling import Sampler
 from nadekit._inference.score import column_terms, score
 from nadekit._model import FittedModel
 from nadekit._networks.devices import find_device
@@ -117,30 +118,46 @@ class AutoregressiveModel(DensityModel):
         return copies[0] if n_draws is None else copies
 
     def sample(
-        self, n: int = 1, *, given: Mapping[Any, Any] | None = None, random_state: Seed = None
+        self,
+        n: int = 1,
+        *,
+        given: Mapping[Any, Any] | TableLike | None = None,
+        where: str | None = None,
+        random_state: Seed = None,
     ) -> TableLike:
         """Draw `n` new rows, in the training data's container and dtypes.
 
         Numbers stay within the training bounds, and only labels seen in training are drawn.
+        Under `given` or a rare `where`, draws may follow an estimate, with an EstimateWarning if
+        that is poor.
 
         Parameters
         ----------
         n : int
-        given : dict, optional
-            Values that every row shall have, by column. Draws are exact without it, or where
-            the other columns have few joint states. Otherwise they follow an estimate, with an
-            EstimateWarning if that is poor.
+        given : dict or data frame, optional
+            Values that every row shall have, by column. A frame gets one sample for each of its
+            rows, and needs no `n`.
+        where : str, optional
+            An SQL condition that every row shall meet, such as ``"age > 60 AND sex = 'F'"``.
         random_state : int, Generator or RandomState, optional
             Seeds this call alone. With None, each call gives other rows.
         """
         check_is_fitted(self)
         check_number("n", n, 0, whole=True)
-        condition = self._schema.encode_condition({} if given is None else given)
-        if not given or n == 0:
+        if where is None and (given is None or (isinstance(given, Mapping) and not given)):
             return super().sample(n, random_state=random_state)
-        rng = generator(random_state)
-        drawn = sampler_of(self._model).draw_many(*condition.take(), n, rng, self._n_threads)
-        return self._schema.decode_given(given, condition, Rows.of(*drawn))
+        sampler = Sampler(self._model, given, where, generator(random_state), self._n_threads)
+        return sampler.table(sampler.sample(n))
+
+    def probability(self, where: str, *, given: Mapping[Any, Any] | None = None) -> float:
+        """The probability that a sampled row meets an SQL condition, given some of its values.
+
+        It is exact where the columns have few joint states. Otherwise it is a repeatable
+        estimate, with an EstimateWarning that gives its standard error.
+        """
+        check_is_fitted(self)
+        rng = generator(self._model.seed)
+        return Sampler(self._model, given, where or "", rng, self._n_threads).query.probability()
 
     def explain(self, X: TableLike, *, top: int = 3) -> TableLike:
         """Each row's least expected cells, given all its other cells.

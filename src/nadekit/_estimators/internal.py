@@ -3,6 +3,8 @@
 No other module uses an estimator's private attributes.
 """
 
+from typing import Any, cast
+
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
@@ -13,13 +15,17 @@ from nadekit._estimators.nade import NADE
 from nadekit._model import FittedModel
 from nadekit._networks.shallow.network import ShallowNetwork
 from nadekit._rows import Rows
-from nadekit._schema.schema import Schema
+from nadekit._schema.schema import ColumnRules, Schema
 from nadekit._training.checkpoint import Checkpoint
 from nadekit._typing import Float32, TableLike
 
 
 def check_settings(estimator: DensityModel) -> None:
     estimator._check_all_settings()
+
+
+def column_rules_of(estimator: DensityModel) -> ColumnRules:
+    return estimator._column_rules
 
 
 def streams(estimator: DensityModel) -> bool:
@@ -52,9 +58,9 @@ def install(nade: NADE, model: FittedModel, n_parameters: int) -> None:
     nade._model, nade.n_parameters_, nade.history_ = model, n_parameters, []
 
 
-def schema_of(estimator: DensityModel) -> Schema:
+def schema_of(estimator: Any) -> Schema:
     check_is_fitted(estimator)
-    return estimator._schema
+    return cast(Schema, estimator._schema)
 
 
 def encode_rows(estimator: DensityModel, X: TableLike) -> Rows:

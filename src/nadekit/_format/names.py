@@ -15,6 +15,7 @@ ESTIMATOR_HOMES = {
     "NADEClassifier": "_tasks.classifier.estimator",
     "NADEImputer": "_tasks.imputer",
     "NADEOutlierDetector": "_tasks.outliers",
+    "NADESynthesizer": "_tasks.synthesis.estimator",
     "ReweightedFeatures": "_tasks.features",
 }
 

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import numbers
+import re
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any
@@ -33,7 +34,7 @@ class Cells:
     index: Indices | None = None
     dtype: dict[str, Any] = field(default_factory=dict)
 
-    def subset(self, rows: Array) -> "Cells":
+    def subset(self, rows: Array | slice) -> "Cells":
         if self.index is None:
             return replace(self, data=self.data[rows], blank=self.blank[rows])
         return replace(self, blank=self.blank[rows], index=self.index[rows])
@@ -119,6 +120,16 @@ def label_key(label: Any) -> str:
     if isinstance(label, dt.date):
         return label.isoformat().removesuffix("T00:00:00")
     return str(label)
+
+
+def microseconds(label: Any) -> int:
+    """The length of a timedelta, or of a time or text such as 9:30:15."""
+    if isinstance(label, dt.timedelta):
+        return label // dt.timedelta(microseconds=1)
+    if not (found := re.fullmatch(r"(-?)(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?", str(label))):
+        raise ValueError(label)
+    seconds = 3600 * int(found[2]) + 60 * int(found[3]) + float(found[4] or 0)
+    return round(seconds * (-1e6 if found[1] else 1e6))
 
 
 def cells_from_array(name: Name, data: Array) -> Cells:

@@ -156,6 +156,20 @@ class Filler:
         draw_within(self.variables, new_codes, new_values, rng)
         return new_codes, new_values
 
+    def draw_each(
+        self, rows: Rows, n_draws: int, rng: np.random.Generator, n_threads: int
+    ) -> tuple[Array, Float64]:
+        """`n_draws` completions of each row in turn, as rows. It warns of a poor estimate."""
+        diagnostics = EstimateDiagnostics.exact(len(rows))
+        parts = [
+            self._draw(*rows.take(part), n_draws, rng, diagnostics.part(part), n_threads)
+            for part in rows.slices(n_draws)
+        ]
+        diagnostics.warn_if_poor()
+        codes, values = (np.concatenate(it) for it in zip(*parts, strict=True))
+        n_rows = len(rows) * n_draws
+        return codes.reshape(n_rows, -1), values.reshape(n_rows, values.shape[2])
+
     def draw_many(
         self, codes: Array, values: Float64, n: int, rng: np.random.Generator, n_threads: int
     ) -> tuple[Array, Float64]:

@@ -16,10 +16,11 @@ from nadekit._errors import (
     Setting,
     listing,
     near_matches,
+    shown,
     warn,
 )
 from nadekit._frames import containers
-from nadekit._frames.cells import Cells, Name
+from nadekit._frames.cells import Cells, Name, cells_from_list
 from nadekit._frames.table import Table
 from nadekit._rows import UNOBSERVED, Rows, Variable
 from nadekit._schema.columns import COLUMN_TYPES
@@ -95,6 +96,10 @@ class Schema:
         return [place for place, it in enumerate(self.columns) if isinstance(it, ModelledColumn)]
 
     @cached_property
+    def indices(self) -> dict[Name, int]:
+        return {column.name: index for index, column in enumerate(self.modelled)}
+
+    @cached_property
     def slots(self) -> dict[int, int]:
         """For each numeric one of the modelled columns, its column in `Rows.values`."""
         numeric = [index for index, it in enumerate(self.variables) if it.is_numeric]
@@ -145,18 +150,27 @@ class Schema:
             )
         return self.places.index(place)
 
-    def encode_condition(self, given: Mapping[Any, Any]) -> Rows:
-        """One row, unobserved but for the given cells."""
-        if not isinstance(given, Mapping):
-            raise InputError(f"given must be a dict from column to value, not {given!r}.")
-        codes = np.full((1, len(self.modelled)), UNOBSERVED, np.int16)
-        values = np.full((1, len(self.slots)), np.nan)
-        for name, value in given.items():
-            index = self.index_of(name, "given")
-            codes[:, index], x = self.modelled[index].encode_condition(value)
+    def encode_condition(self, given: Any) -> tuple[Rows, list[int]]:
+        """A dict's one row or a frame's rows, unobserved but for the given cells; and the indices
+        of their columns."""
+        if isinstance(given, Mapping):
+            columns = [cells_from_list(name, [value]) for name, value in given.items()]
+        elif nw.dependencies.is_into_dataframe(given):
+            table = Table(given)
+            columns = [table.column(position) for position in range(len(table.names))]
+        else:
+            raise InputError(
+                f"given must be a dict from column to value or a frame, not {shown(given)}."
+            )
+        indices = [self.index_of(cells.name, "given") for cells in columns]
+        n_rows = len(columns[0].blank) if columns else 1
+        codes = np.full((n_rows, len(self.modelled)), UNOBSERVED, np.int16)
+        values = np.full((n_rows, len(self.slots)), np.nan)
+        for index, cells in zip(indices, columns, strict=True):
+            codes[:, index], x = self.modelled[index].encode_condition(cells)
             if x is not None:
                 values[:, self.slots[index]] = x
-        return self.gaps.from_dates(Rows.of(codes, values))
+        return self.gaps.from_dates(Rows.of(codes, values)), indices
 
     def covering(self, rows: Rows) -> "Schema":
         """This schema, or a copy whose bounds and dtypes cover the numbers of these rows."""
@@ -173,21 +187,23 @@ class Schema:
                     columns[self.places[index]] = replace(column, low=low, high=high).widened(x)
         return self if columns == self.columns else replace(self, columns=columns)
 
-    def decode_given(self, given: Mapping[Any, Any], condition: Rows, drawn: Rows) -> TableLike:
-        """As `decode`, for rows that were drawn under `given`, whose values are kept exactly."""
-        columns, exact = list(self.columns), {}
-        for name, value in given.items():
-            column = self.modelled[index := self.index_of(name, "given")]
-            x = condition.values[:, self.slots[index]] if index in self.slots else None
-            if (
-                isinstance(column, NumericColumn)
-                and x is not None
-                and x[0] not in column.variable.points
-            ):
-                column = replace(column, decimals=None).widened(x)
-            columns[self.places[index]], exact[index] = column, value
-        values = self.gaps.to_dates(drawn.values, condition.dates)
-        return replace(self, columns=columns)._build(drawn.codes, values, exact)  # noqa: SLF001
+    def keeping(self, given: Rows, indices: Sequence[int]) -> "Schema":
+        """A copy that decodes the given numbers of these columns as they are."""
+        columns = list(self.columns)
+        for index in set(indices) & self.slots.keys():
+            column, x = self.modelled[index], given.values[:, self.slots[index]]
+            assert isinstance(column, NumericColumn)
+            if not np.isin(x, column.variable.points).all():
+                columns[self.places[index]] = replace(column, decimals=None).widened(x)
+        return replace(self, columns=columns) if indices else self
+
+    def unrounded(self) -> "Schema":
+        """A copy that decodes real numbers with all their digits."""
+        columns = [
+            replace(it, decimals=None) if isinstance(it, NumericColumn) else it
+            for it in self.columns
+        ]
+        return replace(self, columns=columns)
 
     def encode_others(self, X: TableLike, index: int, owner: str) -> Rows:
         """Rows for a query about one column, which is not read. Absent columns are unobserved."""
@@ -280,22 +296,19 @@ class Schema:
 
     def decode(self, codes: Array, values: Float64) -> TableLike:
         """Rows in the training data's container. A frame omits the ignored columns."""
-        return self._build(codes, self.gaps.to_dates(values), {})
-
-    def _build(self, codes: Array, values: Float64, given: Mapping[int, Any]) -> TableLike:
-        """`given` has, by index, the value of any column that is the same in every row."""
         if self.is_binary and not self.is_named and len(self.modelled) == len(self.columns):
             dtype = np.dtype(self.container["dtype"])
             return containers.build_matrix(self.container, codes.astype(dtype, copy=False))
-        cells = [self.decode_column(index, codes, values) for index in range(len(self.modelled))]
-        for index, value in given.items():
-            cells[index] = self.modelled[index].repeated(value, cells[index])
+        values, every = self.gaps.to_dates(values), range(len(self.modelled))
+        return self.build([self.decode_column(index, codes, values) for index in every])
+
+    def build(self, cells: list[Cells]) -> TableLike:
+        """The modelled columns' cells, in the training data's container."""
         if not self.is_named:
-            nothing = np.full(len(codes), np.nan)
+            nothing, none = np.empty(0), np.full(len(cells[0].blank), -1)
             for place, column in enumerate(self.columns):
                 if not isinstance(column, ModelledColumn):
-                    none = np.full(len(codes), -1)
-                    cells.insert(place, Cells(column.name, "string", nothing[:0], none < 0, none))
+                    cells.insert(place, Cells(column.name, "string", nothing, none < 0, none))
         return containers.build(self.container, cells)
 
     def decode_column(self, index: int, codes: Array, values: Float64) -> Cells:

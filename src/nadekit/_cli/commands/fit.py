@@ -8,16 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
-from nadekit._atomic import check_writable
-from nadekit._cli.flags import DataFile, Device, Scheduler, Seed, reads_files
+from nadekit._cli.flags import DataFile, Device, Kinds, Scheduler, Seed, reads_files
 from nadekit._cli.messages import INTERRUPTED, say
 from nadekit._errors import InputError
 
 if TYPE_CHECKING:
     from nadekit._cli.training_data import TrainingData
     from nadekit._files.common.request import ReadOptions
-
-_TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".xlsx", ".npy", ".npz", ".arff", ".amat")
 
 
 @reads_files
@@ -34,11 +31,7 @@ def fit(
     seed: Seed = None,
     ignore: list[str] | None = Option(None, metavar="COL", help="Leave a column out. Repeatable."),
     weight: str | None = Option(None, metavar="COL", help="A column of row weights."),
-    kind: list[str] | None = Option(
-        None,
-        metavar="COL=KIND",
-        help="A kind such as categorical, real, whole, date or time. Repeatable.",
-    ),
+    kind: Kinds = None,
     missing: str | None = Option(
         None, metavar="MODE", help="A blank is a value (the default), or is unobserved."
     ),
@@ -69,15 +62,12 @@ def fit(
     from nadekit._cli.cluster import connected
     from nadekit._cli.fitting import open_checkpoint
     from nadekit._cli.summary import show_columns, training_summary
-    from nadekit._cli.tables import refuse_overwriting
+    from nadekit._cli.tables import check_model_output, refuse_overwriting
     from nadekit._cli.training_data import declared_kinds, read_training_data
     from nadekit._estimators.internal import check_settings
     from nadekit._loading import density_model
 
-    refuse_overwriting(output, data, valid)
-    if str(output) == "-" or output.suffix.lower() in _TABLE_SUFFIXES:
-        raise InputError(f"-o {output} is no name for a model file. Use one such as model.nade.")
-    check_writable(output)
+    check_model_output(output, data, valid)
     if resume and checkpoint is None:
         raise InputError("--resume needs the file to carry on from. Give --checkpoint FILE too.")
     if checkpoint is not None and checkpoint.resolve() == output.resolve():

@@ -1,10 +1,10 @@
 """nadekit sample"""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
-from nadekit._cli.flags import FormulaGuard, ModelFile, Seed, TableOutput
+from nadekit._cli.flags import FormulaGuard, ModelFile, Seed, TableOutput, Where
 
 _CELLS_AT_A_TIME = 1 << 21
 
@@ -16,36 +16,31 @@ def sample(
     given: list[str] | None = Option(
         None, metavar="COL=VALUE", help="A value that every row shall have. Repeatable."
     ),
+    where: Where = None,
     seed: Seed = None,
     formula_guard: FormulaGuard = True,
 ) -> None:
     """Draw new rows from a model, spelled as its training file was."""
     import numpy as np
-    import polars as pl
 
     from nadekit._cli.conditions import parse_conditions
-    from nadekit._cli.tables import as_polars, check_table_output, load_for
-    from nadekit._files.types.spelling import spelled
-    from nadekit._files.writing import is_parquet, write_table
+    from nadekit._cli.tables import check_table_output, load_for, write_samples
     from nadekit._reading import known_table
 
     output = check_table_output(output, model_file)
-    need = ("conditional", "draw rows under --given") if given else ("sample", "draw rows")
-    model = load_for(model_file, *need)
-    known = known_table(model)
-    condition = {"given": parse_conditions(given, known)} if given else {}
-    rng, step = np.random.default_rng(seed), _CELLS_AT_A_TIME // model.n_features_in_
-    spellings = {} if is_parquet(output) else known.spelling.get("columns", {})
-
-    def drawn(n: int) -> pl.DataFrame:
-        rows = as_polars(model.sample(n, random_state=rng, **condition), model)
-        return pl.DataFrame({it.name: as_cells(it) for it in rows})
-
-    def as_cells(column: pl.Series) -> pl.Series:
-        spelling = spellings.get(column.name, {})
-        # The writer is far quicker with plain whole numbers.
-        is_plain = column.dtype.is_integer() and spelling.keys() <= {"unit", "decimal", "order"}
-        return spelled(column, spelling) if spelling and not is_plain else column
-
-    frames = (drawn(min(step, n_rows - start)) for start in range(0, n_rows, step))
-    write_table(frames, output, formula_guard=formula_guard, spelling=known.spelling)
+    model = load_for(model_file, "sample", "draw rows")
+    is_synthesizer, condition = hasattr(model, "roles_"), dict[str, Any]()
+    if given or where is not None:
+        if not is_synthesizer:
+            model = load_for(
+                model_file, "conditional", f"draw rows under --{'given' if given else 'where'}"
+            )
+        condition = {"given": parse_conditions(given or [], known_table(model)), "where": where}
+    # A synthesizer's keys are unique within one call.
+    step = n_rows if is_synthesizer else _CELLS_AT_A_TIME // model.n_features_in_
+    rng, sizes = (
+        np.random.default_rng(seed),
+        (min(step, n_rows - it) for it in range(0, n_rows, step)),
+    )
+    parts = (model.sample(n, random_state=rng, **condition) for n in sizes)
+    write_samples(parts, model, output, formula_guard)

@@ -81,6 +81,28 @@ def draw_particles(
     return log_weights + mixture.log_weights[choices] + np.log(n_components)  # type: ignore[no-any-return]
 
 
+def draw_reordered(
+    mixture: Mixture, support: Array, codes: Array, values: Float64, seeds: Array, numbers: Indices
+) -> Float64:
+    """As `draw_particles`, but the observed columns, the same in every row, are read first.
+
+    The weights make up for the change of order.
+    """
+    n_components, seeds = len(mixture.components), numbered(seeds, numbers)
+    is_unobserved, log_weights = codes[0] == UNOBSERVED, np.empty(len(codes))
+    for place, it in enumerate(mixture.components):
+        rows = np.flatnonzero(numbers % n_components == place)
+        order, cells = (
+            it.order[np.argsort(is_unobserved[it.order], kind="stable")],
+            (codes[rows], values[rows]),
+        )
+        found = it.network.complete(order, *cells, seeds[rows], support, weigh=True)
+        log_weights[rows] = found + it.score(*cells) - it.network.log_prob(order, *cells)
+        log_weights[rows] += mixture.log_weights[place] + np.log(n_components)
+        codes[rows], values[rows] = cells
+    return log_weights
+
+
 def numbered(seeds: Array, numbers: Indices) -> Array:
     return np.asarray(seeds + numbers.astype(np.uint64) * _SEED_STEP)
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 from nadekit._errors import CellError, DataWarning, InputError, Setting
-from nadekit._frames.cells import Cells, Name, cells_from_list
+from nadekit._frames.cells import Cells, Name
 from nadekit._rows import Variable
 from nadekit._schema.summaries import ColumnSummary
 from nadekit._typing import Array, Float64
 
 ONE_VALUE = (
-    "A condition takes one value for each column. For a range or a choice of values, draw more "
-    "rows and keep those that match."
+    "It takes one value for each column. For a range or a choice of values, sample with a where "
+    "condition."
 )
 
 
@@ -121,20 +121,25 @@ class ModelledColumn(Column, ABC):
     def decode(self, codes: Array, x: Float64 | None) -> Cells:
         """The cells that `encode` would turn into these codes and numbers."""
 
+    @property
+    def is_quantity(self) -> bool:
+        """Whether its cells are its variable's numbers, in some unit."""
+        return self.variable.is_numeric
+
     def encode_value(self, value: Any) -> tuple[int, float] | None:
         """A shortcut to `encode` for one Python value. None means that `encode` must be used."""
         return None
 
-    def encode_condition(self, value: Any) -> tuple[Array, Float64 | None]:
-        """As `encode`, for one value of `given`. A value that cannot be sampled is an error."""
-        cells, place = cells_from_list(self.name, [value]), f"given: column {self.name!r}"
+    def encode_condition(self, cells: Cells) -> tuple[Array, Float64 | None]:
+        """As `encode`, for a column of `given`. A value that cannot be sampled is an error."""
+        place = f"given: column {self.name!r}"
         if cells.family == "other":
-            raise InputError(f"{place} needs one value, not {value!r}. {ONE_VALUE}")
-        if cells.blank[0] and not self.has_blank:
+            raise InputError(f"{place} needs one value, not {cells.data[0]}. {ONE_VALUE}")
+        if cells.blank.any() and not self.has_blank:
             problem = "is never blank in this model. Leave it out of the condition."
             raise InputError(f"{place} {problem}")
         try:
-            if not cells.blank[0] and (fault := self._fault_in_condition(cells, value)):
+            if not cells.blank.all() and (fault := self._fault_in_condition(cells)):
                 raise InputError(f"{place} {fault}")
             return self.encode(cells)
         except CellError as error:
@@ -145,6 +150,6 @@ class ModelledColumn(Column, ABC):
         """The cells for a value of `given`, from those that `decode` made of it."""
         return drawn
 
-    def _fault_in_condition(self, cells: Cells, value: Any) -> str | None:
-        """Why this one cell, which `encode` may accept, cannot be a condition."""
+    def _fault_in_condition(self, cells: Cells) -> str | None:
+        """Why one of these cells, which `encode` may accept, cannot be a condition."""
         return None

@@ -18,7 +18,7 @@ from nadekit._schema.summaries import ColumnSummary
 from nadekit._typing import Array, Float64
 
 # Text is an ID or free text when it has more labels than this, and than half of its cells.
-_FEW_LABELS = 30
+FEW_LABELS = 30
 
 
 class CategoricalColumn(ModelledColumn):
@@ -41,7 +41,7 @@ class CategoricalColumn(ModelledColumn):
 
     @classmethod
     def detect(cls, summary: ColumnSummary) -> bool:
-        most = max(_FEW_LABELS, summary.n_filled / 2)
+        most = max(FEW_LABELS, summary.n_filled / 2)
         if summary.labels is None:
             most = min(most, MAX_CATEGORIES)  # Whole numbers have another type to fall back on.
         return (labels := summary.exact_labels) is not None and labels.count <= most
@@ -119,10 +119,12 @@ class CategoricalColumn(ModelledColumn):
             return Cells(self.name, "string", labels, blank, index)
         return Cells(self.name, "float", labels.astype(float).astype(object), blank, index)
 
-    def _fault_in_condition(self, cells: Cells, value: Any) -> str | None:
-        if label_key(label := cells.factorize()[0][0]) in self._codes:
-            return None
-        return f"has no category {label!r}. {near_matches(label, self.labels)}"
+    def _fault_in_condition(self, cells: Cells) -> str | None:
+        labels, index = cells.factorize()
+        for label in (labels[place] for place in np.unique(index[index >= 0])):
+            if label_key(label) not in self._codes:
+                return f"has no category {label!r}. {near_matches(label, self.labels)}"
+        return None
 
     @cached_property
     def _codes(self) -> dict[str, int]:

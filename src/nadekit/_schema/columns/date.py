@@ -8,6 +8,7 @@ import numpy as np
 from nadekit._errors import DataWarning, warn
 from nadekit._frames import zones
 from nadekit._frames.cells import TEMPORAL, Cells, Name, numpy_dtype
+from nadekit._frames.containers import python_values
 from nadekit._grid import Cycle, GridVariable
 from nadekit._rows import NumericVariable
 from nadekit._schema import binning
@@ -92,6 +93,16 @@ class DateColumn(NumericColumn):
             )
         return variable
 
+    @property
+    def is_quantity(self) -> bool:
+        return self.family not in ("integer", "float")  # Dates as 20241231.
+
+    def steps(self, microseconds: Float64) -> Float64:
+        """Times in UTC, or durations, in the variable's unit."""
+        return (
+            zones.to_wall_clock(microseconds, self.zone) if self.zone else microseconds
+        ) / self.step
+
     def describe(self) -> list[str]:
         span, *rest = super().describe()
         cycle, parts = self.cycle, []
@@ -150,9 +161,11 @@ class DateColumn(NumericColumn):
     def _numbers(self, cells: Cells) -> Float64:
         return np.floor(self._moments(cells) / self.step)
 
-    def _fault_in_condition(self, cells: Cells, value: Any) -> str | None:
-        is_between = self._moments(cells)[0] % self.step > 0
-        return f"counts whole {_STEPS[self.step]}. Round {value} to one." if is_between else None
+    def _fault_in_condition(self, cells: Cells) -> str | None:
+        if not (is_between := self._moments(cells) % self.step > 0).any():
+            return None
+        value = python_values(cells.subset(is_between))[0]
+        return f"counts whole {_STEPS[self.step]}. Round {value} to one."
 
     def _moments(self, cells: Cells) -> Float64:
         """Microseconds since 1970: in `zone` if there is one, else in UTC."""

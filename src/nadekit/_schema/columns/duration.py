@@ -1,19 +1,16 @@
 """Columns of durations and of times of day."""
 
 import datetime as dt
-import re
 from typing import Any
 
 import numpy as np
 
-from nadekit._frames.cells import Cells
+from nadekit._frames.cells import Cells, microseconds
 from nadekit._frames.zones import DAY
 from nadekit._schema.columns.date import DateColumn
 from nadekit._schema.columns.numeric import NumericColumn
 from nadekit._schema.summaries import ColumnSummary
 from nadekit._typing import Array, Float64
-
-_MICROSECOND = dt.timedelta(microseconds=1)
 
 
 class DurationColumn(DateColumn):
@@ -55,12 +52,7 @@ class DurationColumn(DateColumn):
 
     @classmethod
     def _parse(cls, label: Any) -> int:
-        if isinstance(label, dt.timedelta):
-            return label // _MICROSECOND
-        if not (found := re.fullmatch(r"(-?)(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?", str(label))):
-            raise ValueError(label)
-        seconds = 3600 * int(found[2]) + 60 * int(found[3]) + float(found[4] or 0)
-        return round(seconds * (-1e6 if found[1] else 1e6))
+        return microseconds(label)
 
 
 class TimeColumn(DurationColumn):
@@ -74,6 +66,6 @@ class TimeColumn(DurationColumn):
 
     @classmethod
     def _parse(cls, label: Any) -> int:
-        if not 0 <= (microseconds := super()._parse(label)) < DAY:
+        if not 0 <= (length := super()._parse(label)) < DAY:
             raise ValueError(label)
-        return microseconds
+        return length

@@ -1,5 +1,6 @@
 """Columns of real numbers and of whole numbers."""
 
+import re
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -9,6 +10,7 @@ import numpy as np
 
 from nadekit._errors import DataWarning, Setting, counted, warn
 from nadekit._frames.cells import TEMPORAL, Cells, cells_from_numbers, label_key, numpy_dtype
+from nadekit._frames.containers import python_values
 from nadekit._grid import Grid, GridVariable
 from nadekit._rows import UNOBSERVED, Normalisation, NumericVariable
 from nadekit._schema import binning, normalise
@@ -19,7 +21,10 @@ from nadekit._typing import Array, Float64
 
 _NORMALISATION_KEYS = ("shift", "width", "centre", "spread")
 # Among fewer rows, a run of consecutive numbers may be chance.
-_SHORTEST_KEY = 20
+SHORTEST_KEY = 20
+ID_NAME = re.compile(
+    r"(?i:(^|[^a-z])(id|idx|index|key|uid|row_?(no|num|number)?)$|^id[^a-z])|[a-z](Id|ID)$"
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -126,9 +131,10 @@ class NumericColumn(ModelledColumn):
             found.append(DataWarning(note, Setting("kinds", "categorical", self.name), "."))
         return found
 
-    def encode_condition(self, value: Any) -> tuple[Array, Float64 | None]:
-        codes, x = super().encode_condition(value)
-        if x is not None and (x[0] < self.low or x[0] > self.high):
+    def encode_condition(self, cells: Cells) -> tuple[Array, Float64 | None]:
+        codes, x = super().encode_condition(cells)
+        if x is not None and (is_outside := (x < self.low) | (x > self.high)).any():
+            value = python_values(cells.subset(is_outside))[0]
             note = f"given: {value} is outside the training range of column {self.name!r}"
             warn(DataWarning(f"{note} ({self.describe()[0]}), so the other cells are guesses."))
         return codes, x
@@ -272,7 +278,7 @@ class IntegerColumn(NumericColumn):
 
     def notes(self, summary: ColumnSummary) -> list[DataWarning]:
         numbers, n_rows = summary.numbers_with_ends(), summary.n_filled
-        is_run = numbers.counts.max() == 1 and self.high - self.low + 1 == n_rows >= _SHORTEST_KEY
+        is_run = numbers.counts.max() == 1 and self.high - self.low + 1 == n_rows >= SHORTEST_KEY
         if summary.declared is not None or not is_run or not isinstance(self.name, str):
             return super().notes(summary)
         keep, ignore = (Setting("kinds", kind, self.name) for kind in ("whole", "ignore"))

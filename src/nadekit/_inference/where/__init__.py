@@ -1,0 +1,1 @@
+"""Rows that meet a condition, and the probability that a row does."""

@@ -1,0 +1,1 @@
+"""Rules and conditions on a table's rows: parsing, evaluating and finding them."""
