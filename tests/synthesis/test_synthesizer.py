@@ -87,10 +87,16 @@ def test_a_condition_against_the_rules_is_refused(model):
 
 
 def test_found_rules_can_be_declared(model, orders):
-    again = fitted(orders, rules=model.rules_, nade=NADEEnsemble(effort=0.003))
+    again = fitted(orders, rules=model.rules_)
     assert again.rules_ == model.rules_
     assert_rules_hold(again.sample(500, random_state=0), orders)
     assert fitted(orders, rules=None).rules_ == []
+
+
+def test_an_ensemble_can_be_the_model(orders):
+    X = orders.select("shop", "region").head(600)
+    rows = fitted(X, nade=NADEEnsemble(effort=0.003)).sample(500, where="region <> 'N'")
+    assert rows.join(X.filter(pl.col("region") != "N"), X.columns, "anti").is_empty()
 
 
 def test_declared_rules_hold(orders):
