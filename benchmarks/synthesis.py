@@ -1,7 +1,7 @@
 """NADESynthesizer's fidelity beside NADE's and its peers', and the cost of rules and conditions.
 
 The score is as in fidelity.py. A time also counts by its hour and weekday, and by its gap from
-the first time of its row.
+the first time of its row. Times are CPU seconds.
 """
 
 import time
@@ -73,9 +73,9 @@ def share_obeying(table, train, drawn):
 def seconds_of(work, repeats=1):
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = time.process_time()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     return float(np.median(times))
 
 
@@ -105,7 +105,7 @@ def condition_costs():
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     options, searches = read_options(__doc__, METHODS, [*PUBLISHED, *RULES]), []
-    print_header("table", "method", "score", "rows that obey the rules", "fit, seconds")
+    print_header("table", "method", "score", "rows that obey the rules", "fit, CPU seconds")
     for table in options.tables:
         train = real_table(table) if table in RULES else next(training_and_test(table))
         for method in [it for it in options.methods if table in RULES or it.startswith("NADE")]:
@@ -113,7 +113,7 @@ if __name__ == "__main__":
             trials = [run(options, method, f"fidelity-{table}", seed, train) for seed in seeds]
             scores = [score(train, it.result) for it in trials]
             shares = [share_obeying(table, train, it.result) for it in trials]
-            seconds = [it.seconds("fit") for it in trials]
+            seconds = [it.seconds("fit", "cpu") for it in trials]
             print_row(table, method, summary(scores), summary(shares), summary(seconds, 1))
             if method == OURS and table in RULES:
                 searches.append(search_costs(table, train, np.mean(seconds)))
@@ -123,5 +123,5 @@ if __name__ == "__main__":
     for line in searches:
         print_row(*line)
     print()
-    if "adult" in options.tables:
+    if "adult" in options.tables and "NADE" in options.methods:
         condition_costs()
