@@ -153,16 +153,16 @@ def gaussian_copula(train, seed):
     from sdv.metadata import Metadata
     from sdv.single_table import GaussianCopulaSynthesizer
 
-    metadata = Metadata.detect_from_dataframe(train, infer_keys=None)
+    metadata = Metadata.detect_from_dataframes({"table": train}, infer_keys=None)
     # It would take columns such as `country` for personal ones, and make their values up.
     for name, dtype in train.dtypes.items():
         if not (pd.api.types.is_numeric_dtype(dtype) or dtype.kind == "M"):
             metadata.update_column(name, sdtype="categorical")
     with clock("fit"):
         model = GaussianCopulaSynthesizer(metadata)
-        model.fit(train)
+        model.fit({"table": train})
     with clock("sample"):
-        return model.sample(len(train))
+        return model.sample(len(train))["table"]
 
 
 METHODS = {

@@ -32,7 +32,7 @@ from nadekit._typing import Array, Float64
 FREE, IN_ORDER, REORDERED = range(3)
 # Work counts passes of a row through a network. Proposing a row costs far less.
 _WORK_OF_A_PARTICLE, _WORK_OF_A_PROPOSAL = (1, 1, 3), 1 / 32
-_PILOT, _USUAL_WORK, _USUAL_WORK_OF_A_ROW = 2048, 1 << 14, 16
+_PILOT, _USUAL_WORK, _USUAL_WORK_OF_A_ROW = 2048, 1 << 13, 14
 _HOPELESS_WORK, _MOST_WORK = 1 << 17, 1 << 23
 # The share of the probability that the chosen rows may misplace.
 _GOOD, _FAIR, _POOR = 0.002, 0.1, 0.3
@@ -124,7 +124,7 @@ class Query:
             if n_found > n:
                 error = (np.exp(weights - log_total) - np.exp(keys[-1] - log_total)).clip(0).sum()
                 # The longer it takes, the larger the error that it settles for.
-                if error <= (_GOOD if work < usual_work else _FAIR * (work / usual_work) ** 0.5):
+                if error <= (_GOOD if work < usual_work else _FAIR * work / usual_work):
                     break
             elif work >= _HOPELESS_WORK and work * n > n_found * (_MOST_WORK + 1000 * n):
                 raise InputError(
@@ -175,7 +175,7 @@ class Query:
                 weights.append(log_weights[hits])
             work = count * _WORK_OF_A_PARTICLE[way] + n_tried * _WORK_OF_A_PROPOSAL
             yield _Particles(Batch.joined(parts), np.concatenate(weights), n_tried, work)
-            size = min(size * 1.4, max(2 * MOST_CELLS / len(self.schema.modelled), _PILOT))
+            size = min(size * 1.25, max(2 * MOST_CELLS / len(self.schema.modelled), _PILOT))
             passing = (count + 1) / (n_tried + 1)
 
     def _complete(self, cells: Encoded, count: int, way: int) -> tuple[Batch, Float64]:
