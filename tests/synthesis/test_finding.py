@@ -34,6 +34,12 @@ def test_shuffled_columns_have_no_rule(orders, n_rows, seed):
     assert found([it[rng.permutation(n_rows)] for it in rows]) == []
 
 
+def test_copies_of_rows_are_no_evidence(orders):
+    rng = np.random.default_rng(0)
+    shuffled = pl.DataFrame(it[rng.permutation(300)] for it in orders.head(300))
+    assert found(pl.concat([shuffled] * 5)) == []
+
+
 def test_one_breach_is_enough(orders):
     late = orders[0].with_columns(region=pl.lit("?"), due=pl.col("ordered") - pl.duration(days=1))
     assert {"shop -> region", "due >= ordered"}.isdisjoint(found(pl.concat([orders, late])))

@@ -38,8 +38,17 @@ class SearchedTable:
         self.names, self.rng = names, np.random.default_rng(0)
         codes = np.array([codes_of(columns[name]) for name in names])
         distinct = np.unique(first_of_group(codes))
-        # A copied row is no further evidence, unless there are so few outcomes that most repeat.
-        rows = distinct if 2 * len(distinct) >= columns.n_rows else np.arange(columns.n_rows)
+        # A copied row is no further evidence. But rows must repeat if they have few outcomes, or
+        # if one column of labels decides all the others.
+        n_labels = [
+            own.max() for own, it in zip(codes, names, strict=True) if columns[it].kind == "text"
+        ]
+        must_repeat = len(distinct) < 100 or max(n_labels, default=0) > 0.9 * len(distinct)
+        rows = (
+            np.arange(columns.n_rows)
+            if must_repeat and 2 * len(distinct) < columns.n_rows
+            else distinct
+        )
         self.rows = self.rng.permutation(rows)
         self.n_rows, self.columns = len(rows), columns.take(self.rows)
         self.codes, self.sizes = codes.take(self.rows, axis=1), codes.max(axis=1)
