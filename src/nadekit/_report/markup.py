@@ -28,12 +28,12 @@ def tag(selector: str, *children: Content, **attributes: str) -> Element:
     return element
 
 
-def user_text(text: str | None) -> Element:
+def user_text(text: str | None, longest: int = _LONGEST_TEXT) -> Element:
     """A name or a value. A long one is cut in the middle, since names often differ at the end."""
     if text is None:
         return tag("i", "blank")
-    text, half = _UNPRINTABLE.sub(lambda it: ascii(it[0])[1:-1], text), _LONGEST_TEXT // 2
-    if len(text) <= _LONGEST_TEXT:
+    text, half = _UNPRINTABLE.sub(lambda it: ascii(it[0])[1:-1], text), longest // 2
+    if len(text) <= longest:
         return tag("bdi", text, **({"title": text} if len(text) > _ALWAYS_FITS else {}))
     return tag("bdi", f"{text[:half]}\u2026{text[-half:]}", title=text[:2000])
 

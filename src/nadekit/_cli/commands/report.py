@@ -5,10 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from nadekit._atomic import check_writable, replacing
 from nadekit._cli.flags import DataFile, ModelFile, Seed, reads_files
 from nadekit._cli.messages import say
-from nadekit._errors import InputError
 
 if TYPE_CHECKING:
     from nadekit._files.common.request import ReadOptions
@@ -33,32 +31,40 @@ def report(
     reading: "ReadOptions",
 ) -> None:
     """Write one HTML page on how well a model fits. DATA is the table that it was fitted on."""
-    from nadekit._cli import tables
+    from nadekit._cli import pages, tables
     from nadekit._cli.summary import training_summary
-    from nadekit._estimators.internal import encode_rows
+    from nadekit._estimators.internal import encode_rows, schema_of
     from nadekit._files.reading import TRAINING_ARRAYS
-    from nadekit._report import render
+    from nadekit._tasks.evidence.evaluation import rows_to_draw
 
-    tables.refuse_overwriting(output, model_file, data, test)
-    if output.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"-o {output} is no name for a web page. Use one such as report.html.")
-    check_writable(output)
+    pages.check_page_output(output, model_file, data, test)
     model = tables.load_for(model_file, "sample", "draw the rows that a report needs")
+    is_density = not hasattr(model, "roles_")
     table, train = tables.read_for_model(data, reading, model, TRAINING_ARRAYS)
     title, held_out = f"{model_file.name}, fitted on {Path(table.origin.name).name}", None
     if test is not None:
-        with tables.locating(table):
-            encode_rows(model, train)
+        if is_density:
+            with tables.locating(table):
+                encode_rows(model, train)
         table, held_out = tables.read_for_model(test, reading, model)
     with tables.locating(table):
-        odd_rows = _odd_rows(model, table, train if held_out is None else held_out)
-    summary = training_summary(model)
-    page = render(
-        model, train, held_out, title=title, summary=summary, odd_rows=odd_rows, seed=seed or 0
+        real = train if held_out is None else held_out
+        odd_rows = _odd_rows(model, table, real) if is_density else []
+    drawn = model.sample(rows_to_draw(schema_of(model), len(train)), random_state=seed or 0)
+    summary = training_summary(model) if is_density else []
+    lines = pages.write_report(
+        output,
+        model,
+        train,
+        held_out,
+        drawn,
+        title=title,
+        summary=summary,
+        odd_rows=odd_rows,
+        seed=seed or 0,
     )
-    with replacing(output) as scratch:
-        scratch.write_text(page, encoding="utf-8")
-    say(f"Wrote {output}.")
+    for line in [*lines, f"Wrote {output}."]:
+        say(line)
 
 
 def _odd_rows(model: Any, table: "FileTable", rows: Any) -> list["OddRow"]:

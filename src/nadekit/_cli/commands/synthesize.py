@@ -1,7 +1,8 @@
 """nadekit synthesize"""
 
+from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -11,6 +12,10 @@ from nadekit._errors import InputError, counted, shown
 
 if TYPE_CHECKING:
     from nadekit._files.common.request import ReadOptions
+    from nadekit._files.table import FileTable
+    from nadekit._typing import Array
+
+_MOST_HELD_OUT = 20_000
 
 
 @reads_files
@@ -33,6 +38,12 @@ def synthesize(
     save: Path | None = Option(
         None, metavar="MODEL", readable=False, help="Keep the synthesizer, for nadekit sample."
     ),
+    report: Path | None = Option(
+        None,
+        metavar="PAGE",
+        readable=False,
+        help="Hold out a fifth of DATA, and write an .html page that judges the result.",
+    ),
     seed: Seed = None,
     quiet: bool = Option(
         False, "--quiet", "-q", help="No progress or summary. Notes still appear."
@@ -43,19 +54,26 @@ def synthesize(
 ) -> None:
     """Write a synthetic table with DATA's columns, rules and spelling, and none of its people."""
     from nadekit import NADE, NADESynthesizer
-    from nadekit._cli import progress, tables
+    from nadekit._cli import pages, progress, tables
     from nadekit._cli.summary import synthesizer_summary
     from nadekit._cli.training_data import declared_kinds
     from nadekit._files.common.names import find_column
     from nadekit._files.reading import TRAINING_ARRAYS, read_file
     from nadekit._frames.table import with_spelling
     from nadekit._rules.rules import Condition
+    from nadekit._tasks.synthesis.estimator import fit_holding_out
 
     output = tables.check_table_output(output, data)
     if save is not None:
         tables.check_model_output(save, data, flag="--save")
-        if output is not None and save.resolve() == output.resolve():
-            raise InputError(f"--save and -o both name {output}. Give each a file of its own.")
+    if report is not None:
+        pages.check_page_output(report, data, flag="--report")
+    outputs = ("--report", report), ("--save", save), ("-o", output)
+    for (flag, path), (other_flag, other) in combinations(outputs, 2):
+        if path and other and path.resolve() == other.resolve():
+            raise InputError(
+                f"{flag} and {other_flag} both name {path}. Give each a file of its own."
+            )
     with progress.reading(not quiet):
         kinds = declared_kinds(kind or [], [])
         table = read_file(data, reading, kinds=kinds, preferred_arrays=TRAINING_ARRAYS)
@@ -70,8 +88,9 @@ def synthesize(
     nade = NADE(kinds=table.kinds or None, verbose=int(not quiet))
     rules = [*(rule or []), *["auto"] * find_rules]
     model = NADESynthesizer(nade, rules=rules, roles=roles or None, random_state=seed)
+    held_out = _held_out(table, seed, is_needed=report is not None)
     with tables.locating(table):
-        model.fit(with_spelling(table.frame, table.spelling))
+        fit_holding_out(model, with_spelling(table.frame, table.spelling), held_out)
     for line in [] if quiet else synthesizer_summary(model):
         say(line)
     if save is not None:
@@ -80,3 +99,44 @@ def synthesize(
     tables.write_samples([rows], model, output, formula_guard)
     if not quiet:
         say(f"Wrote {counted(len(rows), 'row')}{f' to {output}' if output else ''}.")
+    if report is not None:
+        is_typical = where is None and len(rows) >= len(held_out)
+        lines = _write_report(report, model, table, held_out, rows if is_typical else None, seed)
+        # The lines after the first are faults, which even a quiet run shows.
+        for line in lines[1:] if quiet else [*lines, f"Wrote {report}."]:
+            say(line)
+
+
+def _held_out(table: "FileTable", seed: int | None, *, is_needed: bool) -> "Array":
+    """A mask of random rows."""
+    import numpy as np
+
+    n_rows = len(table.lines)
+    n_held = min(n_rows // 5, _MOST_HELD_OUT) * is_needed
+    if is_needed and not n_held:
+        problem = f"--report holds out a fifth of the rows, and there are only {n_rows}."
+        raise table.origin.error(f"{problem} Leave it out.")
+    return np.random.default_rng(seed).permutation(n_rows) < n_held
+
+
+def _write_report(
+    page: Path, model: Any, table: "FileTable", held_out: "Array", rows: Any, seed: int | None
+) -> list[str]:
+    """Without `rows`, it draws its own."""
+    from nadekit._cli.pages import write_report
+    from nadekit._estimators.internal import schema_of
+    from nadekit._tasks.evidence.evaluation import rows_to_draw
+
+    summary = [
+        "The network never saw the held-out rows. The roles, the rules, and each column's labels "
+        "and range come from all rows."
+    ]
+    if rows is None:
+        rows = model.sample(rows_to_draw(schema_of(model), len(held_out)), random_state=seed)
+        summary.append(
+            "The rows that were written are few, or meet a condition, so others were drawn from "
+            "the same synthesizer for this page."
+        )
+    train, test = table.frame.filter(~held_out), table.frame.filter(held_out)
+    title = f"Synthetic rows for {Path(table.origin.name).name}"
+    return write_report(page, model, train, test, rows, title=title, summary=summary, seed=seed)

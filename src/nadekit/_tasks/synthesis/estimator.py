@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from nadekit._checks import check_number, generator
 from nadekit._data.memory import EncodedSource, hold_out
-from nadekit._errors import CellError, InputError, Setting, counted, shown
+from nadekit._errors import CellError, InputError, Setting, counted, naming, shown
 from nadekit._estimators import internal
 from nadekit._estimators.nade import NADE
 from nadekit._estimators.saving import from_dict, to_dict
@@ -97,6 +97,9 @@ class NADESynthesizer(Task):
 
     def fit(self, X: TableLike, y: object = None) -> Self:
         """Choose the columns' roles, find the rules, and learn the rows. y is ignored."""
+        return self._fit(X, slice(None))
+
+    def _fit(self, X: TableLike, learnt: Array | slice) -> Self:
         with self._fitting():
             if not isinstance(self.nade, TableModel | None):
                 raise InputError(f"nade must be a NADE or a NADEEnsemble, not {self.nade!r}.")
@@ -111,7 +114,7 @@ class NADESynthesizer(Task):
             self._steps, self.rules_ = plan.steps, [it.text for it in self._rules]
             hashes, counts = np.unique(row_hashes(rows, self._modelled), return_counts=True)
             self._unique_rows = hashes[(counts == 1) & bool(self._modelled)]
-            self._nade = self._fit_model(nade, plan, settings._replace(kinds=None))
+            self._nade = self._fit_model(nade, plan, settings._replace(kinds=None), learnt)
             others = [
                 table.column(at) for at, it in enumerate(self.roles_.values()) if it != "model"
             ]
@@ -162,6 +165,49 @@ class NADESynthesizer(Task):
         ]
         return containers.build(self._schema.container, cells)
 
+    def evaluate(
+        self, X_train: TableLike, X_test: TableLike, *, synthetic: TableLike | None = None
+    ) -> TableLike:
+        """Measure how well synthetic rows stand in for real ones, and what they give away.
+
+        This is evidence, and not differential privacy. Rules, copies and real values are counted
+        in every row. The other measures are estimates from random subsets, of 1,000 to 100,000
+        rows and at most 300 columns. The same tables always give the same result.
+
+        Parameters
+        ----------
+        X_train : table
+            The rows that it was fitted on.
+        X_test : table
+            Real rows that were held out at random before fitting.
+        synthetic : table, optional
+            Any generator's rows, which may lack the columns that are not modelled. By default,
+            as many rows are drawn as X_train has, from 1,000 to 100,000.
+
+        Returns
+        -------
+        A frame of X_train's library, or of Polars for an array. It has a line for each `measure`,
+        and one for each column, pair or rule that fails. `value` is the synthetic rows' figure,
+        and `reference` is what real rows get. `verdict` is "pass", "fail" or "too few rows".
+        """
+        from nadekit._tasks.evidence.evaluation import Evidence, rows_to_draw
+
+        check_is_fitted(self)
+        with naming("X_train"):
+            table = Table(X_train)
+        if synthetic is None:
+            synthetic = self.sample(rows_to_draw(self._schema, table.n_rows), random_state=0)
+        evidence = Evidence.of(
+            self._schema,
+            X_train,
+            X_test,
+            synthetic,
+            rules=self.rules_,
+            roles=self.roles_,
+            declared=self._declared_rules(),
+        )
+        return evidence.frame("polars" if table.frame is None else table.container["library"])
+
     def __sklearn_is_fitted__(self) -> bool:
         return "_schema" in vars(self)
 
@@ -196,11 +242,14 @@ class NADESynthesizer(Task):
         schema = Schema.fit(table, settings._replace(kinds=kinds), np.ones(table.n_rows))
         return Batch.of(schema, schema.encode(table, type(self).__name__))
 
-    def _checked_rules(self, names: Sequence[Name], rows: Batch) -> list[Rule]:
+    def _declared_rules(self) -> list[str]:
         texts = [self.rules] if isinstance(self.rules, str) else self.rules
         if not (texts is None or np.iterable(texts)):
             raise InputError(f"rules must be 'auto', None or a list of rules, not {texts!r}.")
-        texts = [] if texts is None else list(texts)
+        return [] if texts is None else list(texts)
+
+    def _checked_rules(self, names: Sequence[Name], rows: Batch) -> list[Rule]:
+        texts = self._declared_rules()
         rules, columns = [parse_rule(it, names) for it in texts if it != "auto"], rows.columns()
         for rule in rules:
             self._check_modelled(rule.columns, f"the rule {shown(rule.text)}")
@@ -209,7 +258,9 @@ class NADESynthesizer(Task):
             rules += find_rules([rows.cells(it) for it in self._modelled])
         return list({it.text: it for it in rules}.values())
 
-    def _fit_model(self, nade: Any, plan: Plan, settings: ColumnRules) -> Any:
+    def _fit_model(
+        self, nade: Any, plan: Plan, settings: ColumnRules, learnt: Array | slice
+    ) -> Any:
         """Fit to the modelled columns and the gaps. The columns that steps set come last."""
         rows, computed = plan.rows, plan.computed
         sources = [(rows, it.name) for it in rows.schema.modelled]
@@ -231,7 +282,9 @@ class NADESynthesizer(Task):
             order = [names[position_of(it, names, "order")] for it in order]
             nade.order = [it for it in (*order, *plan.gaps) if it in schema.indices]
         rng = generator(nade.random_state if self.random_state is None else self.random_state)
-        train, valid = hold_out(replace(encoded, dates=None), nade.validation_fraction, rng)
+        train, valid = hold_out(
+            replace(encoded, dates=None).subset(learnt), nade.validation_fraction, rng
+        )
         internal.fit_source(nade, EncodedSource(schema, train, valid), rng)
         return nade
 
@@ -261,6 +314,15 @@ class NADESynthesizer(Task):
         self.rules_ = state["rules"]
         self._rules = [parse_rule(it, self._modelled) for it in self.rules_]
         self._steps = [STEPS[it["kind"]](**it["fields"]) for it in state["steps"]]
+
+
+def fit_holding_out(synthesizer: NADESynthesizer, X: TableLike, held_out: Array) -> None:
+    """Fit it so that its network never sees the rows where the mask `held_out` is true.
+
+    All else is fitted on every row: the roles, the columns' labels and ranges, the rules, and the
+    real values and unique rows that it must never draw.
+    """
+    synthesizer._fit(X, np.flatnonzero(~held_out))  # noqa: SLF001
 
 
 def _check_holds(rule: Rule, columns: Columns) -> None:
