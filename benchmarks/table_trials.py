@@ -39,8 +39,8 @@ def read_options(description, methods, tables):
     add("--tables", nargs="+", choices=tables, default=tables)
     add("--results", type=Path, default="results/benchmarks", help="finished trials are reused")
     add("--again", action="store_true", help="rerun finished trials, as a timing needs")
-    add("--peers", default=sys.executable, help="a Python that has PyOD and miceforest")
-    add("--argn", default=sys.executable, help="a Python that has mostlyai-engine and SDV")
+    add("--peers", default=sys.executable, help="a Python that has PyOD, miceforest and SDV")
+    add("--argn", default=sys.executable, help="a Python that has mostlyai-engine")
     return parser.parse_args()
 
 
@@ -48,7 +48,7 @@ def run(options, method, table, seed, *frames):
     trial = Trial(options.results / f"{method}-{table}-{seed}".replace(" ", "_"))
     if (trial.folder / "seconds.json").exists() and not options.again:
         return trial
-    python = options.argn if method in ("TabularARGN", "GaussianCopula") else options.peers
+    python = options.argn if method == "TabularARGN" else options.peers
     python = sys.executable if method.startswith(_IN_OUR_ENVIRONMENT) else python
     trial.folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
