@@ -93,6 +93,20 @@ def test_found_rules_can_be_declared(model, orders):
     assert fitted(orders, rules=None).rules_ == []
 
 
+def test_groups_of_rare_labels_keep_their_relations():
+    rng, n = np.random.default_rng(0), 1500
+    start = rng.integers(4, size=n)
+    stop = np.where(rng.random(n) < 0.9, start, rng.integers(4, size=n))
+    towns = [it * 100 + rng.integers(60, size=n) for it in (start, stop)]
+    labels = dict(zip(("town", "to_town", "state", "to_state"), (*towns, start, stop), strict=True))
+    X = pl.DataFrame(labels).cast(pl.String).with_columns(x=rng.normal(size=n))
+    rows = fitted(X, nade=NADE(n_hidden=32, max_epochs=15)).sample(4000, random_state=0)
+    assert (rows["town"].cast(int) // 100 == rows["state"].cast(int)).all()
+    assert (rows["state"] == rows["to_state"]).mean() == pytest.approx(
+        (start == stop).mean(), abs=0.04
+    )
+
+
 def test_an_ensemble_can_be_the_model(orders):
     X = orders.select("shop", "region").head(600)
     rows = fitted(X, nade=NADEEnsemble(effort=0.003)).sample(500, where="region <> 'N'")

@@ -8,11 +8,13 @@ import numpy as np
 
 from nadekit._errors import InputError
 from nadekit._frames.cells import Cells, Name
+from nadekit._grid import draw_within
 from nadekit._inference.batch import Batch
 from nadekit._inference.impute import sampler_of
 from nadekit._inference.marginalise import MOST_CELLS
 from nadekit._inference.where.query import Query
 from nadekit._model import FittedModel
+from nadekit._rows import UNOBSERVED, Rows
 from nadekit._rules.rules import Condition
 from nadekit._typing import Array, Indices, TableLike
 
@@ -79,6 +81,23 @@ class Sampler:
             if found.mean() < 0.9 and (tries := 4 * tries) > _MOST_TRIES:
                 raise self._refusal(int(pending[0]), demands)
         return Batch.joined(parts).subset(np.argsort(np.concatenate(owners)))
+
+    @property
+    def can_redraw(self) -> bool:
+        """Whether rows are drawn freely, and all in one order."""
+        return not (self.where or self.given_names) and len(self.model.mixture.components) == 1
+
+    def redraw(self, batch: Batch, rows: Indices, name: Name) -> None:
+        """Draw this column and all later ones of these rows again, in place."""
+        schema, mixture, part = self.schema, self.model.mixture, batch.subset(rows)
+        order = mixture.orders[0].tolist()
+        for index in order[order.index(schema.indices[name]) :]:
+            part.put(schema.modelled[index].name, np.arange(len(rows)), UNOBSERVED, np.nan)
+        codes, values = schema.gaps.from_dates(Rows.of(part.codes, part.numbers)).take()
+        seeds = self.rng.integers(2**64, size=len(rows), dtype=np.uint64)
+        mixture.complete(codes, values, np.zeros(len(rows), np.intp), seeds, self.model.support)
+        draw_within(mixture.variables, codes, values, self.rng)
+        batch.codes[rows], batch.numbers[rows] = codes, schema.gaps.to_dates(values, part.numbers)
 
     def cells(self, batch: Batch, name: Name) -> Cells:
         """A column of drawn rows, with any given value exactly as it was given."""

@@ -30,7 +30,7 @@ from nadekit._tasks.base import Task
 from nadekit._tasks.synthesis.planning import Plan
 from nadekit._tasks.synthesis.replacements import Replacement, without_values
 from nadekit._tasks.synthesis.roles import choose_roles
-from nadekit._tasks.synthesis.steps import STEPS, enforce, row_hashes
+from nadekit._tasks.synthesis.steps import STEPS, Lookup, draw_within_groups, enforce, row_hashes
 from nadekit._threads import thread_count
 from nadekit._typing import Array, Seed, TableLike
 
@@ -153,6 +153,7 @@ class NADESynthesizer(Task):
         sampler = Sampler(model, given, where, rng, n_threads)
 
         def accept(rows: Batch) -> Array:
+            draw_within_groups(self._steps, self._rules, rows, sampler)
             is_kept = enforce(self._steps, self._rules, rows, sampler.given_names)
             return is_kept & ~np.isin(row_hashes(rows, self._modelled), self._unique_rows)
 
@@ -261,7 +262,7 @@ class NADESynthesizer(Task):
     def _fit_model(
         self, nade: Any, plan: Plan, settings: ColumnRules, learnt: Array | slice
     ) -> Any:
-        """Fit to the modelled columns and the gaps. The columns that steps set come last."""
+        """Fit to the modelled columns and gaps. Groups come first, and computed columns last."""
         rows, computed = plan.rows, plan.computed
         sources = [(rows, it.name) for it in rows.schema.modelled]
         if plan.gaps:
@@ -270,7 +271,14 @@ class NADESynthesizer(Task):
             table = Table(pl.DataFrame(plan.gaps, nan_to_null=True))
             own = Schema.fit(table, settings, np.ones(table.n_rows))
             sources += [(Batch.of(own, own.encode(table)), name) for name in plan.gaps]
-        sources.sort(key=lambda it: it[1] in computed)
+        groups = [
+            it.target for it in reversed(plan.steps) if isinstance(it, Lookup) and it.is_group
+        ]
+        sources.sort(
+            key=lambda it: (
+                groups.index(it[1]) - len(groups) if it[1] in groups else it[1] in computed
+            )
+        )
         schema = replace(rows.schema, columns=[batch.column(name) for batch, name in sources])
         codes, numbers = zip(*(batch.get(name) for batch, name in sources), strict=True)
         values = np.column_stack(

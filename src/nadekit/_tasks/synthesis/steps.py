@@ -10,12 +10,15 @@ import numpy as np
 from nadekit._frames import zones
 from nadekit._frames.cells import Name, label_key
 from nadekit._inference.batch import Batch
+from nadekit._inference.sampling import Sampler
 from nadekit._rules.evaluation import evaluate, matched
 from nadekit._rules.rules import Condition, Dependency, Rule
 from nadekit._rules.tree import Node, call, solutions
 from nadekit._schema.columns.date import DateColumn
 from nadekit._schema.columns.numeric import NumericColumn
 from nadekit._typing import Array, Float64
+
+_MOST_REDRAWS = 12
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,10 @@ class FixedValue(Step):
 @dataclass(frozen=True)
 class Lookup(Step):
     """For the sorted hashes of the determinants in training: the target's encoded value and its
-    hash, and whether it was ever blank. Without `writes`, rows are only checked."""
+    hash, and whether it was ever blank. Without `writes`, rows are only checked.
+
+    With `is_group`, the target groups one other column's labels, as a state groups its towns.
+    """
 
     keys: Array
     codes: Array
@@ -83,6 +89,7 @@ class Lookup(Step):
     hashes: Array
     may_be_blank: Array
     writes: bool
+    is_group: bool
 
     @classmethod
     def fit(cls, place: int, rule: Dependency, rows: Batch, *, writes: bool) -> "Lookup":
@@ -93,9 +100,10 @@ class Lookup(Step):
         codes, x = first.get(rule.dependent)
         x, hashes = np.zeros(len(codes)) if x is None else x, row_hashes(first, [rule.dependent])
         may_be_blank = np.logical_or.reduceat(blank[order], starts)
-        return cls(
-            place, rule.dependent, keys, codes.copy(), x.copy(), hashes, may_be_blank, writes
-        )
+        are_labels = not any(rows.column(it).variable.is_numeric for it in rule.columns)
+        is_group = writes and are_labels and len(rule.columns) == 2 and len(set(hashes)) < len(keys)
+        table = (keys, codes.copy(), x.copy(), hashes, may_be_blank)
+        return cls(place, rule.dependent, *table, writes, is_group)
 
     def apply(self, rule: Dependency, rows: Batch, given: Collection[Name]) -> Array | bool:
         keys = row_hashes(rows, rule.determinants)
@@ -111,6 +119,22 @@ class Lookup(Step):
 
 
 STEPS = {"formula": Formula, "fixed value": FixedValue, "lookup": Lookup}
+
+
+def draw_within_groups(
+    steps: Sequence[Step], rules: Sequence[Rule], rows: Batch, sampler: Sampler
+) -> None:
+    """Draw a label again if it is not in the group that was drawn before it.
+
+    To look the group up instead would lose its relations with the other columns.
+    """
+    for step in reversed(steps):
+        if isinstance(step, Lookup) and step.is_group and sampler.can_redraw:
+            rule, wrong = cast(Dependency, rules[step.rule]), np.arange(len(rows))
+            for _ in range(_MOST_REDRAWS):
+                is_right = step.apply(rule, rows.subset(wrong), rows.schema.indices)
+                if len(wrong := wrong[np.logical_not(is_right)]):
+                    sampler.redraw(rows, wrong, rule.determinants[0])
 
 
 def enforce(
