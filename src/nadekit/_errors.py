@@ -89,6 +89,8 @@ class DivergenceError(InputError, FloatingPointError):
 class DataWarning(Message, UserWarning):
     """Something in the data was skipped, assumed, or handled by a stated policy."""
 
+    column: str | None = None  # Of a file, if the note is about one.
+
 
 class EstimateWarning(Message, UserWarning):
     """A result is an estimate where it is usually exact."""

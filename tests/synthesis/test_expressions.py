@@ -155,6 +155,8 @@ def test_names_and_values_can_be_written_back(name):
         ("SELECT 1", "not valid SQL|not supported"),
         ("zip = 'a", "quote is not closed"),
         ("zipp = 1", "Did you mean 'zip'"),
+        ("10 < education.num < 12", "chains comparisons"),
+        ("code >= 2", "orders labels by a number"),
         ("code >", "not valid SQL"),
         ("(" * 5000 + "1" + ")" * 5000, "nested more than|not valid SQL"),
         ("1 + " * 500 + "1 > 0", "nested more than"),

@@ -265,10 +265,65 @@ def test_keys_stay_new_when_their_pattern_runs_out(keys):
     assert len(new - set(X["id"])) == 5000
 
 
-def test_a_repeated_remark_with_an_address_in_it_is_not_drawn():
-    X = pl.DataFrame({"note": ["fine", "write to ann@corp.com today"] * 50, "x": range(0, 200, 2)})
+@pytest.mark.parametrize("remark", ["ask ann@corp.com", "SSN 123-45-6789", "call (415) 555-2671"])
+def test_a_repeated_remark_with_an_address_in_it_is_not_drawn(remark):
+    X = pl.DataFrame({"note": ["fine", remark] * 50, "x": range(0, 200, 2)})
     with pytest.warns(DataWarning, match="free text"):
         assert fitted(X).roles_["note"] == "text"
+
+
+def test_a_repeated_customer_is_replaced_too():
+    rng, fake = np.random.default_rng(0), Faker("tr_TR")
+    fake.seed_instance(0)
+    people = [
+        (f"C{rng.integers(10**4, 10**5)}", fake.name(), int(rng.integers(10**8, 10**9)))
+        for _ in range(50)
+    ]
+    X = pl.DataFrame(
+        [people[it] for it in rng.integers(50, size=400)],
+        ["customer_id", "cust_name", "ssn"],
+        orient="row",
+    )
+    model = fitted(
+        X.with_columns(x=rng.normal(size=400)), nade=NADE(max_epochs=1, kinds={"ssn": "whole"})
+    )
+    rows = model.sample(400, random_state=0)
+    assert all(set(rows[it.name]).isdisjoint(it) for it in X)
+    assert rows["customer_id"].n_unique() == X["customer_id"].n_unique()
+
+
+@pytest.mark.parametrize(
+    ("name", "form", "role"),
+    [
+        ("contact_no", "9#### #####", "phone"),
+        ("mrn", "#######", "account"),
+        ("order_number", "1######", "key"),
+        ("nurse", "?. ?????", "name"),
+        ("shipped", "0#/1#/19##", "text"),
+        ("price", "$###.##", "text"),
+        ("shipped", "19##-10-1#", "model"),
+        ("phone_price", "1#######", "model"),
+        ("amount_on_account", "1#####", "model"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*as text, and is left blank")
+def test_roles_of_look_alikes(name, form, role):
+    fake = Faker()
+    fake.seed_instance(0)
+    texts = pl.Series([fake.bothify(form) for _ in range(200)])
+    X = pl.DataFrame(
+        {name: texts.cast(int) if set(form) == {*"1#"} else texts, "x": np.arange(200.0) / 7}
+    )
+    assert fitted(X).roles_[name] == role
+
+
+def test_years_are_no_key():
+    assert fitted(pl.DataFrame({"year": range(1900, 2024)})).roles_ == {"year": "model"}
+
+
+def test_a_table_whose_rows_would_all_be_copies_is_refused():
+    with pytest.raises(InputError, match="unique in the training table"):
+        fitted(pl.DataFrame({"salary": np.arange(40) * 1000})).sample(12)
 
 
 def test_times_and_durations_have_rules():
@@ -305,3 +360,11 @@ def test_the_command_keeps_the_files_spelling(command):
     assert re.search(
         r"in.csv, line 2, column 'Preis': the rule .* broken in \d+ of 300", failed.err
     )
+
+
+def test_the_command_quotes_no_personal_cell(command):
+    lines = [f"0{81241597 + 977 * it},+4477819{27435 + 31 * it},{it % 7}" for it in range(100)]
+    Path("in.csv").write_text("\n".join(["ssn,mobile,x", *lines]))
+    done = command("synthesize in.csv --no-formula-guard")
+    assert not any(it in done.err + done.out for line in lines for it in line.split(",")[:2])
+    assert all(re.fullmatch(r"0\d{8},\+447\d{9},\d", it) for it in done.out.splitlines()[1:])

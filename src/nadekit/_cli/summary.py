@@ -8,9 +8,10 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from nadekit._cli.messages import printable
-from nadekit._errors import counted
+from nadekit._errors import counted, listing
 from nadekit._estimators import internal
 from nadekit._files.common.names import column_name
+from nadekit._schema.columns.categorical import FEW_LABELS
 
 # In a wider table than this, like neighbours share a line.
 _MOST_SINGLE_COLUMNS = 40
@@ -65,6 +66,15 @@ def synthesizer_summary(model: Any) -> list[str]:
     ]
     drawn = f"{counted(len(model.roles_) - len(lines), 'column')} drawn from the model"
     lines.insert(0, f"{drawn}, and {len(lines)} not. To change that, give --role COL=ROLE.")
+    columns = internal.schema_of(model).modelled
+    if many := [
+        column_name(it.name)
+        for it in columns
+        if it.kind == "categorical" and len(it.labels) > FEW_LABELS
+    ]:
+        lines.append(
+            f"Samples have the real labels of {listing(many, 20)}. Check that none is personal."
+        )
     lines.append(
         f"Every row obeys {counted(len(model.rules_), 'rule')}{':' if model.rules_ else '.'}"
     )

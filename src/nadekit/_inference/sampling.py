@@ -16,9 +16,11 @@ from nadekit._inference.where.query import Query
 from nadekit._model import FittedModel
 from nadekit._rows import UNOBSERVED, Rows
 from nadekit._rules.rules import Condition
+from nadekit._rules.tree import Node
 from nadekit._typing import Array, Indices, TableLike
 
-_MOST_TRIES, _FIRST_ROWS = 4096, 1 << 14
+_MOST_TRIES, _FIRST_ROWS, _COMMON = 4096, 4096, 0.01
+_EVERY_ROW = Condition("TRUE", Node("constant", value=True), "given")
 
 
 class Sampler:
@@ -38,6 +40,7 @@ class Sampler:
         self.given_names = {schema.modelled[it].name for it in indices}
         self.is_by_row = not isinstance(given, Mapping)
         self.exact = {} if self.is_by_row else dict(zip(indices, given.values(), strict=True))
+        self.tests_last = False  # Whether rows are drawn freely, and then tested for `where`.
         self.schema = schema.keeping(self.given, indices)
         self.where = None if where is None else Condition.parse(where, schema.names, "where")
         if self.where:
@@ -64,6 +67,11 @@ class Sampler:
         pending = np.arange(len(self.given) if self.is_by_row else n)
         if not len(pending) or not (accept or (self.where and self.is_by_row)):
             return self._draw(pending, 1)
+        if self.where and not self.is_by_row:
+            # `accept` may change the condition's columns, so where it can, it comes first.
+            self.tests_last = not self.given_names and self.query.free_share >= _COMMON
+        elif self.given_names and not self.is_by_row:
+            self.where = _EVERY_ROW  # Unlike `draw_many`, its query is quick to ask again.
         parts, owners, tries = list[Batch](), [], 1
         while len(pending):
             most = 2 * MOST_CELLS // len(self.schema.modelled) if parts else _FIRST_ROWS
@@ -78,14 +86,15 @@ class Sampler:
                 )
                 owners.append(rows[found])
             pending = np.append(rows[~found], pending[len(rows) :])
-            if found.mean() < 0.9 and (tries := 4 * tries) > _MOST_TRIES:
+            if found.mean() < 0.9 and (tries := tries * (4 if parts else 16)) > _MOST_TRIES:
                 raise self._refusal(int(pending[0]), demands)
         return Batch.joined(parts).subset(np.argsort(np.concatenate(owners)))
 
     @property
     def can_redraw(self) -> bool:
         """Whether rows are drawn freely, and all in one order."""
-        return not (self.where or self.given_names) and len(self.model.mixture.components) == 1
+        is_free = not self.given_names and (self.tests_last or not self.where)
+        return is_free and len(self.model.mixture.components) == 1
 
     def redraw(self, batch: Batch, rows: Indices, name: Name) -> None:
         """Draw this column and all later ones of these rows again, in place."""
@@ -117,7 +126,7 @@ class Sampler:
         if self.is_by_row:
             codes, values = filler.draw_each(self.given.subset(rows), tries, *options)
             dates = None if dates is None else dates[rows].repeat(tries, axis=0)
-        elif n and self.where:
+        elif n and self.where and not self.tests_last:
             return self.query.sample(n)
         elif n and self.given_names:
             codes, values = filler.draw_many(*self.given.take(), n, *options)
@@ -126,7 +135,7 @@ class Sampler:
         return Batch(self.schema, codes, self.schema.gaps.to_dates(values, dates))
 
     def _refusal(self, row: int, demands: str) -> InputError:
-        asked = [self.where.place] if self.where else []
+        asked = [self.where.place] if self.where and self.where is not _EVERY_ROW else []
         asked += [f"row {row} of given" if self.is_by_row else "given"] * bool(self.given_names)
         *first, last = [*asked, demands] if demands else asked
         every = f"{', '.join(first)} and {last}" if first else last

@@ -112,6 +112,8 @@ def _needs(what: str, kinds: tuple[str, ...], *operands: Values) -> None:
 
 
 def _compare(op: str, a: Values, b: Values) -> Values:
+    if op not in ("=", "<>") and a.kind == "text" and len(a.labels) > 1 and b.kind == "number":
+        raise InputError("it orders labels by a number. List them with IN, or make them numbers.")
     (a, b), compare = matched(a, b), _COMPARISONS[op]
     blank = a.blank | b.blank
     if a.kind != "text":

@@ -161,6 +161,12 @@ class _Converter:
                 return node
             case _ if op := _OPERATORS.get(type(tree)):
                 args = [of(it) for it in tree.iter_expressions()]
+                if op in MIRRORED and any(
+                    isinstance(it, exp.Predicate) for it in tree.iter_expressions()
+                ):
+                    raise InputError(
+                        "it chains comparisons. Write a < b AND b < c, or use BETWEEN."
+                    )
                 if op in MIRRORED and not args[0].columns:
                     return call(MIRRORED[op], *args[::-1])
                 if args and (len(args) == 1 or op not in ("floor", "ceil", "date")):

@@ -1,5 +1,7 @@
 """nadekit synthesize"""
 
+from dataclasses import replace
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,7 +10,7 @@ from typer import Option
 
 from nadekit._cli.flags import DataFile, FormulaGuard, Kinds, Seed, TableOutput, Where, reads_files
 from nadekit._cli.messages import say
-from nadekit._errors import InputError, counted, shown
+from nadekit._errors import InputError, counted, shown, warn
 
 if TYPE_CHECKING:
     from nadekit._files.common.request import ReadOptions
@@ -55,13 +57,16 @@ def synthesize(
     """Write a synthetic table with DATA's columns, rules and spelling, and none of its people."""
     from nadekit import NADE, NADESynthesizer
     from nadekit._cli import pages, progress, tables
+    from nadekit._cli.answers import noting
     from nadekit._cli.summary import synthesizer_summary
     from nadekit._cli.training_data import declared_kinds
     from nadekit._files.common.names import find_column
     from nadekit._files.reading import TRAINING_ARRAYS, read_file
-    from nadekit._frames.table import with_spelling
+    from nadekit._frames.table import Table, with_spelling
     from nadekit._rules.rules import Condition
+    from nadekit._schema.kinds import declared_kinds as declared
     from nadekit._tasks.synthesis.estimator import fit_holding_out
+    from nadekit._tasks.synthesis.roles import choose_roles
 
     output = tables.check_table_output(output, data)
     if save is not None:
@@ -76,7 +81,10 @@ def synthesize(
             )
     with progress.reading(not quiet):
         kinds = declared_kinds(kind or [], [])
-        table = read_file(data, reading, kinds=kinds, preferred_arrays=TRAINING_ARRAYS)
+        table, notes = noting(
+            partial(read_file, kinds=kinds, preferred_arrays=TRAINING_ARRAYS), data, reading
+        )
+    table = _with_phone_numbers(table)
     roles = {}
     for flag in role or []:
         column, equals, value = flag.rpartition("=")
@@ -85,9 +93,16 @@ def synthesize(
         roles[find_column(column, table.names, table.origin)] = value
     if where is not None:
         Condition.parse(where, table.names, "where")  # Before the long work.
+    chosen, more = noting(
+        choose_roles, Table(table.frame), roles, declared(table.kinds, table.names)
+    )
+    # The reader's notes quote cells, so none is shown for a column that is replaced.
+    for note in notes + more:
+        if chosen.get(getattr(note, "column", None) or "", "model") == "model":
+            warn(note)
     nade = NADE(kinds=table.kinds or None, verbose=int(not quiet))
     rules = [*(rule or []), *["auto"] * find_rules]
-    model = NADESynthesizer(nade, rules=rules, roles=roles or None, random_state=seed)
+    model = NADESynthesizer(nade, rules=rules, roles=chosen, random_state=seed)
     held_out = _held_out(table, seed, is_needed=report is not None)
     with tables.locating(table):
         fit_holding_out(model, with_spelling(table.frame, table.spelling), held_out)
@@ -105,6 +120,21 @@ def synthesize(
         # The lines after the first are faults, which even a quiet run shows.
         for line in lines[1:] if quiet else [*lines, f"Wrote {report}."]:
             say(line)
+
+
+def _with_phone_numbers(table: "FileTable") -> "FileTable":
+    """The table, with any column of cells such as +447700900123 as text and not as numbers."""
+    import polars as pl
+
+    if table.cells is None:
+        return table
+    columns = [
+        text.zip_with(own.is_not_null(), own.cast(pl.String))
+        if own.dtype.is_integer() and text.filter(own.is_not_null()).str.contains(r"^\+\d{8}").all()
+        else own
+        for own, text in zip(table.frame, table.cells, strict=True)
+    ]
+    return replace(table, values=pl.DataFrame(columns))
 
 
 def _held_out(table: "FileTable", seed: int | None, *, is_needed: bool) -> "Array":

@@ -42,7 +42,9 @@ class Origin:
     def warn(self, note: Parts, line: int | None = None, column: str | None = None) -> None:
         """Issue a `DataWarning`, unless muted."""
         if not self.muted:
-            warn(DataWarning(*self.error(note, line, column).parts))
+            warning = DataWarning(*self.error(note, line, column).parts)
+            warning.column = column
+            warn(warning)
 
     def check_size(self, n_rows: int, n_columns: int) -> None:
         """Raise for a table over the size limits, before its memory is allocated."""

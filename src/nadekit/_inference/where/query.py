@@ -83,6 +83,11 @@ class Query:
     def enumeration(self) -> Enumeration:
         return Enumeration(self.mixture, self.filler.states, self.proposal, self.start)
 
+    @property
+    def free_share(self) -> float:
+        """About the share of free rows that meet the condition, if nothing is given."""
+        return float(self.where.holds(self.pilot.rows.columns()).mean())
+
     def sample(self, n: int) -> Batch:
         """`n` rows. It warns if they follow a poor estimate."""
         usual = _USUAL_WORK + _USUAL_WORK_OF_A_ROW * n

@@ -29,7 +29,7 @@ from nadekit._schema.schema import ColumnRules, Schema
 from nadekit._tasks.base import Task
 from nadekit._tasks.synthesis.planning import Plan
 from nadekit._tasks.synthesis.replacements import Replacement, without_values
-from nadekit._tasks.synthesis.roles import choose_roles
+from nadekit._tasks.synthesis.roles import choose_roles, has_iso_dates
 from nadekit._tasks.synthesis.steps import STEPS, Lookup, draw_within_groups, enforce, row_hashes
 from nadekit._threads import thread_count
 from nadekit._typing import Array, Seed, TableLike
@@ -152,12 +152,25 @@ class NADESynthesizer(Task):
         model, n_threads = internal.model_of(self._nade), thread_count(self._nade.n_jobs)
         sampler = Sampler(model, given, where, rng, n_threads)
 
-        def accept(rows: Batch) -> Array:
-            draw_within_groups(self._steps, self._rules, rows, sampler)
-            is_kept = enforce(self._steps, self._rules, rows, sampler.given_names)
-            return is_kept & ~np.isin(row_hashes(rows, self._modelled), self._unique_rows)
+        n_repeats = n_obeying = 0
 
-        rows = sampler.sample(n, accept, "the rules, without being a unique training row")
+        def accept(rows: Batch) -> Array:
+            nonlocal n_repeats, n_obeying
+            draw_within_groups(self._steps, self._rules, rows, sampler)
+            obeys = enforce(self._steps, self._rules, rows, sampler.given_names)
+            is_new = ~np.isin(row_hashes(rows, self._modelled), self._unique_rows)
+            n_obeying, n_repeats = n_obeying + obeys.sum(), n_repeats + (obeys & ~is_new).sum()
+            return obeys & is_new
+
+        try:
+            rows = sampler.sample(n, accept, "the rules")
+        except InputError:
+            if n_repeats <= 0.9 * n_obeying:
+                raise
+            raise InputError(
+                "nearly every drawn row equals a row that is unique in the training table, and "
+                "none of those may be given out. Fit on more rows, or on more columns."
+            ) from None
         cells = [
             self._replacements[it.name].sample(it, len(rows), rng)
             if it.name in self._replacements
@@ -235,8 +248,9 @@ class NADESynthesizer(Task):
             elif kinds.get(name, "ignore") == "ignore":
                 # Whatever it looks like, text with this role is modelled.
                 kinds.pop(name, None)
-                kinds |= {name: "categorical"} if table.column(at).family == "string" else {}
-                if table.column(at).blank.all():
+                if (cells := table.column(at)).family == "string":
+                    kinds[name] = "date" if has_iso_dates(cells) else "categorical"
+                if cells.blank.all():
                     self.roles_[name], kinds[name] = "text", "ignore"
         if not self._modelled:
             table, kinds = Table(np.zeros((table.n_rows, 1))), {}

@@ -1,5 +1,6 @@
 """New values for a column that is not modelled: keys, made-up personal fields, or blanks."""
 
+import math
 import re
 import unicodedata
 import zlib
@@ -12,7 +13,7 @@ import numpy as np
 from nadekit._errors import InputError, Setting
 from nadekit._frames.cells import TEMPORAL, Cells, cells_from_labels, numpy_dtype
 from nadekit._schema.columns.base import Column, IgnoredColumn
-from nadekit._tasks.synthesis import patterns, roles
+from nadekit._tasks.synthesis import headers, patterns, roles
 from nadekit._typing import Array
 
 # Later attempts use further languages' names, in case a table has all the English ones.
@@ -43,7 +44,9 @@ class Replacement:
         taken = np.zeros(_BITS_OF_A_VALUE * max(len(texts), 64), bool)
         taken[_hashes(texts) % len(taken)] = True
         is_distinct = role not in ("name", "address") and len(texts) >= 0.95 * (~cells.blank).sum()
-        style = _style(role, texts, roles.words_of(cells.name))
+        style = _style(role, texts, headers.words_of(cells.name))
+        if role == "key" and not is_distinct:  # Such as the customer of each order.
+            style["distinct_share"] = len(texts) / int((~cells.blank).sum())
         return cls(
             role,
             cells.blank.mean().item(),
@@ -54,7 +57,12 @@ class Replacement:
 
     def sample(self, column: Column, n: int, rng: np.random.Generator) -> Cells:
         blank = rng.random(n) < self.blank_share
-        return _as_cells(column, self._new_texts(column, n - int(blank.sum()), rng), blank)
+        n_filled = n - int(blank.sum())
+        texts = self._new_texts(
+            column, math.ceil(n_filled * self.style.get("distinct_share", 1)), rng
+        )
+        texts += [texts[it] for it in rng.integers(len(texts) or 1, size=n_filled - len(texts))]
+        return _as_cells(column, texts, blank)
 
     def _new_texts(self, column: Column, n: int, rng: np.random.Generator) -> list[str]:
         if counter := self.style.get("counter"):
@@ -132,8 +140,8 @@ def _style(role: str, texts: Sequence[str], header: str) -> dict[str, Any]:
     if role != "name":
         return {"case": case, "is_full": has_comma}
     form = "L, F" if has_comma else "F L"
-    if roles.LAST_NAME.search(header) or roles.FIRST_NAME.search(header):
-        form = "L" if roles.LAST_NAME.search(header) else "F"
+    if headers.LAST_NAME.search(header) or headers.FIRST_NAME.search(header):
+        form = "L" if headers.LAST_NAME.search(header) else "F"
     elif mostly(lambda it: len(it.split()) == 1):
         form = "L" if mostly(lambda it: it.lower() in roles.known_names("last")) else "F"
     return {"case": case, "form": form}

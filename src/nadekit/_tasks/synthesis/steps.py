@@ -42,6 +42,7 @@ class Formula(Step):
     def apply(self, rule: Condition, rows: Batch, given: Collection[Name]) -> Array | bool:
         options = {name: it for name, *it in solutions(rule.node) if name not in given}
         others = [it for it in options if self.gap is None and rows.column(it).is_quantity]
+        others.sort(key=lambda it: cast(NumericColumn, rows.column(it)).is_integer)
         if (target := next((it for it in (self.target, *others) if it in options), None)) is None:
             return True
         op, node = cast(tuple[str, Node], options[target])
