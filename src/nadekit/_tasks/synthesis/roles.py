@@ -190,12 +190,14 @@ def _are_names(texts: Sequence[str], header: str, is_varied: bool) -> bool:
     firsts = known_names("first", _LOCALES[: 1 if is_single else None])
     # The first name leads, unless a title or a last name and a comma do.
     pairs = zip(words, texts, strict=True)
-    share = np.mean(
+    known = np.mean(
         [not firsts.isdisjoint(it[: 3 if "," in text or "." in text else 1]) for it, text in pairs]
     )
-    share = max(share, share_of(texts, _TITLED.match))
+    share = max(float(known), share_of(texts, _TITLED.match))
     if is_single:
-        share = max(share, np.mean([it[0] in known_names("last") for it in words]) - 0.1)
+        share = max(
+            share, share_of([it[0] for it in words], known_names("last").__contains__) - 0.1
+        )
     if is_person:
         return bool(
             share >= 0.3 or is_varied or len(texts) > FEW_LABELS or (is_many and not is_single)
