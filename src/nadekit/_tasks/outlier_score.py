@@ -20,7 +20,8 @@ class OutlierScorer:
     """Statistics of ordinary rows. The first two arrays hold each column's codes, end to end."""
 
     log_shares: Float64  # Of each label in its column.
-    log_units: Float64  # Removes a density's units, to make it comparable with a mass.
+    # Added to a cell's term. It removes a density's units, and makes up for a label's rarity.
+    log_units: Float64
     usual_terms: Float64  # Each column's mean share of a row's score.
     centres: Float64  # Of the two raw scores.
     scales: Float64
@@ -35,6 +36,9 @@ class OutlierScorer:
             counts += np.bincount((codes + starts)[codes != UNOBSERVED], minlength=len(counts))
             numbers.append(values)
         log_shares = np.log(counts / np.add.reduceat(counts, starts).repeat(sizes))
+        for index in np.flatnonzero(_is_label(model)):
+            own = slice(starts[index], starts[index] + sizes[index])
+            log_units[own] = _log_rarity_allowance(counts[own])
         spreads = np.ma.masked_invalid(np.concatenate(numbers)).std(axis=0).filled(0)
         for slot, (index, variable) in enumerate(numeric_variables(schema.variables).items()):
             if not variable.is_integer:
@@ -98,6 +102,16 @@ class OutlierScorer:
 
         mixture.in_slices(work, len(rows), n_threads)
         return scores
+
+
+def _log_rarity_allowance(counts: Float64) -> Float64:
+    """For each label, the log of how many labels share its rarity. A rarer one counts in part.
+
+    One of a hundred rare countries is then as unusual as the hundred together.
+    """
+    ranked = np.sort(counts)
+    n_rarer = np.searchsorted(ranked, counts)
+    return np.log(np.r_[0, ranked.cumsum()][n_rarer] / counts + len(counts) - n_rarer)
 
 
 def _is_label(model: FittedModel) -> Array:

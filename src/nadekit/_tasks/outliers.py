@@ -12,8 +12,10 @@ from nadekit._errors import InputError
 from nadekit._estimators import internal
 from nadekit._estimators.nade import NADE
 from nadekit._frames.table import Table
+from nadekit._numerics import log_sum_exp
 from nadekit._rows import Rows
 from nadekit._tasks.base import DensityTask
+from nadekit._tasks.outlier_scales import MOST_ROWS_TO_SEE, Scale, fit_scales
 from nadekit._tasks.outlier_score import OutlierScorer
 from nadekit._threads import thread_count
 from nadekit._typing import Float64, Indices, Seed, TableLike
@@ -23,12 +25,14 @@ _AUTO_SHARE = 0.01
 _TIE = 1e-3
 # For each cell that the model gives no probability at all. It is finite, so that scores rank.
 _IMPOSSIBLE = 1e12
+_N_DRAWS, _MOST_CELLS = 10_000, 1 << 22
 
 
 class NADEOutlierDetector(OutlierMixin, DensityTask):  # type: ignore[misc]
-    """Flag rows that are rare as a whole, or that hold a label in conflict with their others.
+    """Flag rows that are unlikely, far from the others, or have a label that conflicts.
 
-    It takes any mixture of labels, numbers, dates and blanks, with no preprocessing. As in
+    It takes any mixture of labels, numbers, dates and blanks, with no preprocessing. Beside its
+    model, it fits four small NADEs to the numbers plus noise, each of another size. As in
     scikit-learn, `predict` gives -1 for an outlier and 1 for any other row.
 
     Parameters
@@ -62,7 +66,7 @@ class NADEOutlierDetector(OutlierMixin, DensityTask):  # type: ignore[misc]
     [1, -1]
     """
 
-    _private: ClassVar[tuple[str, ...]] = ("_scorer", "_calibration")
+    _private: ClassVar[tuple[str, ...]] = ("_scorer", "_scales", "_calibration")
 
     def __init__(
         self, nade: Any = None, *, contamination: float | str = "auto", random_state: Seed = None
@@ -72,7 +76,7 @@ class NADEOutlierDetector(OutlierMixin, DensityTask):  # type: ignore[misc]
         self.random_state = random_state
 
     def fit(self, X: TableLike, y: object = None) -> Self:
-        """Learn what ordinary rows are like. X may hold a few outliers. y is ignored."""
+        """Learn what ordinary rows are like. X may hold outliers. y is ignored."""
         self._forget()
         check_number("contamination", self.contamination, 0, 0.5, above=True, also=("auto",))
         if not self._is_frozen and getattr(self.nade, "validation_fraction", None) == 0:
@@ -82,20 +86,23 @@ class NADEOutlierDetector(OutlierMixin, DensityTask):  # type: ignore[misc]
         nade = self._fitted_nade(X, NADE(validation_fraction=0.2), **smooth)
         rows, model = internal.encode_rows(nade, X), internal.model_of(nade)
         n_threads = thread_count(nade.n_jobs)
-        held_out = rows if self._is_frozen else rows.subset(_held_out(nade, len(rows)))
+        places = np.arange(len(rows)) if self._is_frozen else _held_out(nade, len(rows))
+        held_out = rows.subset(places)
         scorer = OutlierScorer.measure(model, rows, held_out, n_threads)
-        calibration = np.sort(-scorer.outlier_score(model, held_out, n_threads))
+        scales = self._fit_scales(nade, rows, places)
+        calibration = np.sort(-_outlier_score(nade, scorer, scales, held_out))
         if isinstance(self.contamination, str):
             # A new row falls below the k-th least of n scores with probability k / (n + 1).
             # The very least may be a gross outlier, which would then hide itself and all others.
             k = max(round(_AUTO_SHARE * (len(calibration) + 1)), 2)
             offset = calibration[:k][-1] - _TIE
         else:
-            scores = -scorer.outlier_score(model, rows, n_threads)
+            scores = -_outlier_score(nade, scorer, scales, rows)
             offset = np.quantile(scores, self.contamination)
             offset -= _TIE * np.isclose(scores, offset).any()
         self._adopt(nade)
-        self._scorer, self._calibration, self.offset_ = scorer, calibration, float(offset)
+        self._scorer, self._scales, self._calibration = scorer, scales, calibration
+        self.offset_ = float(offset)
         return self
 
     def score_samples(self, X: TableLike) -> Float64:
@@ -108,7 +115,7 @@ class NADEOutlierDetector(OutlierMixin, DensityTask):  # type: ignore[misc]
         check_is_fitted(self)
         model = internal.model_of(self.nade_)
         rows, unseen = model.schema.encode_leniently(Table(X), type(self).__name__)
-        scores = self._scorer.outlier_score(model, rows, thread_count(self.nade_.n_jobs))
+        scores = _outlier_score(self.nade_, self._scorer, self._scales, rows)
         return np.asarray(-scores - _IMPOSSIBLE * unseen.sum(axis=1))
 
     def decision_function(self, X: TableLike) -> Float64:
@@ -129,15 +136,50 @@ class NADEOutlierDetector(OutlierMixin, DensityTask):  # type: ignore[misc]
         n_below = np.searchsorted(self._calibration, scores + _TIE, side="right")
         return 100 * (n_below + 1) / (len(self._calibration) + 1)
 
+    def _fit_scales(self, nade: Any, rows: Rows, held_out: Indices) -> list[Scale]:
+        model, n_threads = internal.model_of(nade), thread_count(nade.n_jobs)
+        if not model.schema.slots:
+            return []
+        # The model's weights seed the scales, so a frozen model always gets the same ones.
+        rng = np.random.default_rng(model.seed)
+        most = min(MOST_ROWS_TO_SEE, max(_MOST_CELLS // rows.n_columns, 1000))
+        if self._is_frozen:  # The given rows must stay new, so its draws stand in for others.
+            train = model.mixture.sample(min(most, _N_DRAWS), rng, model.support, n_threads)
+        else:
+            others = np.setdiff1d(np.arange(len(rows)), held_out)
+            train = rows.subset(rng.permutation(others)[:most]) if len(others) else rows
+        valid = rows.subset(rng.permutation(held_out)[:most])
+        return fit_scales(train.take()[1], valid.take()[1], rng, n_threads)
+
     def _export(self) -> dict[str, Any]:
         own = {"yardstick": vars(self._scorer), "calibration": self._calibration}
-        return super()._export() | own | {"offset": self.offset_}
+        scales = [scale.to_dict() for scale in self._scales]
+        return super()._export() | own | {"scales": scales, "offset": self.offset_}
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
         self._scorer = OutlierScorer(**state["yardstick"])
         self._scorer.check(internal.model_of(self.nade_))
+        n_numeric = len(internal.schema_of(self.nade_).slots)
+        self._scales = [Scale.from_dict(it, n_numeric) for it in state.get("scales", [])]
         self._calibration, self.offset_ = state["calibration"], float(state["offset"])
+
+
+def _outlier_score(nade: Any, scorer: OutlierScorer, scales: list[Scale], rows: Rows) -> Float64:
+    """A smooth maximum of the model's own score and those of the scales."""
+    model, n_threads = internal.model_of(nade), thread_count(nade.n_jobs)
+    scores = scorer.outlier_score(model, rows, n_threads)
+
+    def work(part: slice) -> None:
+        numbers = rows.take(part)[1]
+        by_scale = np.array([scale.outlier_score(numbers) for scale in scales])
+        # The scales see only the numbers, so they count by the numbers' share of the columns.
+        log_weight = np.log(numbers.shape[1] / len(model.schema.variables))
+        scores[part] = np.logaddexp(scores[part], log_sum_exp(by_scale) + log_weight)
+
+    if scales:
+        model.mixture.in_slices(work, len(rows), n_threads)
+    return scores
 
 
 def _held_out(nade: Any, n_rows: int) -> Indices:
