@@ -72,6 +72,11 @@ class NumericVariable(Variable):
     is_float32: bool = False
     is_numeric: ClassVar[bool] = True
 
+    @property
+    def rounding_error(self) -> float:
+        """The relative difference within which two of its numbers are the same."""
+        return 1e-7 if self.is_float32 else 1e-15
+
     def codes(self, x: Float64, *, is_float32: bool = False) -> Array:
         """The code of each number."""
         if not self.points:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from nadekit import NADE, RBM, NADEClassifier, NADEImputer, read_table
+from nadekit import NADE, RBM, NADEClassifier, NADEImputer, NADEOutlierDetector, read_table
 
 HEADER = ["Note", "LAND", "city", "rent", "rooms", "lift", "built"]
 
@@ -137,8 +137,9 @@ def test_no_name_is_taken_for_a_pattern(run, fit):
     filled = run("impute", "model.nade", "rows.csv")
     assert list(filled.rows[0]) == ["^a.*$", "*", "^b$"]
     assert all(map(all, cells(filled)))
-    found = run("score", "model.nade", "rows.csv", "--explain", 3).rows[0]
-    assert {found[f"odd_{rank}_column"] for rank in (1, 2, 3)} == {"^a.*$", "*", "^b$"}
+    found = run("score", "model.nade", "rows.csv", "--explain", 3).rows
+    named = {row[f"odd_{rank}_column"] for row in found for rank in (1, 2, 3)}
+    assert named - {""} == {"^a.*$", "*", "^b$"}
 
 
 def test_explain_names_the_odd_cell_as_the_file_does(run, model):
@@ -150,8 +151,35 @@ def test_explain_names_the_odd_cell_as_the_file_does(run, model):
     found = [first[f"odd_1_{name}"] for name in ("column", "value", "expected")]
     assert found == ["LAND", "'=DE", "007"]
     assert float(first["odd_1_probability"]) < 0.1 < float(first["odd_1_expected_probability"])
-    assert (second["odd_1_column"], second["odd_2_column"]) == ("LAND", "")
+    assert second["odd_2_column"] == ""
+    for rank in range(1, 7):
+        value, expected = first[f"odd_{rank}_value"], first[f"odd_{rank}_expected"]
+        assert value != expected or not first[f"odd_{rank}_column"]
     assert result.scores == run("score", model, "rows.csv").scores
+
+
+def test_top_gives_the_least_likely_rows_with_their_lines(run, model, flats):
+    flats.write_csv("flats.csv")
+    every = run("score", model, "flats.csv", "--explain", 1)
+    top = run("score", model, "flats.csv", "--explain", 1, "--top", 5).rows
+    places = np.argsort(every.scores, kind="stable")[:5]
+    assert [int(row.pop("line")) for row in top] == (places + 2).tolist()
+    for row, place in zip(top, places, strict=True):
+        assert list(row.values())[:9] == list(every.rows[place].values())[:9]
+
+
+def test_a_detector_ranks_by_its_own_score(run, model, flats):
+    detector = NADEOutlierDetector(NADE(n_hidden=16, max_epochs=5), random_state=0).fit(flats)
+    detector.save("detector.nade")
+    rows = flats[:50].with_columns(flats["rent"][:50].scatter(7, 1e5))
+    rows.write_csv("flats.csv")
+    every, scores = run("score", "detector.nade", "flats.csv"), detector.score_samples(rows)
+    np.testing.assert_allclose([float(row["score"]) for row in every.rows], scores, rtol=1e-6)
+    np.testing.assert_allclose(every.scores, detector.nade_.score_samples(rows), rtol=1e-6)
+    assert [row["is_outlier"] == "true" for row in every.rows] == list(detector.predict(rows) < 0)
+    top = run("score", "detector.nade", "flats.csv", "--top", 99, "--explain", 1).rows
+    assert [int(row["line"]) - 2 for row in top] == scores.argsort(kind="stable").tolist()
+    assert (top[0]["line"], top[0]["odd_1_column"]) == ("9", "rent")
 
 
 @pytest.mark.parametrize(

@@ -95,7 +95,7 @@ def test_a_wide_table_and_a_model_without_reasons(run):
         "276 more columns",
         "Not shown: 10 columns",
         "300 most varied",
-        "cannot say which",
+        "names none of their cells",
     ):
         assert part in text
     assert (

@@ -130,8 +130,13 @@ def test_explain_ranks_by_tail_probability(label_model, truth, labels):
         assert line["expected"] == str(max(shares, key=shares.get))
         assert line["expected_probability"] == pytest.approx(max(shares.values()), abs=1e-5)
         tails.append(sum(share for share in shares.values() if share <= shares[row[name]]))
-    assert found["rank"].to_list() == [1, 2, 3, 4, 5] * 40
-    assert np.diff(np.reshape(tails, (40, 5))).min() > -1e-5
+    assert np.diff(tails)[np.diff(found["row"]) == 0].min() > -1e-5
+    for number, row in enumerate(rows.iter_rows(named=True)):
+        shares = {name: marginal(matching(truth, row | {name: None}), name) for name in row}
+        unexpected = {name for name, it in shares.items() if max(it, key=it.get) != row[name]}
+        own = found.filter(row=number)
+        assert set(own["column"]) == unexpected
+        assert own["rank"].to_list() == list(range(1, len(unexpected) + 1))
 
 
 def test_a_poor_estimate_warns():

@@ -189,7 +189,7 @@ def test_explain_gives_a_frame_of_the_callers_library(people, people_model, cont
     assert list(found) == [
         *("row", "rank", "column", "value", "probability", "expected", "expected_probability")
     ]
-    assert len(found) == 3 * 7
+    assert (found["value"] != found["expected"]).all()
     assert found.query("column == 'town'")["value"].tolist() == ["Rome"] * 3
     assert found[["probability", "expected_probability"]].stack().between(0, 1).all()
 

@@ -109,6 +109,7 @@ def test_a_long_epoch_is_checked_on_the_way_and_may_end_early(monkeypatch):
     [
         "score m people.csv -o out.csv --explain 1",
         "score m people.csv -o out.parquet",
+        "score m people.csv -o out.csv --explain 1 --top 7",
         "impute m people.csv -o out.csv",
         "features m people.csv -o out.parquet --reweight",
     ],

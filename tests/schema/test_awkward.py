@@ -21,7 +21,7 @@ def quick(X, **settings):
 
 def ask_everything(model, X, column):
     assert np.isfinite(model.score_cells(X)).all()
-    assert len(model.explain(X))
+    assert model.explain(X).shape[1] == 7
     assert len(model.conditional(X, column).sample()) == len(X)
 
 

@@ -4,6 +4,7 @@ import datetime as dt
 import warnings
 from decimal import Decimal
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -72,7 +73,9 @@ def test_dtypes_and_values_come_back(X, tmp_path):
     assert dtype_of(drawn) == dtype_of(filled) == dtype_of(X)
     assert values_of(drawn) >= values_of(X)
     assert values_of(filled) == values_of(X) - {None}
-    assert len(model.explain(X)) == len(X)
+    found = nw.from_native(model.explain(X)).rows(named=True)
+    assert 0 < len(found) < len(X)
+    assert all(line["value"] != line["expected"] for line in found)
 
 
 def test_objects_keep_their_time_zone():

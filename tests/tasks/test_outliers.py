@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 import nadekit
 from nadekit import NADE, RBM, NADEEnsemble, NADEOutlierDetector
 from nadekit._errors import InputError
+from nadekit._estimators.saving import from_dict, to_dict
 from nadekit._tasks.outliers import _held_out
 
 QUICK = NADE(n_hidden=16, n_orders=2, max_epochs=3)
@@ -53,6 +54,46 @@ def test_swapped_labels_rank_lower_than_by_probability_alone(detector):
     rows, is_ordinary = pl.concat([swapped, NEW]), np.arange(4300) >= 300
     by_probability = roc_auc_score(is_ordinary, detector.nade_.score_samples(rows))
     assert roc_auc_score(is_ordinary, detector.score_samples(rows)) > max(by_probability, 0.99)
+
+
+def test_a_rare_label_does_not_outrank_a_wild_number():
+    """Both are in the training rows, among a hundred countries that occur once or twice."""
+    rng = np.random.default_rng(0)
+    country = np.where(rng.random(3000) < 0.05, rng.integers(3, 103, 3000), np.arange(3000) % 3)
+    rows = pl.DataFrame({"country": [f"c{it}" for it in country], "rate": rng.gamma(4, 25, 3000)})
+    rows[5, "rate"] = 5400.0
+    detector = NADEOutlierDetector(NADE(n_hidden=16, validation_fraction=0.2), random_state=0)
+    assert detector.fit(rows).score_samples(rows).argmin() == 5
+    assert (detector.predict(rows)[country >= 3] == -1).mean() < 0.2
+
+
+def test_a_far_row_outranks_a_small_break_of_a_rule():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(1000, 1)) + rng.normal(0, 0.01, (1000, 2))
+    detector = NADEOutlierDetector(QUICK, random_state=0).fit(x)
+    usual, near, far, farther = detector.score_samples([[0, 0], [0, 0.3], [20, 20], [40, 40]])
+    assert usual > near > far > farther
+
+
+def test_a_group_of_outliers_in_the_training_rows_stands_out():
+    X, is_odd = np.random.default_rng(0).normal(size=(1000, 6)), np.arange(1000) < 50
+    X[is_odd] = 4 + 0.2 * X[is_odd]  # Denser than the ordinary rows.
+    scores = NADEOutlierDetector(QUICK, random_state=0).fit(X).score_samples(X)
+    assert roc_auc_score(is_odd, -scores) > 0.9
+
+
+def test_a_file_does_not_grow_with_the_training_rows(tmp_path):
+    for n_rows in (500, 5000):
+        NADEOutlierDetector(QUICK, random_state=0).fit(TRAIN[:n_rows]).save(tmp_path / str(n_rows))
+    assert (tmp_path / "5000").stat().st_size < 1.1 * (tmp_path / "500").stat().st_size
+
+
+@pytest.mark.parametrize("entry", ["spreads", "quantiles", "order"])
+def test_a_damaged_scale_is_refused(detector, entry):
+    tree = to_dict(detector)
+    tree["state"]["scales"][0][entry] = np.zeros(2, int)
+    with pytest.raises(ValueError, match=r"its scales|permutation"):
+        from_dict(tree)
 
 
 def test_percentiles_of_new_rows_are_even(detector):

@@ -33,8 +33,12 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".xlsx", ".npy", ".npz", "
 
 def load_for(path: Path, method: str, job: str) -> Any:
     """The model in a file, or the one inside an imputer or detector, if it has this method."""
-    model = load(path)
-    model = model.nade_ if isinstance(model, DensityTask) else model
+    return model_for(load(path), path, method, job)
+
+
+def model_for(saved: Any, path: Path, method: str, job: str) -> Any:
+    """As `load_for`, given what the file holds."""
+    model = saved.nade_ if isinstance(saved, DensityTask) else saved
     if not hasattr(model, method):
         raise InputError(
             f"the model in {path} is of the class {type(model).__name__}, which cannot {job}. "

@@ -163,7 +163,8 @@ class AutoregressiveModel(DensityModel):
         """Each row's least expected cells, given all its other cells.
 
         Cells are ranked by the probability of an outcome no more likely than the one seen, which
-        has no units. It is exact or estimated as `score_cells` is.
+        has no units. It is exact or estimated as `score_cells` is. A cell that has its expected
+        value is never listed.
 
         Returns
         -------

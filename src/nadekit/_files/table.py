@@ -81,9 +81,24 @@ class FileTable:
 
     def slices(self, max_rows: int) -> Iterator["FileTable"]:
         for start in range(0, len(self.lines), max_rows):
-            rows = slice(start, start + max_rows)
-            cells = None if self.cells is None else self.cells[rows]
-            yield replace(self, values=self.values[rows], lines=self.lines[rows], cells=cells)
+            yield self.subset(slice(start, start + max_rows))
+
+    def subset(self, rows: slice | Array) -> "FileTable":
+        cells = None if self.cells is None else self.cells[rows]
+        return replace(self, values=self.values[rows], lines=self.lines[rows], cells=cells)
+
+    def followed_by(self, other: "FileTable") -> "FileTable":
+        """These rows, and then those of a later chunk of the same file."""
+        own, lines = self.values, np.append(self.lines, other.lines)
+        values = (
+            np.vstack([own, other.values])
+            if isinstance(own, np.ndarray)
+            else own.vstack(other.frame)
+        )
+        cells = (
+            None if self.cells is None or other.cells is None else self.cells.vstack(other.cells)
+        )
+        return replace(self, values=values, lines=lines, cells=cells)
 
     def for_model(self, known: KnownTable) -> pl.DataFrame | Array:
         """The matched columns, in the model's order and under its names."""

@@ -15,6 +15,7 @@ from nadekit._inference.methods.distributions import log_tail, quantile
 from nadekit._model import FittedModel
 from nadekit._numerics import log_sum_exp
 from nadekit._rows import UNOBSERVED, NumericVariable, Rows, Variable
+from nadekit._schema.columns.numeric import NumericColumn
 from nadekit._schema.schema import Schema
 from nadekit._typing import Array, Float64, TableLike
 
@@ -66,7 +67,10 @@ def _by_date(by_variable: Array, schema: Schema, rows: Rows, nothing: Any) -> Ar
 
 
 def least_expected_cells(model: FittedModel, rows: Rows, top: int, n_threads: int) -> Array:
-    """The findings (n, top) with the least tail probabilities. An unobserved cell's is infinite."""
+    """The findings (n, top) with the least tail probabilities.
+
+    The tail is infinite for a cell that is unobserved, or that has its expected value.
+    """
     inference, columns = inference_of(model), model.schema.variables
     findings = np.empty((len(rows), min(top, len(columns))), _FINDING)
     diagnostics = EstimateDiagnostics.exact(len(rows))
@@ -79,11 +83,12 @@ def least_expected_cells(model: FittedModel, rows: Rows, top: int, n_threads: in
         for index, joint, own in joints:
             states, total = inference.states.of_column(index), log_sum_exp(joint, axis=1)
             _judge(columns[index], states, joint - total[:, None], own - total, found[:, index])
-        found["tail"][codes == UNOBSERVED] = np.inf
+        is_expected = _is_expected(model.schema, found, values)
+        found["tail"][(codes == UNOBSERVED) | is_expected] = np.inf
         if rows.dates is not None:
             own_rows = Rows(codes, values, rows.weights[part], dates=rows.dates[part])
             found = _by_date(found, model.schema, own_rows, np.array((np.inf, *[0] * 6), _FINDING))
-        # Every likeliest outcome has a tail of 1, and rounding must not rank those.
+        # Outcomes that tie with the likeliest have a tail of 1, and rounding must not rank those.
         tails = np.where(np.abs(found["tail"]) < 1e-5, 0, found["tail"])
         ranked = np.argsort(tails, axis=1, kind="stable")[:, :top]
         findings[part] = np.take_along_axis(found, ranked, axis=1)
@@ -91,6 +96,20 @@ def least_expected_cells(model: FittedModel, rows: Rows, top: int, n_threads: in
     inference.in_parts(rows, work, n_threads)
     diagnostics.warn_if_poor()
     return findings
+
+
+def _is_expected(schema: Schema, found: Array, values: Float64) -> Array:
+    """Which cells have the value that their findings expect, in the column's own precision."""
+    same = found["code"] == found["expected_code"]
+    for index, slot in schema.slots.items():
+        column, x, expected = schema.modelled[index], values[:, slot], found[:, index]
+        assert isinstance(column, NumericColumn)
+        median = expected["expected_value"]
+        median = median if column.decimals is None else median.round(column.decimals)
+        is_close = np.isclose(x, median, rtol=column.variable.rounding_error, atol=0)
+        expects_number = expected["expected_code"] != column.variable.blank_code
+        same[:, index] = np.where(np.isnan(x), same[:, index], is_close & expects_number)
+    return np.asarray(same)
 
 
 def _judge(variable: Variable, own: States, log_p: Float64, cell: Float64, found: Array) -> None:

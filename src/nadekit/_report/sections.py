@@ -184,7 +184,7 @@ def outliers(odd_rows: Sequence[OddRow]) -> list[Element]:
         "Under each are its least expected cells, given all its other cells. A real number has "
         "no probability of its own, so it gets that of a value no more likely."
         if any(row.reasons for row in odd_rows)
-        else "This kind of model cannot say which of their cells are odd."
+        else "The model names none of their cells as odd."
     )
     parts = [tag("h2", "Oddest rows"), tag("p", about)]
     titles = ["column", "value", "expected", "p(value)", "p(expected)"]

@@ -21,7 +21,7 @@ from nadekit._typing import Array, Float64
 
 # Each scale's noise, in standard deviations, and the share of farthest rows that it does not
 # train on. A group of outliers in the training rows would otherwise look ordinary at every scale.
-_SCALES = ((0.05, 0.0), (0.15, 0.0), (0.5, 0.0), (1.0, 0.1))
+_SCALES = ((0.05, 0.0), (0.15, 0.0), (0.5, 0.0), (0.5, 0.1))
 _ARCHITECTURE = Architecture(64, "relu", False, False, False, n_components=3, n_knots=6)
 _BATCH_SIZE, _EPOCHS = 64, 40
 _FEWEST_ROWS_TO_SEE, MOST_ROWS_TO_SEE = 6_400, 40_000
@@ -71,7 +71,9 @@ class Scale:
         ):
             raise ValueError("one of its scales does not match its columns")
         network = ShallowNetwork.from_dict(_variables(n_numeric, tree["noise"]), tree["network"])
-        return cls(tree["noise"], network, ordered_networks(network, [tree["order"]])[0].order, *arrays)
+        return cls(
+            tree["noise"], network, ordered_networks(network, [tree["order"]])[0].order, *arrays
+        )
 
 
 def fit_scales(
@@ -115,7 +117,9 @@ def _variables(n_numeric: int, noise: float) -> list[Variable]:
     """Real numbers that are taken as they are, and whose Gaussians cover the noise."""
     unchanged = Normalisation(shift=0.0, width=1e3, centre=0.0, spread=1e-3)
     shape: dict[str, Any] = {"normalisation": unchanged, "low": -1e3, "high": 1e3}
-    return [NumericVariable(0, points=[], is_integer=False, min_scale=0.9 * noise, **shape)] * n_numeric
+    return [
+        NumericVariable(0, points=[], is_integer=False, min_scale=0.9 * noise, **shape)
+    ] * n_numeric
 
 
 def _encoded(z: Float64) -> tuple[Array, Float64]:
@@ -158,7 +162,9 @@ def _moments(numbers: Float64, centres: Any = 0.0, least: Any = None) -> tuple[F
     known = np.ma.masked_invalid(numbers)
     centres, spreads = known.mean(axis=0).filled(centres), known.std(axis=0).filled(0)
     if least is None:  # A constant column has no spread, but for rounding.
-        return centres, np.where(spreads > 1e-12 * abs(centres), spreads, np.maximum(abs(centres), 1))
+        return centres, np.where(
+            spreads > 1e-12 * abs(centres), spreads, np.maximum(abs(centres), 1)
+        )
     return centres, np.maximum(spreads, least)
 
 

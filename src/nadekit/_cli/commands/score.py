@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from nadekit._files.common.request import ReadOptions
+    from nadekit._files.table import FileTable
 
 _FINDINGS = ("column", "value", "probability", "expected", "expected_probability")
 
@@ -26,38 +27,56 @@ def score(
     explain: int | None = Option(
         None, metavar="K", min=1, help="Add each row's K least expected cells. Far slower."
     ),
+    top: int | None = Option(
+        None, metavar="N", min=1, help="Write only the N most unusual rows, sorted, with lines."
+    ),
     device: flags.Device = None,
     scheduler: flags.Scheduler = None,
     formula_guard: flags.FormulaGuard = True,
     *,
     reading: "ReadOptions",
 ) -> None:
-    """Add each row's log-probability, in nats, as a log_prob column. Low is unusual."""
+    """Add each row's log-probability, in nats, as a log_prob column. Low is unusual.
+
+    A saved outlier detector adds its own score too, and --top ranks by that.
+    """
     from nadekit._cli import progress, tables
     from nadekit._cli.answers import answers
     from nadekit._cli.cluster import connected
     from nadekit._files.writing import write_table
+    from nadekit._loading import load
     from nadekit._reading import known_table
 
     output = tables.check_table_output(output, model_file, data)
     need = ("explain", "explain rows") if explain else ("score_samples", "score rows")
-    model = tables.load_for(model_file, *need)
+    saved = load(model_file)
+    model = tables.model_for(saved, model_file, *need)
     if device is not None:
         _move(model, device)
     name = "log_prob" if model.score_is_exact_ else "log_prob_estimate"
     n_ranks, total = min(explain or 0, len(known_table(model).needed)), 0.0
+    scorer = saved if hasattr(saved, "tail_percentile") else model
 
-    def scored(client: Any) -> Iterator["pl.DataFrame"]:
+    def scored(client: Any) -> Iterator[tuple["FileTable", dict[str, Any]]]:
         nonlocal total
-        chunks, work = progress.tracked(scan, "Scoring"), partial(_answer, n_ranks)
-        for table, (scores, found) in answers(chunks, model, work, client):
-            total += scores.sum()
-            odd = _by_rank(tables.explained(found, table), len(scores), n_ranks) if explain else {}
-            yield tables.beside(tables.outgoing(table, output), {name: scores} | odd)
+        chunks, work = (
+            progress.tracked(scan, "Scoring"),
+            partial(_answer, name, 0 if top else n_ranks),
+        )
+        for table, (scores, found) in answers(chunks, scorer, work, client):
+            total += scores[name].sum()
+            yield table, scores | _by_rank(found, table, n_ranks)
+
+    def oddest(client: Any, n_rows: int) -> Iterator[tuple["FileTable", dict[str, Any]]]:
+        table, scores = _lowest(scored(client), name if scorer is model else "score", n_rows)
+        ((_, found),) = answers([table], model, partial(_reasons, n_ranks))
+        yield table, _places(table) | scores | _by_rank(found, table, n_ranks)
 
     with connected(scheduler) as client:
         scan = tables.scan_for_model(data, reading, model)
-        write_table(scored(client), output, formula_guard=formula_guard)
+        parts = oddest(client, top) if top else scored(client)
+        frames = (tables.beside(tables.outgoing(table, output), added) for table, added in parts)
+        write_table(frames, output, formula_guard=formula_guard)
     caveat = "" if model.score_is_exact_ else " This model's scores are estimates."
     mean = total / scan.n_rows
     say(f"Scored {counted(scan.n_rows, 'row')}: mean {name} {mean:.4f} nats.{caveat}")
@@ -72,15 +91,57 @@ def _move(model: Any, device: str) -> None:
         raise InputError(f"a {type(model).__name__} runs on the CPU alone. Leave out --device.")
 
 
-def _answer(n_ranks: int, model: Any, rows: Any, number: int) -> tuple[Any, Any]:
-    return model.score_samples(rows), model.explain(rows, top=n_ranks) if n_ranks else None
+def _answer(name: str, n_ranks: int, scorer: Any, rows: Any, number: int) -> tuple[Any, Any]:
+    """The columns of scores, and what `explain` finds. `scorer` is a model or a detector."""
+    model = getattr(scorer, "nade_", scorer)
+    scores = {name: model.score_samples(rows)}
+    if scorer is not model:
+        own = scorer.score_samples(rows)
+        scores |= {"score": own, "is_outlier": own < scorer.offset_}
+    return scores, _reasons(n_ranks, model, rows, number)
 
 
-def _by_rank(found: "pl.DataFrame", n_rows: int, n_ranks: int) -> dict[str, "pl.Series"]:
-    """A line for each row. One with too few observed cells gets blanks."""
+def _reasons(n_ranks: int, model: Any, rows: Any, number: int) -> Any:
+    return model.explain(rows, top=n_ranks) if n_ranks else None
+
+
+def _lowest(
+    parts: Iterator[tuple["FileTable", dict[str, Any]]], key: str, n_rows: int
+) -> tuple["FileTable", dict[str, Any]]:
+    """The rows with the lowest scores of all the chunks, sorted. Ties keep the file's order."""
+    import numpy as np
+
+    kept: tuple[FileTable, dict[str, Any]] | None = None
+    for table, scores in parts:
+        joined, every = table, scores
+        if kept is not None:
+            joined = kept[0].followed_by(table)
+            every = {name: np.append(kept[1][name], it) for name, it in scores.items()}
+        lowest = every[key].argsort(kind="stable")[:n_rows]
+        kept = joined.subset(lowest), {name: it[lowest] for name, it in every.items()}
+    assert kept is not None
+    return kept
+
+
+def _places(table: "FileTable") -> dict[str, Any]:
+    """Each row's line and, in a folder, its file."""
+    from nadekit._files.common.origin import LINES_PER_FILE
+
+    members, lines = divmod(table.lines.astype("i8"), LINES_PER_FILE)
+    files = table.origin.members
+    return ({"file": [files[it] for it in members]} if files else {}) | {"line": lines}
+
+
+def _by_rank(found: Any, table: "FileTable", n_ranks: int) -> dict[str, "pl.Series"]:
+    """A line for each row. One with too few unexpected cells gets blanks."""
     import polars as pl
 
-    every, columns = pl.DataFrame({"row": range(n_rows)}), dict[str, pl.Series]()
+    from nadekit._cli.tables import explained
+
+    if found is None:
+        return {}
+    every, columns = pl.DataFrame({"row": range(len(table.lines))}), dict[str, pl.Series]()
+    found = explained(found, table)
     for rank in range(1, n_ranks + 1):
         wide = every.join(found.filter(rank=rank), "row", "left", maintain_order="left")
         columns |= {f"odd_{rank}_{name}": wide[name] for name in _FINDINGS}
