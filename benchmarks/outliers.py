@@ -1,15 +1,14 @@
-"""NADEOutlierDetector beside PyOD's IForest, ECOD and KNN: swapped cells, and four public sets."""
+"""NADEOutlierDetector beside PyOD's IForest, ECOD and KNN, on census rows with swapped cells."""
 
 import numpy as np
 import polars as pl
 from sklearn.metrics import average_precision_score, roc_auc_score
 from table_trials import read_options, run, summary
-from tables import census, data_path
+from tables import census
 from timing import print_header, print_row
 
 OURS = "NADEOutlierDetector"
 METHODS = [OURS, "IForest", "ECOD", "KNN"]
-ANOMALY_SETS = ["thyroid", "satimage-2", "mammography", "internetads"]
 SWAPPED_SHARE = COMMON_SHARE = 0.01
 
 
@@ -29,13 +28,6 @@ def with_swaps(train, test, seed):
         swapped[row] = name = str(rng.choice([name for name in others if len(others[name])]))
         cells[name][row] = rng.choice(others[name].tolist()).item()
     return pl.DataFrame(cells), swapped
-
-
-def half_of_the_normal_rows(X, is_anomaly, seed):
-    normal = np.random.default_rng(seed).permutation(np.flatnonzero(~is_anomaly))
-    is_train = np.isin(np.arange(len(X)), normal[: len(normal) // 2])
-    train, test = (pl.DataFrame(X[rows], orient="row") for rows in (is_train, ~is_train))
-    return train, test, is_anomaly[~is_train]
 
 
 def swapped_cells(options):
@@ -70,22 +62,5 @@ def explanations(found):
     )
 
 
-def public_sets(options, names):
-    print_header("ROC AUC", *names, "mean")
-    for method in options.methods:
-        areas = np.empty((len(names), len(options.seeds)))
-        for (row, place), _ in np.ndenumerate(areas):
-            name, seed = names[row], options.seeds[place]
-            data = np.load(data_path(f"anomaly/{name}.npz"))
-            *frames, truth = half_of_the_normal_rows(data["X"], data["y"] == 1, seed)
-            outlier_score = run(options, method, name, seed, *frames).result["oddness"]
-            areas[row, place] = roc_auc_score(truth, outlier_score)
-        print_row(method, *map(summary, areas), summary(areas.mean(axis=0)))
-
-
 if __name__ == "__main__":
-    options = read_options(__doc__, METHODS, ["census", *ANOMALY_SETS])
-    if "census" in options.tables:
-        swapped_cells(options)
-    if names := [name for name in options.tables if name != "census"]:
-        public_sets(options, names)
+    swapped_cells(read_options(__doc__, METHODS, ["census"]))

@@ -32,7 +32,7 @@ class NADEOutlierDetector(OutlierMixin, DensityTask):  # type: ignore[misc]
     """Flag rows that are unlikely, far from the others, or have a label that conflicts.
 
     It takes any mixture of labels, numbers, dates and blanks, with no preprocessing. Beside its
-    model, it fits four small NADEs to the numbers plus noise, each of another size. As in
+    model, it fits five small NADEs to the numbers plus noise of several sizes. As in
     scikit-learn, `predict` gives -1 for an outlier and 1 for any other row.
 
     Parameters
@@ -173,8 +173,8 @@ def _outlier_score(nade: Any, scorer: OutlierScorer, scales: list[Scale], rows: 
     def work(part: slice) -> None:
         numbers = rows.take(part)[1]
         by_scale = np.array([scale.outlier_score(numbers) for scale in scales])
-        # The scales see only the numbers, so they count by the numbers' share of the columns.
-        log_weight = np.log(numbers.shape[1] / len(model.schema.variables))
+        # The scales see only the numbers, so they count less among many labels.
+        log_weight = np.log(numbers.shape[1] / len(model.schema.variables)) / 2
         scores[part] = np.logaddexp(scores[part], log_sum_exp(by_scale) + log_weight)
 
     if scales:
