@@ -180,6 +180,9 @@ def test_a_detector_ranks_by_its_own_score(run, model, flats):
     top = run("score", "detector.nade", "flats.csv", "--top", 99, "--explain", 1).rows
     assert [int(row["line"]) - 2 for row in top] == scores.argsort(kind="stable").tolist()
     assert (top[0]["line"], top[0]["odd_1_column"]) == ("9", "rent")
+    rows.with_columns(rows["rooms"].cast(float).scatter(3, 2.5)).write_csv("flats.csv")
+    (first,) = run("score", "detector.nade", "flats.csv", "--top", 1).rows
+    assert (first["line"], first["log_prob"]) == ("5", "-inf")
 
 
 @pytest.mark.parametrize(

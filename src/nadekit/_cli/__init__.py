@@ -10,6 +10,7 @@ import typer
 from nadekit._cli.commands.classify import classify
 from nadekit._cli.commands.compare import compare
 from nadekit._cli.commands.demo import demo
+from nadekit._cli.commands.drift import drift
 from nadekit._cli.commands.features import features
 from nadekit._cli.commands.fit import fit
 from nadekit._cli.commands.impute import impute
@@ -23,7 +24,7 @@ from nadekit._cli.messages import reporting
 from nadekit._version import __version__
 
 COMMANDS = (
-    *(demo, fit, score, sample, synthesize, impute, report, features, classify, info),
+    *(demo, fit, score, sample, synthesize, impute, drift, report, features, classify, info),
     *(compare, reproduce),
 )
 

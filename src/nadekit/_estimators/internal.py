@@ -12,6 +12,7 @@ from nadekit._data.base import DataSource
 from nadekit._estimators.autoregressive import AutoregressiveModel
 from nadekit._estimators.base import DensityModel
 from nadekit._estimators.nade import NADE
+from nadekit._inference.reference import Reference
 from nadekit._model import FittedModel
 from nadekit._networks.shallow.network import ShallowNetwork
 from nadekit._rows import Rows
@@ -70,6 +71,11 @@ def encode_rows(estimator: DensityModel, X: TableLike) -> Rows:
 def model_of(estimator: AutoregressiveModel) -> FittedModel:
     check_is_fitted(estimator)
     return estimator._model
+
+
+def reference_of(estimator: AutoregressiveModel) -> Reference | None:
+    """Its summary of held-out rows, if its fit made one."""
+    return estimator._reference if isinstance(estimator, NADE) else None
 
 
 def network_of(nade: NADE) -> ShallowNetwork:

@@ -16,6 +16,7 @@ from nadekit._fitting.config import TrainingConfig, resolve
 from nadekit._fitting.orders import choose_orders, links_in_use
 from nadekit._fitting.pruning import dependent_pairs
 from nadekit._grid import grid_variables
+from nadekit._inference.reference import Reference, reference_after_fit
 from nadekit._kernels.core.layout import MAX_LAYERS
 from nadekit._kernels.core.simd import aligned_zeros
 from nadekit._kernels.heads.scratch import MAX_COMPONENTS
@@ -144,9 +145,10 @@ class NADE(TableModel):
     True
     """
 
-    _private: ClassVar[tuple[str, ...]] = ("_progress", "_links")
+    _private: ClassVar[tuple[str, ...]] = ("_progress", "_links", "_reference")
     _resumable = True
     _links = cast(Array | None, None)  # The pairs of columns that pruning kept.
+    _reference = cast(Reference | None, None)  # What `nadekit drift` compares a batch with.
     # For `partial_fit`: the optimiser, the generator and the rows seen so far.
     _progress = cast(tuple[Optimizer, np.random.Generator, int] | None, None)
 
@@ -193,7 +195,7 @@ class NADE(TableModel):
             rows = self._encode(X)
             rows = rows.weighted(checked_weights(sample_weight, len(rows)))
             self._model = self._model_for_batch(rows)
-            self._schema = self._model.schema
+            self._schema, self._reference = self._model.schema, None
             rng = self._progress[1] if self._progress else generator(self.random_state)
         config, network = resolve(self, self._schema, len(rows)), self._network
         progress = self._progress or (config.optimizer(network, len(rows), self._links), rng, 0)
@@ -273,6 +275,11 @@ class NADE(TableModel):
         schedule = replace(config.schedule, rows_between_checks=n_rows)
         options: dict[str, Any] = {"verbose": self.verbose > 0, "checkpoint": checkpoint}
         loop.train(train.objective(local), optimizer, schedule, rng, self.history_, **options)
+        if self.validation_fraction:
+            n_seen = self.history_[-1]["epoch"] * train.n_rows
+            self._reference = reference_after_fit(
+                self._model, subsample, valid, n_seen, self._n_threads
+            )
 
     def _initialise(self, X: TableLike, sample_weight: Any, rng: np.random.Generator) -> Rows:
         """Learn the columns of X and set the initial weights. Return X encoded."""
@@ -339,8 +346,11 @@ class NADE(TableModel):
         return objective
 
     def _export(self) -> dict[str, Any]:
-        return super()._export() | {"links": self._links}
+        reference = {"reference": vars(self._reference)} if self._reference else {}
+        return super()._export() | {"links": self._links} | reference
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
         self._links = state["links"]
+        if "reference" in state:
+            self._reference = Reference.from_dict(self._model, state["reference"])

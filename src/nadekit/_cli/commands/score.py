@@ -94,11 +94,29 @@ def _move(model: Any, device: str) -> None:
 def _answer(name: str, n_ranks: int, scorer: Any, rows: Any, number: int) -> tuple[Any, Any]:
     """The columns of scores, and what `explain` finds. `scorer` is a model or a detector."""
     model = getattr(scorer, "nade_", scorer)
-    scores = {name: model.score_samples(rows)}
-    if scorer is not model:
+    if scorer is model:
+        scores = {name: model.score_samples(rows)}
+    else:
         own = scorer.score_samples(rows)
-        scores |= {"score": own, "is_outlier": own < scorer.offset_}
+        scores = {name: _log_prob(model, rows), "score": own, "is_outlier": own < scorer.offset_}
     return scores, _reasons(n_ranks, model, rows, number)
+
+
+def _log_prob(model: Any, rows: Any) -> Any:
+    """As `score_samples`, but -inf for a value that the model cannot hold, as a detector takes."""
+    import numpy as np
+
+    from nadekit._estimators import internal
+    from nadekit._frames.table import Table
+    from nadekit._inference.score import score as log_prob
+    from nadekit._networks.devices import find_device
+    from nadekit._threads import thread_count
+
+    encoded, unseen = internal.schema_of(model).encode_leniently(Table(rows), type(model).__name__)
+    where = (thread_count(model.n_jobs), find_device(getattr(model, "device", "cpu")))
+    return np.where(
+        unseen.any(axis=1), -np.inf, log_prob(internal.model_of(model), encoded, *where)
+    )
 
 
 def _reasons(n_ranks: int, model: Any, rows: Any, number: int) -> Any:
