@@ -17,7 +17,7 @@ from nadekit._frames.table import Table
 from nadekit._tasks.drift import find_drift
 
 BATCH_SIZE, MOST_TRAINING_ROWS = 500, 8000
-TABLES = ["taxis", "diamonds", "census", "california"]
+TABLES = ["taxis", "diamonds", "census"]
 # The columns that are all but independent of the others. Shuffling one changes nothing.
 INDEPENDENT = {"census": ["fnlwgt"], "taxis": ["passengers"]}
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from nadekit._estimators.ensemble import NADEEnsemble
     from nadekit._estimators.nade import NADE
     from nadekit._loading import load
+    from nadekit._pooling import pool
     from nadekit._reading import read_table
     from nadekit._tasks.classifier.estimator import NADEClassifier
     from nadekit._tasks.features import ReweightedFeatures
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from nadekit._tasks.synthesis.estimator import NADESynthesizer
 
 # Names load on first use, so that `nadekit --help` does not wait for scikit-learn.
-_HOMES = ESTIMATOR_HOMES | {"load": "_loading", "read_table": "_reading"}
+_HOMES = ESTIMATOR_HOMES | {"load": "_loading", "pool": "_pooling", "read_table": "_reading"}
 _SUBMODULES = ("datasets", "plots")
 # These need extras, so `dir` leaves them out: `help` and editors touch all that it lists.
 _BRIDGES = ("dask", "torch")
@@ -47,6 +48,7 @@ __all__ = [
     "ReweightedFeatures",
     "__version__",
     "load",
+    "pool",
     "read_table",
 ]
 

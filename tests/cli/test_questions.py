@@ -131,6 +131,15 @@ def test_a_model_of_an_array_fills_and_explains_by_position(run):
     assert {row["column_0"] + row["column_2"] for row in drawn.rows} == {"11"}
 
 
+def test_bootstrap_draws_keep_the_known_cells(run, model, flats):
+    flats.with_columns(flats["rent"].clone().scatter([0, 1], None)).write_csv("flats.csv")
+    assert "Add --draws" in run("impute", model, "flats.csv", "--bootstrap", status=2).err
+    run("impute", model, "flats.csv", "--bootstrap", "--draws", 2, "--seed", 0, "-o", "out.csv")
+    first, second = read_table("out.csv")["rent"].to_numpy().reshape(2, -1)
+    np.testing.assert_array_equal([first[2:], second[2:]], [flats["rent"][2:]] * 2)
+    assert 0 < abs(first - second)[:2].max() < 1000
+
+
 def test_no_name_is_taken_for_a_pattern(run, fit):
     Path("rows.csv").write_text("^a.*$,*,^b$\n" + "x,1.5,yes\ny,2.5,no\n" * 20 + ",,no\ny,2.5,\n")
     fit("rows.csv")

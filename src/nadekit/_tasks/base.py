@@ -74,6 +74,11 @@ class DensityTask(NADETask):
 
     random_state: Seed
 
+    @property
+    def _smooth_numbers(self) -> dict[str, str]:
+        """The setting for Gaussian mixtures in place of a grid, unless `nade` has chosen."""
+        return {"numbers": "mixture"} if getattr(self.nade, "numbers", "auto") == "auto" else {}
+
     def _fitted_nade(self, X: TableLike, default: Any, **settings: Any) -> Any:
         """The model inside a frozen `nade`; or a copy of `nade` or `default`, fitted to X."""
         given = unfrozen(self.nade)

@@ -82,8 +82,7 @@ class NADEOutlierDetector(OutlierMixin, DensityTask):  # type: ignore[misc]
         if not self._is_frozen and getattr(self.nade, "validation_fraction", None) == 0:
             raise InputError("held-out rows calibrate the scores. Raise validation_fraction.")
         # A grid would call a number odd for its last digit, where a smooth density does not.
-        smooth = {"numbers": "mixture"} if getattr(self.nade, "numbers", "auto") == "auto" else {}
-        nade = self._fitted_nade(X, NADE(validation_fraction=0.2), **smooth)
+        nade = self._fitted_nade(X, NADE(validation_fraction=0.2), **self._smooth_numbers)
         rows, model = internal.encode_rows(nade, X), internal.model_of(nade)
         n_threads = thread_count(nade.n_jobs)
         places = np.arange(len(rows)) if self._is_frozen else _held_out(nade, len(rows))

@@ -28,6 +28,11 @@ def impute(
     draws: int | None = Option(
         None, metavar="K", min=1, help="Write K copies with random fills, and a draw column."
     ),
+    bootstrap: bool = Option(
+        False,
+        "--bootstrap",
+        help="With --draws, if DATA trained the model: add the uncertainty of the fit.",
+    ),
     columns: list[str] | None = Option(
         None, metavar="COL", help="Fill only this column. Repeatable, or a list with commas."
     ),
@@ -45,16 +50,19 @@ def impute(
     from nadekit._cli.answers import answers
     from nadekit._cli.cluster import connected
     from nadekit._files.common.cells import is_blank
+    from nadekit._files.reading import Scan
     from nadekit._files.writing import write_table
     from nadekit._reading import known_table
 
     output = tables.check_table_output(output, model_file, data)
     model = tables.load_for(model_file, "impute", "fill blanks")
+    if bootstrap and not draws:
+        raise InputError("--bootstrap applies to random fills. Add --draws, as in --draws 20.")
     needed = [column.name for column in known_table(model).needed]
     n_blank = Counter[str]()
 
     def one_pass(first: int, n_draws: int | None, client: Any) -> Iterator["pl.DataFrame"]:
-        work = partial(_answer, list(chosen.values()), n_draws, seed, first)
+        work = partial(_answer, list(chosen.values()), n_draws, bootstrap, seed, first)
         for table, found in answers(progress.tracked(scan, "Filling"), model, work, client):
             blanks = {it.name: is_blank(it) for it in table.frame.iter_columns()}
             counts = {own: int(blank.sum()) for own, blank in blanks.items() if blank.any()}
@@ -67,7 +75,10 @@ def impute(
                 yield tables.beside(rows, marks | numbers)
 
     with connected(scheduler) as client:
-        scan = tables.scan_for_model(data, reading, model)
+        if bootstrap:  # Each draw's model trains on all of the rows.
+            scan = Scan.of(tables.read_for_model(data, reading, model)[0])
+        else:
+            scan = tables.scan_for_model(data, reading, model)
         head = next(scan.tables())
         covered = {own: name for own, name in head.matched.items() if name in needed}
         chosen = _chosen(columns, head, covered) if columns else covered
@@ -113,6 +124,7 @@ def _report(n_filled: dict[str, int], n_rows: int, columns: list[str] | None) ->
 def _answer(
     columns: list[str | int],
     n_draws: int | None,
+    bootstrap: bool,
     seed: int | None,
     first: int,
     model: Any,
@@ -121,7 +133,11 @@ def _answer(
 ) -> Any:
     import numpy as np
 
+    from nadekit._tasks.imputer import bootstrap_fill
+
     rng = np.random.default_rng(None if seed is None else [seed, first - 1, number])
+    if bootstrap:
+        return [bootstrap_fill(model, rows, columns, rng) for _ in range(n_draws or 0)]
     return model.impute(rows, columns=columns, n_draws=n_draws, random_state=rng)
 
 
