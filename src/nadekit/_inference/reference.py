@@ -140,7 +140,7 @@ def dependence(losses: Float64) -> tuple[Float64, Float64, Float64]:
     the right rows. The mean is 0 for an independent column, and 1 for one that the others settle.
     """
     pairs = np.ma.masked_inside(np.tanh(losses / 2), -1e-4, 1e-4)
-    counts = pairs.count(axis=0)
+    counts = pairs.count(axis=0).astype(float)
     # The added 1 keeps a few pairs that agree by chance from looking certain.
     variances = (pairs.var(axis=0).filled(0) * counts + 1) / np.maximum(counts, 1)
     return counts, pairs.mean(axis=0).filled(0), variances

@@ -155,7 +155,7 @@ def _log_p_of_counts(new: Float64, n_new: int, old: Float64, n_old: int, slack: 
 
 def _adjusted(log_p: Float64) -> Float64:
     """Bonferroni's p-values for one of the three families of tests."""
-    return np.minimum(np.exp(log_p) * 3 * len(log_p), 1)
+    return np.asarray(np.minimum(np.exp(log_p) * 3 * len(log_p), 1))
 
 
 def _describe(model: FittedModel, index: int, kind: int, value: float) -> str:

@@ -102,7 +102,7 @@ def fit_scales(
         network = _train(units.convert(kept), noise, order, rng, n_threads)
         terms = _terms(network, units.convert(held_out))
         # Medians, since one wild number among the held-out rows would decide a mean.
-        usual = np.ma.median(np.ma.masked_invalid(terms), axis=0).filled(0)
+        usual = np.nanmedian(np.where(np.isnan(terms).all(axis=0), 0, terms), axis=0)
         quantiles = _tail_quantiles(np.nansum(usual - terms, axis=1))
         scales.append(Scale(units, noise, weight, network, usual, quantiles))
     return scales
@@ -150,11 +150,11 @@ def _terms(network: OrderedNetwork, z: Float64) -> Float64:
 
 def _tail_quantiles(raw: Float64) -> Float64:
     """Rising scores at those of `_TAIL_SHARES` that have enough rows above them."""
-    count = max(np.count_nonzero(_TAIL_SHARES * len(raw) >= 3), 2)
+    count = max(int(np.sum(_TAIL_SHARES * len(raw) >= 3)), 2)
     quantiles = np.quantile(raw, 1 - _TAIL_SHARES[:count])
     steps = np.maximum(np.diff(quantiles), _LEAST_SLOPE * np.diff(_levels(count)))
     return np.asarray(quantiles[0] + np.r_[0, steps.cumsum()])
 
 
 def _levels(count: int) -> Float64:
-    return -np.log(2 * _TAIL_SHARES[:count])
+    return np.asarray(-np.log(2 * _TAIL_SHARES[:count]))

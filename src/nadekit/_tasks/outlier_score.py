@@ -36,9 +36,8 @@ class OutlierScorer:
             counts += np.bincount((codes + starts)[codes != UNOBSERVED], minlength=len(counts))
             numbers.append(values)
         log_shares = np.log(counts / np.add.reduceat(counts, starts).repeat(sizes))
-        for index in np.flatnonzero(_is_label(model)):
-            own = slice(starts[index], starts[index] + sizes[index])
-            log_units[own] = _log_rarity_allowance(counts[own])
+        for start, stop in np.c_[starts, starts + sizes][_is_label(model)]:
+            log_units[start:stop] = _log_rarity_allowance(counts[start:stop])
         spreads = np.ma.masked_invalid(np.concatenate(numbers)).std(axis=0).filled(0)
         for slot, (index, variable) in enumerate(numeric_variables(schema.variables).items()):
             if not variable.is_integer:
@@ -111,7 +110,8 @@ def _log_rarity_allowance(counts: Float64) -> Float64:
     """
     ranked = np.sort(counts)
     n_rarer = np.searchsorted(ranked, counts)
-    return np.log(np.r_[0, ranked.cumsum()][n_rarer] / counts + len(counts) - n_rarer)
+    in_part = np.r_[0, ranked.cumsum()][n_rarer] / counts
+    return np.asarray(np.log(in_part + len(counts) - n_rarer))
 
 
 def _is_label(model: FittedModel) -> Array:
