@@ -20,16 +20,17 @@ from nadekit._training import loop
 from nadekit._training.parameters import Penalty
 from nadekit._typing import Array, Float64
 
-# Each scale's units, its noise in those units, and its weight. "trimmed" leaves out the farthest
-# training rows: a group of outliers among them looks ordinary at the other scales.
+# Each scale's units, and its noise in those units. "trimmed" leaves out the farthest training
+# rows: a group of outliers among them looks ordinary at the other scales.
 _SCALES = (
-    ("rotated", 0.05, 1.0),
-    ("standard", 0.15, 1.0),
-    ("ranked", 0.1, 1.0),
-    ("ranked", 0.3, 1.0),
-    ("trimmed", 0.5, 0.4),
+    ("rotated", 0.05),
+    ("standard", 0.15),
+    ("ranked", 0.1),
+    ("ranked", 0.3),
+    ("trimmed", 0.5),
 )
-_TRIMMED_SHARE = 0.1
+# To that scale, a long but harmless tail looks wild. So it counts less, and only up to a limit.
+_TRIMMED_SHARE, _TRIMMED_WEIGHT, _TRIMMED_LIMIT = 0.1, 0.4, 6.0
 _ROWS_FOR_FULL_DETAIL = 800  # Fewer rows get more noise, as a kernel density's would.
 _ARCHITECTURE = Architecture(64, "relu", False, False, False, n_components=3, n_knots=6)
 _BATCH_SIZE, _EPOCHS, _ROWS_WITH_BLANK = 64, 40, 0.04
@@ -45,13 +46,13 @@ class Scale:
 
     units: Units
     noise: float
-    weight: float
+    is_trimmed: bool
     network: OrderedNetwork
     usual_terms: Float64  # Of each numeric column.
     quantiles: Float64  # At the first few `_TAIL_SHARES`.
 
     def outlier_score(self, numbers: Float64) -> Float64:
-        """About log(weight / twice the share of ordinary rows that are as unlikely).
+        """About minus the log of twice the share of ordinary rows that are as unlikely.
 
         Beyond the last quantile, it grows with the row's distance from them.
         """
@@ -61,8 +62,9 @@ class Scale:
         below = np.minimum(raw - self.quantiles[0], 0) / slopes[0]
         # A Gaussian's log density falls with the square of the distance.
         above = 2 * np.sqrt(1 + np.maximum(raw - self.quantiles[-1], 0) / slopes[-1]) - 2
-        inside = np.interp(raw, self.quantiles, levels)
-        return np.asarray(below + inside + self.weight * above + np.log(self.weight))
+        if self.is_trimmed:
+            above = np.minimum(_TRIMMED_WEIGHT * above, _TRIMMED_LIMIT) + np.log(_TRIMMED_WEIGHT)
+        return np.asarray(below + np.interp(raw, self.quantiles, levels) + above)
 
     def to_dict(self) -> dict[str, Any]:
         network = {"network": self.network.network.to_dict(), "order": self.network.order}
@@ -75,12 +77,12 @@ class Scale:
             usual.shape == units.spreads.shape == (n_numeric,)
             and 2 <= len(quantiles) <= len(_TAIL_SHARES)
             and np.isfinite([*usual, *quantiles]).all()
-            and min(tree["noise"], tree["weight"], *np.diff(quantiles)) > 0
+            and min(tree["noise"], *np.diff(quantiles)) > 0
         ):
             raise ValueError("one of its scales does not match its columns")
         network = ShallowNetwork.from_dict(_variables(n_numeric, tree["noise"]), tree["network"])
         (ordered,) = ordered_networks(network, [tree["order"]])
-        return cls(units, tree["noise"], tree["weight"], ordered, usual, quantiles)
+        return cls(units, tree["noise"], tree["is_trimmed"], ordered, usual, quantiles)
 
 
 def fit_scales(
@@ -94,7 +96,7 @@ def fit_scales(
         "ranked": (numbers, Units.ranked(numbers)),
         "trimmed": trimmed(numbers, _TRIMMED_SHARE),
     }
-    for view, least_noise, weight in _SCALES:
+    for view, least_noise in _SCALES:
         noise = least_noise * max(_ROWS_FOR_FULL_DETAIL / len(numbers), 1) ** 0.5
         kept, units = views[view]
         every = np.arange(numbers.shape[1])
@@ -104,7 +106,9 @@ def fit_scales(
         # Medians, since one wild number among the held-out rows would decide a mean.
         usual = np.nanmedian(np.where(np.isnan(terms).all(axis=0), 0, terms), axis=0)
         quantiles = _tail_quantiles(np.nansum(usual - terms, axis=1))
-        scales.append(Scale(units, noise, weight, network, usual, quantiles))
+        if is_trimmed := view == "trimmed":  # The higher ones may be the outliers' own scores.
+            quantiles = quantiles[:2]
+        scales.append(Scale(units, noise, is_trimmed, network, usual, quantiles))
     return scales
 
 
