@@ -88,10 +88,10 @@ def test_a_file_does_not_grow_with_the_training_rows(tmp_path):
     assert (tmp_path / "5000").stat().st_size < 1.1 * (tmp_path / "500").stat().st_size
 
 
-@pytest.mark.parametrize("entry", ["spreads", "quantiles", "order"])
+@pytest.mark.parametrize("entry", ["usual_terms", "quantiles", "order"])
 def test_a_damaged_scale_is_refused(detector, entry):
     tree = to_dict(detector)
-    tree["state"]["scales"][0][entry] = np.zeros(2, int)
+    tree["state"]["scales"][0][entry] = np.zeros(3, int)
     with pytest.raises(ValueError, match=r"its scales|permutation"):
         from_dict(tree)
 
