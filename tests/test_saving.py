@@ -34,7 +34,8 @@ for path in sys.argv[2:]:
 
 def small(name):
     nade = NADE(n_hidden=4, max_epochs=2, random_state=0)
-    if name in ("NADEImputer", "NADEOutlierDetector", "NADESynthesizer", "ReweightedFeatures"):
+    tasks = ("NADECleaner", "NADEImputer", "NADEOutlierDetector", "NADESynthesizer")
+    if name in (*tasks, "ReweightedFeatures"):
         return getattr(nadekit, name)(nade)
     model = getattr(nadekit, name)()
     wanted = {"max_epochs": 2, "n_hidden": 4, "effort": 0.01, "random_state": 0}

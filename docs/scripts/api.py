@@ -34,6 +34,7 @@ FIRST = [
         "Conditional",
         "NADEEnsemble",
         "NADESynthesizer",
+        "NADECleaner",
         "NADEImputer",
         "NADEOutlierDetector",
     ),

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from nadekit._pooling import pool
     from nadekit._reading import read_table
     from nadekit._tasks.classifier.estimator import NADEClassifier
+    from nadekit._tasks.cleaning.estimator import NADECleaner
     from nadekit._tasks.features import ReweightedFeatures
     from nadekit._tasks.imputer import NADEImputer
     from nadekit._tasks.outliers import NADEOutlierDetector
@@ -40,6 +41,7 @@ __all__ = [
     "InputError",
     "MultinomialRBM",
     "NADEClassifier",
+    "NADECleaner",
     "NADEEnsemble",
     "NADEImputer",
     "NADEOutlierDetector",

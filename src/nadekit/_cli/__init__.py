@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import typer
 
+from nadekit._cli.commands.audit import audit
 from nadekit._cli.commands.classify import classify
 from nadekit._cli.commands.compare import compare
 from nadekit._cli.commands.demo import demo
@@ -24,8 +25,8 @@ from nadekit._cli.messages import reporting
 from nadekit._version import __version__
 
 COMMANDS = (
-    *(demo, fit, score, sample, synthesize, impute, drift, report, features, classify, info),
-    *(compare, reproduce),
+    *(demo, fit, score, sample, synthesize, impute, audit, drift, report, features, classify),
+    *(info, compare, reproduce),
 )
 
 

@@ -38,6 +38,7 @@ FormulaGuard = Annotated[
 Seed = Annotated[
     int | None, Option(metavar="N", min=0, max=2**32 - 1, help="Makes the result repeatable.")
 ]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="No progress or summary. Notes still appear.")]
 Where = Annotated[
     str | None, Option(metavar="CONDITION", help="SQL that every row shall meet, as in 'age > 60'.")
 ]

@@ -13,6 +13,7 @@ ESTIMATOR_HOMES = {
     "RBForest": "_baselines.rbm.estimators",
     "RBM": "_baselines.rbm.estimators",
     "NADEClassifier": "_tasks.classifier.estimator",
+    "NADECleaner": "_tasks.cleaning.estimator",
     "NADEImputer": "_tasks.imputer",
     "NADEOutlierDetector": "_tasks.outliers",
     "NADESynthesizer": "_tasks.synthesis.estimator",

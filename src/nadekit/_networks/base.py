@@ -61,8 +61,13 @@ class Network(ABC):
         """The codes and values of a whole row for each seed."""
 
     @abstractmethod
-    def outputs_given_observed(self, codes: Array, values: Float64) -> list[Float32]:
-        """Each head's outputs (n, n_outputs), if it came straight after the observed cells."""
+    def outputs_given_observed(
+        self, codes: Array, values: Float64, columns: Sequence[int] | None = None
+    ) -> list[Float32]:
+        """Each head's outputs (n, n_outputs), if it came straight after the observed cells.
+
+        With `columns`, only those variables' heads.
+        """
 
     @abstractmethod
     def features(self, order: Array, codes: Array, values: Float64) -> Array:

@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from nadekit._cli.flags import DataFile, FormulaGuard, Kinds, Seed, TableOutput, Where, reads_files
+from nadekit._cli.flags import (
+    DataFile,
+    FormulaGuard,
+    Kinds,
+    Quiet,
+    Seed,
+    TableOutput,
+    Where,
+    reads_files,
+)
 from nadekit._cli.messages import say
 from nadekit._errors import InputError, counted, shown, warn
 
@@ -47,9 +56,7 @@ def synthesize(
         help="Hold out a fifth of DATA, and write an .html page that judges the result.",
     ),
     seed: Seed = None,
-    quiet: bool = Option(
-        False, "--quiet", "-q", help="No progress or summary. Notes still appear."
-    ),
+    quiet: Quiet = False,
     formula_guard: FormulaGuard = True,
     *,
     reading: "ReadOptions",

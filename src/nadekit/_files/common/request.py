@@ -31,6 +31,9 @@ class ReadOptions:
     blanks: Any = ()
     unreadable: str | None = None
     footer: bool | None = None
+    # For an audit: a column of numbers or dates with unreadable cells is text, in which the others
+    # have the standard spelling.
+    keeps_unreadable: bool = False
 
     def __post_init__(self) -> None:
         many = [self.blanks] if isinstance(self.blanks, str | int | float) else self.blanks

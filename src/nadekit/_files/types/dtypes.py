@@ -126,7 +126,10 @@ class ColumnReader:
                 codes = numbers.is_code(column.text) & is_mostly
                 column.warn(codes, note, "give ", column.remedy("whole"), ".")
                 return column.text
-            if fits.all() or (is_mostly and self.options.unreadable == "blank"):
+            is_kept = self.options.keeps_unreadable and _has_few_others(
+                filled, looks_right(filled.text)
+            )
+            if fits.all() or is_kept or (is_mostly and self.options.unreadable == "blank"):
                 return self._require(column, "float" if noun == "number" else "date")
             if is_mostly and not column.origin.muted:
                 _check_mixed_types(filled, looks_right(filled.text), noun)
@@ -159,6 +162,8 @@ class ColumnReader:
         else:
             values, wanted = self._dates(column)
         unread = values.is_null() & column.text.is_not_null()
+        if unread.any() and self.options.keeps_unreadable and family in ("float", "date"):
+            return column.text.zip_with(unread, values.cast(pl.String))
         if unread.any() and not (lenient or self.options.unreadable == "blank"):
             remedy = () if column.name in self.trained else (" or ", column.remedy("categorical"))
             problem = f"is not {wanted}, as this column needs. Correct or empty it, or give "
@@ -260,14 +265,19 @@ def _known_labels(cells: pl.Series, labels: Sequence[Any]) -> pl.Series:
     return cells.zip_with(cells.is_in(list(labels)).fill_null(False), text.replace(changed))
 
 
+def _has_few_others(column: TextColumn, fits: pl.Series) -> bool:
+    """Whether nearly all cells fit, and have too many values to be labels."""
+    are_few = column.count(fits) >= min(0.9 * column.n_filled, column.n_filled - 1)
+    return are_few and column.text.filter(fits).n_unique() > _FEW_LABELS
+
+
 def _check_mixed_types(column: TextColumn, fits: pl.Series, noun: str) -> None:
     """Raise for a few words among many numbers or dates, or warn if all could be labels."""
     n_fits = column.count(fits)
     count = f"is not a {noun}, but {n_fits:,} of {column.n_filled:,} cells here are. "
     blank = ("To read such cells as blanks, give ", Setting("unreadable", "blank"), "; ")
     labels = ("to read the column as labels, ", column.remedy("categorical"))
-    are_few = n_fits >= min(0.9 * column.n_filled, column.n_filled - 1)
-    if are_few and column.text.filter(fits).n_unique() > _FEW_LABELS:
+    if _has_few_others(column, fits):
         raise column.error(~fits, count, *blank, *labels, "; or correct it.")
     column.warn(~fits, count, "The column is read as labels. ", *blank[:2], ".")
 

@@ -82,19 +82,19 @@ def column_logits(
 
 
 def logits_given_observed(
-    net: Layout, parameters: Float32, codes: Array, values: Float64
+    net: Layout, parameters: Float32, codes: Array, values: Float64, columns: Array
 ) -> Float32:
-    """Every column's logits (n, K), as if it came straight after the row's observed cells."""
-    logits = np.empty((len(codes), len(net.output_row)), np.float32)
+    """These columns' logits side by side, each as if it came straight after the observed cells."""
+    logits = np.empty((len(codes), net.columns["n_outputs"][columns].sum()), np.float32)
     work = aligned_zeros(states_size(net) + logits.shape[1] * LANES)
     order = np.arange(codes.shape[1], dtype=np.int32)
-    _logits(net, parameters, new_inputs(order, codes, values), work, logits)
+    _logits(net, parameters, new_inputs(order, codes, values), columns, work, logits)
     return logits
 
 
 @kernel
 def _logits(
-    net: Layout, parameters: Float32, inputs: Inputs, work: Float32, logits: Float32
+    net: Layout, parameters: Float32, inputs: Inputs, columns: Array, work: Float32, logits: Float32
 ) -> None:
     compile_small()
     n_rows, n_columns = inputs.codes.shape
@@ -103,9 +103,11 @@ def _logits(
         block = load_block(net, inputs, row)
         start_network(net, weights, states)
         advance(net, weights, block, ZERO, int(block.starts[n_columns]), states)
-        for index in range(n_columns):
+        first = 0
+        for index in columns:
             column = net.columns[index]
             column_logits(net, weights, column, index, block.n_lanes, states, z)
             for output in range(column["n_outputs"]):
                 for lane in range(block.n_lanes):
-                    logits[row + lane, column["first_output"] + output] = z[output * LANES + lane]
+                    logits[row + lane, first + output] = z[output * LANES + lane]
+            first += column["n_outputs"]

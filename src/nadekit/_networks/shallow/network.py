@@ -85,9 +85,12 @@ class ShallowNetwork(Network):
         self.complete(order, codes, values, seeds, support)
         return codes, values
 
-    def outputs_given_observed(self, codes: Array, values: Float64) -> list[Float32]:
-        outputs = logits_given_observed(self.layout, self.parameters, codes, values)
-        return np.split(outputs, self.layout.columns["first_output"][1:], axis=1)
+    def outputs_given_observed(
+        self, codes: Array, values: Float64, columns: Sequence[int] | None = None
+    ) -> list[Float32]:
+        chosen = np.array(range(len(self.heads)) if columns is None else columns, np.int64)
+        outputs = logits_given_observed(self.layout, self.parameters, codes, values, chosen)
+        return np.split(outputs, self.layout.columns["n_outputs"][chosen].cumsum()[:-1], axis=1)
 
     def features(self, order: Array, codes: Array, values: Float64) -> Array:
         a = hidden_summary(self.layout, self.parameters, order, codes, values, mean=False)[0]

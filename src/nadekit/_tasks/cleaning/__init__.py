@@ -1,0 +1,1 @@
+"""Find the wrong cells of a table, and repair them."""
