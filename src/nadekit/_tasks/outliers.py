@@ -168,16 +168,18 @@ def _outlier_score(nade: Any, scorer: OutlierScorer, scales: list[Scale], rows: 
     """A smooth maximum of the model's own score and those of the scales."""
     model, n_threads = internal.model_of(nade), thread_count(nade.n_jobs)
     scores = scorer.outlier_score(model, rows, n_threads)
+    if not scales:
+        return scores
+    # The scales see only the numbers, so they count by the numbers' share of a dummy-coded row.
+    width = sum(1 if it.is_numeric else max(it.n_labels - 1, 1) for it in model.schema.variables)
+    log_weight = np.log(len(model.schema.slots) / width) / 2
 
     def work(part: slice) -> None:
         numbers = rows.take(part)[1]
         by_scale = np.array([scale.outlier_score(numbers) for scale in scales])
-        # The scales see only the numbers, so they count less among many labels.
-        log_weight = np.log(numbers.shape[1] / len(model.schema.variables)) / 2
         scores[part] = np.logaddexp(scores[part], log_sum_exp(by_scale) + log_weight)
 
-    if scales:
-        model.mixture.in_slices(work, len(rows), n_threads)
+    model.mixture.in_slices(work, len(rows), n_threads)
     return scores
 
 
