@@ -1,17 +1,13 @@
 """The page that holds the report's sections."""
 
 from collections.abc import Sequence
-from importlib.resources import files
 from typing import Any
-from xml.etree.ElementTree import tostring
 
 from nadekit._errors import counted
 from nadekit._report import sections
-from nadekit._report.markup import tag, user_text
+from nadekit._report.markup import document, tag, user_text
 from nadekit._tasks.evidence.evaluation import Evidence
 from nadekit._version import __version__
-
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 
 
 def render(
@@ -50,12 +46,4 @@ def render(
         *([] if roles else [*sections.training(model.history_), *sections.outliers(odd_rows)]),
         tag("p", tag("small", f"{shown} {made}")),
     ]
-    head = [
-        tag("meta", charset="utf-8"),
-        tag("meta", **{"http-equiv": "Content-Security-Policy", "content": _POLICY}),
-        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
-        tag("title", user_text(title).text or ""),
-        tag("style", (files("nadekit._report") / "page.css").read_text()),
-    ]
-    page = tag("html", tag("head", *head), tag("body", tag("main", *body)), lang="en")
-    return f"<!doctype html>\n{tostring(page, 'unicode', method='html')}\n"
+    return document(title, body)
