@@ -7,11 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from nadekit._format.names import UnknownNameError
+from nadekit._networks.base import Network
 from nadekit._networks.mixture import Mixture, ordered_networks
 from nadekit._networks.shallow.network import ShallowNetwork
 from nadekit._rows import by_variable, code_offsets
 from nadekit._schema.schema import Schema
 from nadekit._typing import Array
+
+# By the "type" in a network's entry in a model file. A `ShallowNetwork` stores none.
+NETWORK_TYPES: dict[str | None, type[Network]] = {None: ShallowNetwork}
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +63,9 @@ class FittedModel:
     def from_dict(cls, schema: Schema, tree: dict[str, Any]) -> "FittedModel":
         components = []
         for each in tree["networks"]:
-            network = ShallowNetwork.from_dict(schema.variables, each)
+            if each.get("type") not in NETWORK_TYPES:
+                raise UnknownNameError(f"the network {each['type']!r}")
+            network = NETWORK_TYPES[each.get("type")].from_dict(schema.variables, each)
             components += ordered_networks(network, each["orders"])
         if np.shape(tree["drawable"]) != (code_offsets(schema.variables)[1],):
             raise ValueError("its outcomes do not match its columns")

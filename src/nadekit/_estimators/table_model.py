@@ -1,11 +1,14 @@
 """What NADE and its ensemble share: any table goes in, and hidden features come out."""
 
+from typing import cast
+
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from nadekit._checks import check_choice, check_number
 from nadekit._estimators.autoregressive import AutoregressiveModel
+from nadekit._networks.base import KernelNetwork
 from nadekit._schema.kinds import Kinds
 from nadekit._schema.schema import ColumnRules
 from nadekit._typing import Float64, TableLike
@@ -29,7 +32,7 @@ class TableModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Autoregressi
 
         def work(part: slice) -> None:
             cells, start = rows.take(part), 0
-            for network in mixture.networks:
+            for network in self._networks:
                 order, stop = mixture.orders[mixture.places(network)[0]], start + network.n_features
                 features[part, start:stop], start = network.features(order, *cells), stop
 
@@ -42,8 +45,12 @@ class TableModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Autoregressi
         return tags
 
     @property
+    def _networks(self) -> list[KernelNetwork]:
+        return cast(list[KernelNetwork], self._model.mixture.networks)
+
+    @property
     def _n_features_out(self) -> int:
-        return sum(network.n_features for network in self._model.mixture.networks)
+        return sum(network.n_features for network in self._networks)
 
     def _check_settings(self) -> None:
         check_number("validation_fraction", self.validation_fraction, 0, 0.9)

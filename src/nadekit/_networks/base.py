@@ -20,7 +20,6 @@ class Network(ABC):
     variables: Sequence[Variable]
     heads: Sequence[Head]
     parameters: Float32  # One flat vector, which is all that the optimiser sees.
-    n_features: int
     cost: int  # The weights that scoring one row applies.
     depends_on_position: bool  # Whether a variable's outputs depend on its place in the order.
 
@@ -70,6 +69,30 @@ class Network(ABC):
         """
 
     @abstractmethod
+    def to_dict(self) -> dict[str, Any]:
+        """Its entry in a model file. Its "type" is a key of `NETWORK_TYPES`."""
+
+    @classmethod
+    @abstractmethod
+    def from_dict(cls, variables: Sequence[Variable], tree: dict[str, Any]) -> Self:
+        """The network that `to_dict` described. Raises ValueError if that is inconsistent."""
+
+    def set_parameters(self, parameters: Float32) -> None:
+        self.parameters[:] = parameters
+
+    def with_parameters(self, parameters: Float32) -> Self:
+        """The same network with another vector, which is not copied."""
+        other = copy.copy(self)
+        other.parameters = parameters
+        return other
+
+
+class KernelNetwork(Network):
+    """A network on the compiled kernels, which take many training steps in one call."""
+
+    n_features: int
+
+    @abstractmethod
     def features(self, order: Array, codes: Array, values: Float64) -> Array:
         """The hidden features of whole rows, as (n, n_features)."""
 
@@ -93,16 +116,3 @@ class Network(ABC):
         `orders` has one row, or one for each batch. A deep network leaves out the predictions
         before each batch's first position. The network's own parameters do not change.
         """
-
-    @abstractmethod
-    def to_dict(self) -> dict[str, Any]:
-        """Its entry in a model file."""
-
-    def set_parameters(self, parameters: Float32) -> None:
-        self.parameters[:] = parameters
-
-    def with_parameters(self, parameters: Float32) -> Self:
-        """The same network with another vector, which is not copied."""
-        other = copy.copy(self)
-        other.parameters = parameters
-        return other

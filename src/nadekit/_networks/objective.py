@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from nadekit._networks.base import Network
+from nadekit._networks.base import KernelNetwork
 from nadekit._networks.mixture import Mixture, ordered_networks
 from nadekit._rows import Rows
 from nadekit._training.loop import HeldObjective
@@ -25,7 +25,7 @@ class Likelihood(HeldObjective):
 
     def __init__(
         self,
-        network: Network,
+        network: KernelNetwork,
         orders: Array,
         train: Rows,
         valid: Rows,

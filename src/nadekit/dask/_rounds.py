@@ -17,7 +17,7 @@ import numpy as np
 
 from nadekit._data.shards import EpochOrder, ShardedObjective, ShardedTrainingSet, rows_of
 from nadekit._kernels.core.simd import aligned_zeros
-from nadekit._networks.base import Network
+from nadekit._networks.base import KernelNetwork
 from nadekit._networks.objective import Emphasis, Likelihood
 from nadekit._training.loop import Objective
 from nadekit._training.optimizer import Optimizer
@@ -67,7 +67,7 @@ class ClusterShards(ShardedTrainingSet):
 class _Trainer:
     """What stays the same from round to round."""
 
-    network: Network
+    network: KernelNetwork
     orders: Array
     any_order: bool
     emphasis: Emphasis

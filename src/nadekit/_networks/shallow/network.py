@@ -16,7 +16,7 @@ from nadekit._kernels.general.stepwise import logits_given_observed
 from nadekit._kernels.hidden import hidden_summary
 from nadekit._kernels.score import prepare, score_rows
 from nadekit._kernels.train import Workspace, new_workspace, train_steps
-from nadekit._networks.base import Network
+from nadekit._networks.base import KernelNetwork
 from nadekit._networks.shallow.layout import Architecture, lay_out
 from nadekit._rows import UNOBSERVED, Rows, Variable, by_variable
 from nadekit._training.optimizer import Optimizer
@@ -26,7 +26,7 @@ from nadekit._typing import Array, Float32, Float64
 _MEANS = np.arange(-2 * GRID_COMPONENTS, -GRID_COMPONENTS)  # From the end of a grid's outputs.
 
 
-class ShallowNetwork(Network):
+class ShallowNetwork(KernelNetwork):
     """Its flat parameters are laid out as `_kernels.core.layout` describes.
 
     In `weights()`, W is (I, H), c (H,), V (untied outputs, H), b (K,), U (I, K) and alpha (D,),
