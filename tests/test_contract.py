@@ -182,7 +182,7 @@ def test_ctrl_c_leaves_a_usable_model(name, monkeypatch):
         raise KeyboardInterrupt
 
     expected, model = fitted(name).score_samples(TEST), clone(MODELS[name])
-    monkeypatch.setattr("nadekit._baselines.base.train", interrupted)
+    monkeypatch.setattr("nadekit._estimators.epochs.train", interrupted)
     with pytest.raises(KeyboardInterrupt):
         model.fit(TRAIN)
     np.testing.assert_array_equal(model.score_samples(TEST), expected)

@@ -14,6 +14,7 @@ from scipy.special import expit, logit
 
 from nadekit._baselines import base
 from nadekit._checks import check_number
+from nadekit._estimators.epochs import GradientModel
 from nadekit._fitting.pruning import dependent_pairs
 from nadekit._rows import Rows
 from nadekit._training.loop import BatchObjective
@@ -25,7 +26,7 @@ Weights = dict[str, Float32]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class BengioNet(base.GradientModel):
+class BengioNet(GradientModel):
     """An autoregressive network with a separate group of tanh units for each binary column.
 
     Scores are exact, in nats, and so are samples. Time and memory grow with the square of the

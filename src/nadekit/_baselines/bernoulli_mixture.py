@@ -9,6 +9,7 @@ import numpy as np
 
 from nadekit._baselines import base
 from nadekit._checks import check_number
+from nadekit._estimators.epochs import TOLERANCE, EpochModel
 from nadekit._rows import Rows
 from nadekit._training.parameters import check_size
 from nadekit._training.progress import progress_bar
@@ -20,7 +21,7 @@ _NEGLIGIBLE = -50.0  # Exponentials of less than this would lead to slow denorma
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class BernoulliMixture(base.Baseline):
+class BernoulliMixture(EpochModel):
     """A mixture whose components each draw the binary columns independently.
 
     Scores are exact, in nats, and so are samples.
@@ -66,7 +67,7 @@ class BernoulliMixture(base.Baseline):
             for epoch in range(1, self.max_epochs + 1):
                 mixture, train_loss = mixture.em_step(train, prior, self.smoothing)
                 loss = -float(np.average(mixture.score(valid), weights=valid.weights))
-                stalled = 0 if loss * (1 + base.TOLERANCE) < best else stalled + 1
+                stalled = 0 if loss * (1 + TOLERANCE) < best else stalled + 1
                 if loss < best or self.patience is None:
                     best, self.weights_, self.means_ = loss, mixture.weights, mixture.means
                 losses = {"train_nll": train_loss, "validation_nll": loss}

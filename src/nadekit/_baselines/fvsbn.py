@@ -7,9 +7,9 @@ from typing import Any, cast
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from nadekit._baselines.base import GradientModel
 from nadekit._checks import check_choice, check_number
 from nadekit._estimators.autoregressive import AutoregressiveModel
+from nadekit._estimators.epochs import GradientModel
 from nadekit._fitting.orders import choose_orders, links_in_use
 from nadekit._model import FittedModel
 from nadekit._networks.mixture import Mixture, ordered_networks
