@@ -10,13 +10,13 @@ import itertools
 
 import numpy as np
 from sklearn.model_selection import KFold
-from tables import rnade_table
 from timing import print_header, print_row
 
 from nadekit import NADE
+from nadekit._studies.papers import real_tables
 
 # Uria, Murray and Larochelle (2013), with mixtures of Gaussians.
-PUBLISHED = {"red": 9.36, "white": 10.23, "parkinsons": 0.90}
+PUBLISHED = {"red_wine": 9.36, "white_wine": 10.23, "parkinsons": 0.90}
 
 
 def rounding_steps(X):
@@ -45,7 +45,7 @@ def main():
 
     print_header("Table", "Numbers", "Test NLL", "With the rounding undone", "RNADE, published")
     for name, numbers in itertools.product(options.sets, ("mixture", "grid")):
-        X = rnade_table(name)
+        X = real_tables.read(name)
         jittered = X + rounding_steps(X) * np.random.default_rng(0).uniform(-0.5, 0.5, X.shape)
         folds = enumerate(KFold(10, shuffle=True, random_state=0).split(X))
         losses = np.array([fold_losses(X, jittered, *fold, seed, numbers) for seed, fold in folds])

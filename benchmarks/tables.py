@@ -52,15 +52,3 @@ def binned_census():
             for split in splits
         ]
     return splits
-
-
-def rnade_table(name):
-    """The continuous columns that the RNADE paper keeps, as an array."""
-    if name != "parkinsons":
-        return read_table(data_path(f"tables/winequality-{name}.csv")).drop("quality").to_numpy()
-    frame = read_table(data_path("tables/parkinsons_updrs.data"))
-    X = frame.drop("subject#", "age", "sex").to_numpy()
-    # Dropping the column with the most near twins first leaves the paper's 15.
-    while (n_alike := (np.abs(np.corrcoef(X.T)) > 0.98).sum(axis=0)).max() > 1:
-        X = np.delete(X, np.flatnonzero(n_alike == n_alike.max())[-1], axis=1)
-    return X

@@ -65,11 +65,18 @@ def random_chain(X, *, n_hidden=5, size=0.7, seed=0, numbers="mixture", **option
     """A chain in a random order over the columns of X, and the rows of X encoded."""
     rng, table = np.random.default_rng(seed), Table(X)
     schema = Schema.fit(table, ColumnRules(None, "value", numbers), np.ones(table.n_rows))
-    architecture = Architecture(n_hidden, n_components=2, n_knots=3, **options)
+    architecture = Architecture(n_hidden, **{"n_components": 2, "n_knots": 3} | options)
     network = ShallowNetwork(schema.variables, architecture)
     randomise(network, rng, size)
     (chain,) = ordered_networks(network, [rng.permutation(len(schema.modelled))])
     return chain, schema.encode(table)
+
+
+def pruned_chain(X, **options):
+    """`random_chain`, in which each column reads about half of those before it."""
+    chain, rows = random_chain(X, **options)
+    chain.network.keep_parents(np.random.default_rng(1).random((rows.n_columns,) * 2) < 0.5)
+    return chain, rows
 
 
 def randomise(network, rng, size=0.7):

@@ -44,6 +44,8 @@ def model():
         {"order": "any", "n_orders": 3},
         {"solver": "sgd", "learning_rate": 0.05, "decrease_constant": 1e-6, "n_hidden": 21},
         {"direct": True, "prune": 0.05},
+        {"prune": 0.05, "prune_hidden": True},
+        {"prune": 0.05, "prune_hidden": True, "direct": False, "order": "any", "n_orders": 2},
     ],
     ids=str,
 )

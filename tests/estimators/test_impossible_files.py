@@ -26,6 +26,8 @@ NUMBER = ("state", "schema", "columns", "numeric")
         ],
         ((*NETWORK, "activation"), "x"),
         ((*NETWORK, "tied"), "no"),
+        *[((*NETWORK, "ties_numbers"), it) for it in ("no", True)],
+        (("state", "networks", 0, "parents"), np.ones((1, 1), bool)),
         *[((*NUMBER, "shape", name), 0) for name in ("width", "spread", "floor")],
         ((*NUMBER, "shape", "low"), 1e300),
         ((*NUMBER, "decimals"), 10**9),

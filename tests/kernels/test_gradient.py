@@ -8,6 +8,7 @@ from networks import (
     SOME_OPTIONS,
     mixed_frame,
     option_id,
+    pruned_chain,
     random_chain,
     reference_terms,
     timed_frame,
@@ -45,6 +46,22 @@ def test_binary_gradient(options):
 @pytest.mark.parametrize("options", SOME_OPTIONS, ids=option_id)
 def test_gradient_of_every_head(options):
     assert_gradient(*random_chain(mixed_frame(), size=0.3, **options))
+
+
+def test_gradient_of_tied_gaussians():
+    assert_gradient(*random_chain(mixed_frame(), size=0.3, tied=True, ties_numbers=True, n_knots=2))
+
+
+@pytest.mark.parametrize("options", SOME_OPTIONS, ids=option_id)
+def test_scores_and_gradient_of_a_pruned_graph(options):
+    X = np.random.default_rng(0).random((21, 9)) < 0.4
+    chain, rows = pruned_chain(X, n_hidden=67, **options)
+    truth = reference_terms(chain, *rows.take())
+    np.testing.assert_allclose(chain.score(*rows.take(), itemise=True), truth, rtol=1e-4, atol=1e-5)
+    later = chain.score(*rows.take(), first_position=3)
+    np.testing.assert_allclose(later, truth[:, chain.order[3:]].sum(axis=1), rtol=1e-4)
+    # The optimiser's mask, and not the gradient, keeps pruned direct weights at zero.
+    assert_gradient(*pruned_chain(X, n_hidden=67, **options | {"direct": False}), n_threads=2)
 
 
 @pytest.mark.parametrize("numbers", ["grid", "mixture"])

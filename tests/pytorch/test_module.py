@@ -29,6 +29,7 @@ CASES = {
     "bits-pruned": (BITS ^ BITS[:, :1] & [False, True, True, False, False], {"prune": 0.2}),
     "bits-any-tied": (BITS, {"order": "any", "tied": True, "rescale": "1/i"}),
     "table": (FRAME, {}),
+    "table-all-tied": (FRAME, {"order": "random", "tied": "all"}),
     "table-fixed-tied": (FRAME, {"order": "random", "tied": True, "rescale": True}),
 }
 

@@ -94,3 +94,11 @@ def test_a_kernel_that_fails_to_compile_is_replaced(kernel, device, monkeypatch,
         scores = NADE(**SETTINGS, device="cuda").fit(BITS).score_samples(BITS)
     assert len([it for it in caught if "Triton" in str(it.message)]) == 1
     np.testing.assert_allclose(scores, NADE(**SETTINGS).fit(BITS).score_samples(BITS), rtol=1e-4)
+
+
+def test_a_pruned_hidden_layer_is_refused(device):
+    model = NADE(prune=0.2, prune_hidden=True, **SETTINGS).fit(BITS)
+    with pytest.raises(ValueError, match="prune_hidden does not run"):
+        NADEModule.from_estimator(model).log_prob(torch.zeros(1, 19))
+    with pytest.raises(ValueError, match="prune_hidden does not run"):
+        model.set_params(device="cuda").score_samples(BITS)

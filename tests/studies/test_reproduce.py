@@ -6,6 +6,7 @@ import pytest
 
 from nadekit import NADE, BernoulliMixture
 from nadekit._studies import workspace
+from nadekit._studies.papers import real_tables
 from nadekit._studies.papers.variants import saturated_share
 from nadekit._studies.workspace import Workspace
 
@@ -15,7 +16,7 @@ FIRST_TABLE = {
     "orders": ("orders", 1),
     "tying": ("tying", 2),
     "saturation": ("saturation", 3),
-    "pruning": ("pruning", 5),
+    "pruning": ("pruning", 7),
     "capacity": ("capacity", 1),
 }
 
@@ -28,6 +29,22 @@ def test_each_study_writes_a_report_a_table_and_a_figure(command, toy, tmp_path,
     assert "mean nothing" in report
     assert len(pl.read_csv(folder / f"{table}.csv")) == n_rows
     assert list(folder.glob("*.png"))
+
+
+def test_the_study_of_tied_gaussians_reads_the_tables_that_it_finds(command, toy, tmp_path):
+    rng, folder = np.random.default_rng(0), tmp_path / "data" / "tables"
+    folder.mkdir()
+    wine = pl.DataFrame(rng.normal(5, 2, (100, 4)), ["acidity", "sugar", "alcohol", "quality"])
+    wine.write_csv(folder / "winequality-red.csv", separator=";")
+    report = command("reproduce tying-numbers --quick").out
+    assert "parkinsons was not run" in report
+    table = pl.read_csv(tmp_path / "results" / "tying-numbers-quick" / "sigmoid.csv")
+    # Tying frees the rows of V of six shares and six means, in each of three columns.
+    assert table["parameters"].diff()[1] == -3 * 12 * 128
+    data = real_tables.load("red_wine")
+    assert [len(data[it]) for it in ("train", "valid", "test")] == [70, 10, 20]
+    np.testing.assert_allclose(data.train.std(axis=0), 1)
+    assert "Use one of red_wine" in command("reproduce tying-numbers --dataset dna", status=2).err
 
 
 def test_a_stopped_study_resumes_without_refitting(command, toy, monkeypatch):

@@ -27,6 +27,7 @@ from nadekit._networks.objective import Likelihood
 from nadekit._networks.shallow.network import ShallowNetwork
 from nadekit._rows import Rows, count_codes
 from nadekit._schema.kinds import Kinds
+from nadekit._schema.schema import ColumnRules
 from nadekit._training import loop
 from nadekit._training.checkpoint import Checkpoint
 from nadekit._training.loop import Schedule
@@ -56,8 +57,9 @@ class NADE(TableModel):
         runs once for each column. "auto" is 1 for binary data and for small or very wide tables.
     activation : "auto", "sigmoid" or "relu"
         "auto" is the sigmoid for binary data, else ReLU.
-    tied : bool
+    tied : False, True or "all"
         Use the input weights W as the output weights V, in binary and categorical columns.
+        "all" also ties the means and shares of numbers' Gaussians, and implies numbers="mixture".
     rescale : False, True or "1/i"
         Learn Bengio's factor alpha_i on the hidden input at each position i, starting at 1
         (True) or at 1/i. Every position then needs new activations, which is slower.
@@ -66,6 +68,9 @@ class NADE(TableModel):
     prune : float, optional
         On binary data, keep direct weights only between columns that a pairwise test finds
         dependent at this p-value.
+    prune_hidden : bool
+        Apply `prune` to the hidden layer too, so that each column is predicted from its
+        dependent earlier columns alone. It is slower, needs one layer, and runs only on the CPU.
     order : "auto", "natural", "random", "any" or a sequence of columns
         "any" trains in a new order for each batch, and the model is then the exact mixture of
         `n_orders` stored ones. "auto" is "natural" for complete binary data, and else "any".
@@ -155,10 +160,11 @@ class NADE(TableModel):
     n_hidden: int | str = "auto"
     n_layers: int | str = "auto"
     activation: str = "auto"
-    tied: bool = False
+    tied: bool | str = False
     rescale: bool | str = False
     direct: bool | str = "auto"
     prune: float | None = None
+    prune_hidden: bool = False
     order: str | Sequence[Any] = "auto"
     n_orders: int = 4
     n_components: int = 8
@@ -233,10 +239,17 @@ class NADE(TableModel):
         if self.n_hidden == 0 and self.n_layers not in ("auto", 1):
             raise InputError("further layers need hidden units. Raise n_hidden, or use n_layers=1.")
         check_choice("activation", self.activation, "auto", "sigmoid", "relu")
-        check_choice("tied", self.tied, False, True)
+        check_choice("tied", self.tied, False, True, "all")
+        if self.tied == "all" and self.numbers == "grid":
+            raise InputError("a grid cannot be tied. Use numbers='mixture', or tied=True.")
         check_choice("rescale", self.rescale, False, True, "1/i")
         check_choice("direct", self.direct, "auto", False, True)
         check_number("prune", self.prune, 0, 1, above=True, also=(None,))
+        check_choice("prune_hidden", self.prune_hidden, False, True)
+        if self.prune_hidden and self.prune is None:
+            raise InputError("prune_hidden needs a p-value, such as prune=0.2.")
+        if self.prune_hidden and self.n_layers not in ("auto", 1):
+            raise InputError("prune_hidden needs one layer. Use n_layers=1.")
         if isinstance(self.order, str) or not np.iterable(self.order):
             check_choice("order", self.order, "auto", "natural", "random", "any")
         check_number("n_orders", self.n_orders, 1, 1024, whole=True)
@@ -250,6 +263,11 @@ class NADE(TableModel):
         check_number("max_epochs", self.max_epochs, 1, whole=True)
         check_number("patience", self.patience, 1, whole=True, also=("auto", None))
         find_device(self.device)
+
+    @property
+    def _column_rules(self) -> ColumnRules:
+        rules = super()._column_rules
+        return rules._replace(numbers="mixture") if self.tied == "all" else rules
 
     @property
     def _streams(self) -> bool:
@@ -307,12 +325,18 @@ class NADE(TableModel):
         if self.rescale == "1/i":
             network.set_weights(alpha=1 / np.arange(1, len(schema.variables) + 1))
 
-        linked = links_in_use(orders, any_order) if network.architecture.direct else None
+        is_direct = network.architecture.direct
+        linked = links_in_use(orders, any_order) if is_direct or self.prune_hidden else None
         if self.prune is not None:
             if linked is None or not schema.is_binary:
-                raise InputError("prune applies to the direct weights of a model of binary data.")
+                raise InputError(
+                    "prune applies to a model of binary data: to its direct weights or, with "
+                    "prune_hidden=True, to its hidden layer too."
+                )
             self._links = linked = linked & dependent_pairs(rows, self.prune)
-        self.n_parameters_ = network.count_parameters(linked)
+            if self.prune_hidden:
+                network.keep_parents(linked)
+        self.n_parameters_ = network.count_parameters(linked if is_direct else None)
         mixture = Mixture(ordered_networks(network, orders))
         self._model = FittedModel.of(schema, mixture, counts, any_order)
 

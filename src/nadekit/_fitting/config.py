@@ -108,7 +108,9 @@ def resolve(settings: Any, schema: Schema, n_rows: int, *, member: bool = False)
     else:
         width, direct = (256 if 400 <= n_inputs <= 20_000 else 128), n_inputs <= 100
     # The papers' variants are the papers' models, which have no direct weights.
-    direct = settings.prune is not None or (direct and is_adam and not settings.tied)
+    prunes_only_direct = settings.prune is not None and not settings.prune_hidden
+    direct = prunes_only_direct or (direct and is_adam and not settings.tied)
+    ties_numbers = settings.tied == "all"
     architecture = Architecture(
         int(setting("n_hidden", width, 500)),
         setting("activation", "sigmoid" if is_binary else "relu"),
@@ -116,8 +118,9 @@ def resolve(settings: Any, schema: Schema, n_rows: int, *, member: bool = False)
         bool(settings.rescale),
         bool(setting("direct", direct)),
         n_components=int(settings.n_components),
-        n_knots=_N_KNOTS,
+        n_knots=int(settings.n_components) if ties_numbers else _N_KNOTS,
         n_layers=n_layers,
+        ties_numbers=ties_numbers,
     )
 
     batch_size = int(setting("batch_size", 2 ** int(math.log2(_within(32, n_rows / 100, 256))), 1))

@@ -5,6 +5,7 @@
 `weights` holds W (I, H), c (H,), V (untied outputs, H), b (K,),
 and perhaps U (I, K) and alpha (D,). Each further layer does h_i += relu(h_i M + p_i), with
 M (L - 1, H, H) and p (L - 1, D, H). A grid's cell gets the probability of its code.
+In a pruned graph, column i reads only those earlier columns that `net.parents` gives it.
 """
 
 from collections.abc import Iterator, Mapping
@@ -41,16 +42,19 @@ def recurrence(
     alpha = weights.get("alpha", np.ones(len(order)))
 
     x = np.zeros((len(codes), len(W)))  # The inputs so far.
+    owners = np.zeros(len(W), int)  # The column that each of them came from.
     for position, i in enumerate(order):
         column = net.columns[i]
         k = slice(column["first_output"], column["first_output"] + column["n_outputs"])
-        a = alpha[position] * (c + x @ W)
+        read = x * net.parents[owners, i] if net.parents.size else x
+        a = alpha[position] * (c + read @ W)
         h = np.maximum(a, 0) if net.relu else expit(a)
         top = h
         for M, p in zip(weights.get("M", ()), weights.get("p", ()), strict=True):
             top = top + np.maximum(top @ M + p[i], 0)
-        z = b[k] + top @ V[k].T + x @ U[:, k]
-        x = x + _inputs(net, column, codes[:, i], values)
+        z = b[k] + top @ V[k].T + read @ U[:, k]
+        own = _inputs(net, column, codes[:, i], values)
+        x, owners[own.any(axis=0)] = x + own, i
         yield i, h, c + x @ W, z
 
 

@@ -15,6 +15,7 @@ STUDIES = {
     "mnist": Study("large_rbm:run", "NADE against a 500-unit RBM under AIS, with samples"),
     "orders": Study("variants:orders", "Twelve random orders against the test set's uncertainty"),
     "tying": Study("variants:tying", "Tied against untied weights"),
+    "tying-numbers": Study("variants:tying_numbers", "The same on three real-valued tables"),
     "saturation": Study("variants:saturation", "Units along the order, with and without alpha"),
     "pruning": Study("variants:pruning", "The 2000 network and NADE, pruned and unpruned"),
     "capacity": Study("benchmarks:capacity", "NADE at the small RBMs' parameter count"),

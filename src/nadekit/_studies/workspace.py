@@ -74,12 +74,14 @@ class Workspace:
                 f"cannot make {error.filename}: {error.strerror}. Choose another results folder."
             ) from error
 
-    def datasets(self, defaults: Sequence[str]) -> list[Bunch]:
+    def datasets(
+        self, defaults: Sequence[str], load: Callable[..., Bunch] = datasets.load
+    ) -> list[Bunch]:
         """Load the data sets. One that is unavailable is reported as not run."""
         found, failures = [], []
         for name in dict.fromkeys(self._chosen or defaults):
             try:
-                found.append(self._prepare(datasets.load(name, download=self._download)))
+                found.append(self._prepare(load(name, download=self._download)))
             except UnavailableError as error:
                 failures.append(error)
                 self.say(f"note: {error}")

@@ -71,6 +71,8 @@ def only_order(nade: NADE, *, needs_bits: bool = False) -> tuple[ShallowNetwork,
         raise InputError(problem, " Fit it with ", Setting("order", "natural"), ".")
     if not network.n_features:
         raise InputError("this NADE has no hidden units to reweight. Fit it with more.")
+    if network.layout.parents.size:
+        raise InputError("reweighting needs an unpruned hidden layer. Fit without prune_hidden.")
     if needs_bits and not _is_binary(nade):
         raise InputError(
             f"{_BIT_SCHEMES} need a NADE of complete binary data. Use scheme='hidden'."

@@ -46,7 +46,7 @@ def supports_binary_kernels(net: Layout) -> bool:
     """Whether a network has one hidden layer, no alpha, and only Bernoulli heads with one input."""
     if net.rescale or net.n_further or not net.n_hidden_tiles or net.n_inputs != len(net.columns):
         return False
-    return all_bernoulli(net.columns)
+    return not net.parents.size and all_bernoulli(net.columns)
 
 
 def panel_storage(net: Layout, n_rows: int, *, learn: bool) -> Storage:

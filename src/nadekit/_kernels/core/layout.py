@@ -108,6 +108,13 @@ class Layout(NamedTuple):
     bins: Array  # BIN, for each bin of each grid
     n_further: int  # L - 1
     further_start: int
+    # bool (D, D): whether column j may read column i, at [i, j]. Empty if the graph is not pruned.
+    parents: Array = np.zeros((0, 0), bool)
+
+
+@inlined
+def is_pruned(net: Layout) -> bool:
+    return len(net.parents) > 0
 
 
 @inlined

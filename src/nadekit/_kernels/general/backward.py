@@ -10,7 +10,7 @@ positions, and the derivative of g is applied once.
 from nadekit._kernels.core import simd, vector4
 from nadekit._kernels.core.compiling import HAS_AVX512, ONE, compile_small, inlined, subroutine
 from nadekit._kernels.core.inputs import Block
-from nadekit._kernels.core.layout import PLANE, TILE, Layout
+from nadekit._kernels.core.layout import PLANE, TILE, Layout, is_pruned
 from nadekit._kernels.core.simd import LANES, Pointer, Vector, fma, load, pointer, splat, store
 from nadekit._kernels.core.vector4 import STRIP, Offsets, add_multiples, add_products
 from nadekit._kernels.general import forward
@@ -82,6 +82,20 @@ def _flush_dh(a: Pointer, planes: Pointer, alpha: float, n_lanes: int, relu: boo
 
 
 @subroutine
+def _backprop_parents(
+    net: Layout, block: Block, position: int, da: Pointer, dweights: Pointer
+) -> None:
+    """The transpose of `forward.sum_parents`. It clears `da`."""
+    compile_small()
+    for earlier in range(position):
+        if net.parents[block.order[earlier], block.order[position]]:
+            add_to_input_rows(block, block.starts[earlier], block.starts[earlier + 1], da, dweights)
+    for at in range(0, block.n_lanes * TILE, LANES):
+        vector4.add_to(dweights, net.n_inputs * TILE + at % TILE, load(da, at))
+        store(da, at, 0.0)
+
+
+@subroutine
 def hidden_tile_gradient(
     net: Layout,
     parameters: Pointer,
@@ -101,7 +115,8 @@ def hidden_tile_gradient(
     forward.clear(dh, 2 * PLANE)
 
     for position in range(len(net.columns) - 1, -1, -1):
-        for event in range(block.starts[position], block.starts[position + 1]):
+        undone = block.starts[position if is_pruned(net) else position + 1]
+        for event in range(block.starts[position], undone):
             lane, row, scale = block.lanes[event], block.rows[event], block.scales[event]
             if net.rescale:
                 forward.add_scaled(pointer(dweights, row), pointer(da, lane), scale)
@@ -119,7 +134,9 @@ def hidden_tile_gradient(
 
         column = net.columns[block.order[position]]
         alpha = parameters[net.alpha_start + position]
-        if net.rescale:
+        if is_pruned(net):
+            forward.sum_parents(net, weights, block, position, a)
+        if net.rescale or is_pruned(net):
             forward.activate_plane(a, h, alpha, block.n_lanes, net.relu)
         stop = column["first_output"] + column["n_outputs"]
         rest = stop - column["n_outputs"] % 4
@@ -135,6 +152,9 @@ def hidden_tile_gradient(
             _backprop_output(v, dv, pointer(dz, k * LANES), h, dh, block.n_lanes)
         if net.rescale:
             dalpha[position] += _flush_dh(a, planes, alpha, block.n_lanes, net.relu)
+        if is_pruned(net):
+            _flush_dh(a, planes, ONE, block.n_lanes, net.relu)
+            _backprop_parents(net, block, position, da, dweights)
 
     _flush_dh(a, planes, ONE, block.n_lanes, net.relu)
     for lane in range(block.n_lanes):

@@ -2,7 +2,8 @@
 
     a_1 = c,   h_i = g(alpha_i a_i),   z_i = b_i + V_i h_i + U_i x_<i,   a_i+1 = a_i + W_i x_i
 
-`a` and `h` are planes of shape (LANES, TILE), and `z` is (K, LANES).
+`a` and `h` are planes of shape (LANES, TILE), and `z` is (K, LANES). In a pruned graph, a_i is
+c plus the rows of W of column i's parents, and is summed afresh at each position.
 """
 
 import numpy as np
@@ -11,7 +12,7 @@ from nadekit._kernels.core import simd
 from nadekit._kernels.core.activations import sigmoid
 from nadekit._kernels.core.compiling import ONE, compile_small, inlined, subroutine
 from nadekit._kernels.core.inputs import Block
-from nadekit._kernels.core.layout import PLANE, TILE, Layout, direct_start
+from nadekit._kernels.core.layout import PLANE, TILE, Layout, direct_start, is_pruned
 from nadekit._kernels.core.simd import LANES, Pointer, Vector, fma, load, pointer, splat, store
 from nadekit._kernels.core.vector4 import add_to
 
@@ -57,6 +58,17 @@ def add_events(block: Block, first: int, stop: int, weights: Pointer, a: Pointer
     for event in range(first, stop):
         row = pointer(weights, block.rows[event])
         add_scaled(pointer(a, block.lanes[event]), row, block.scales[event])
+
+
+@subroutine
+def sum_parents(net: Layout, weights: Pointer, block: Block, position: int, a: Pointer) -> None:
+    """Set `a` to the hidden input of the column at this position, in a pruned graph."""
+    compile_small()
+    for at in range(0, block.n_lanes * TILE, LANES):
+        store(a, at, load(weights, net.n_inputs * TILE + at % TILE))
+    for earlier in range(position):
+        if net.parents[block.order[earlier], block.order[position]]:
+            add_events(block, block.starts[earlier], block.starts[earlier + 1], weights, a)
 
 
 @inlined
@@ -119,19 +131,24 @@ def hidden_tile(
     h: Pointer,
     z: Pointer,
 ) -> None:
-    """Add the tile's part of the logits from `first_position` on. `a` ends as c + Wx."""
-    weights = pointer(parameters, tile * net.tile_size)
+    """Add the tile's part of the logits from `first_position` on.
+
+    Unless the graph is pruned, `a` ends as c + Wx.
+    """
+    weights, afresh = pointer(parameters, tile * net.tile_size), net.rescale or is_pruned(net)
     start_tile(net, weights, a, h)
     if first_position > 0:
         add_events(block, block.starts[0], block.starts[first_position], weights, a)
         activate_plane(a, h, ONE, block.n_lanes, net.relu)
     for position in range(first_position, len(net.columns)):
         column = net.columns[block.order[position]]
-        if net.rescale:
+        if is_pruned(net):
+            sum_parents(net, weights, block, position, a)
+        if afresh:
             activate_plane(a, h, parameters[net.alpha_start + position], block.n_lanes, net.relu)
         add_logits(net, column, weights, h, block.n_lanes, z)
         first, stop = block.starts[position], block.starts[position + 1]
-        if net.rescale:
+        if afresh:
             add_events(block, first, stop, weights, a)
         else:
             add_and_activate(block, first, stop, weights, a, h, net.relu)

@@ -32,6 +32,7 @@ def factors_of(net: Layout, parameters: Float32) -> Float32:
         net.relu
         or net.rescale
         or net.n_further
+        or net.parents.size
         or net.columns["is_numeric"].any()
         or not net.n_hidden_tiles
     ):

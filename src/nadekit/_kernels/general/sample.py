@@ -11,9 +11,15 @@ from nadekit._kernels.core.inputs import (
     read_block,
     read_column,
 )
-from nadekit._kernels.core.layout import TILE, Layout
+from nadekit._kernels.core.layout import TILE, Layout, is_pruned
 from nadekit._kernels.core.simd import LANES, aligned_zeros, pointer
-from nadekit._kernels.general.stepwise import advance, column_logits, start_network, states_size
+from nadekit._kernels.general.stepwise import (
+    advance,
+    column_logits,
+    restart_from_parents,
+    start_network,
+    states_size,
+)
 from nadekit._kernels.heads.log_prob import score_column
 from nadekit._kernels.heads.sample import draw_column
 from nadekit._kernels.heads.scratch import TERMS, scratch_size
@@ -89,6 +95,9 @@ def _complete(
             for lane in range(block.n_lanes):
                 to_draw |= (block.codes[lane * n_columns + index] == UNOBSERVED) << lane
             if to_draw or len(log_weights) > 0:
+                if is_pruned(net):
+                    n_read = n_columns if observed_first else position
+                    restart_from_parents(net, weights, block, index, n_read, states)
                 column_logits(net, weights, column, position, block.n_lanes, states, z)
             if len(log_weights) > 0:
                 read_column(net, index, block, ZERO, ZERO)

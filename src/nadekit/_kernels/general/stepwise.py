@@ -7,8 +7,8 @@ tiles' sums.
 import numpy as np
 
 from nadekit._kernels.core.compiling import ZERO, compile_small, inlined, kernel, subroutine
-from nadekit._kernels.core.inputs import Block, Inputs, load_block, new_inputs
-from nadekit._kernels.core.layout import PLANE, TILE, Layout, direct_start
+from nadekit._kernels.core.inputs import Block, Inputs, load_block, new_inputs, read_column
+from nadekit._kernels.core.layout import PLANE, TILE, Layout, direct_start, is_pruned
 from nadekit._kernels.core.simd import LANES, Pointer, aligned_zeros, pointer, store
 from nadekit._kernels.general import forward
 from nadekit._kernels.general.layers import run_layers
@@ -50,6 +50,20 @@ def advance(
         forward.add_events(
             block, first, stop, weights, pointer(states, _direct_sums(net) + tile * PLANE)
         )
+
+
+@subroutine
+def restart_from_parents(
+    net: Layout, parameters: Pointer, block: Block, index: int, n_positions: int, states: Pointer
+) -> None:
+    """Set `states` from a column's parents among the first positions. It overwrites the events."""
+    compile_small()
+    start_network(net, parameters, states)
+    for position in range(n_positions):
+        parent = block.order[position]
+        if net.parents[parent, index]:
+            count = read_column(net, parent, block, ZERO, ZERO)
+            advance(net, parameters, block, ZERO, count, states)
 
 
 @subroutine
@@ -106,6 +120,8 @@ def _logits(
         first = 0
         for index in columns:
             column = net.columns[index]
+            if is_pruned(net):
+                restart_from_parents(net, weights, block, index, n_columns, states)
             column_logits(net, weights, column, index, block.n_lanes, states, z)
             for output in range(column["n_outputs"]):
                 for lane in range(block.n_lanes):

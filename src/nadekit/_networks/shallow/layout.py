@@ -30,9 +30,12 @@ class Architecture:
     n_components: int = 1
     n_knots: int = 1
     n_layers: int = 1
+    # Whether `tied` covers mixtures of Gaussians, which then have a knot for each component.
+    ties_numbers: bool = False
 
     def to_dict(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in (*_STORED, *_STORED_FOR_NUMBERS, "n_layers")}
+        stored = (*_STORED, *_STORED_FOR_NUMBERS, "n_layers", *["ties_numbers"] * self.ties_numbers)
+        return {key: getattr(self, key) for key in stored}
 
     @classmethod
     def from_dict(cls, tree: dict[str, Any], most: int) -> "Architecture":
@@ -48,6 +51,8 @@ class Architecture:
             isinstance(size, Integral) and low <= size <= high for size, low, high in sizes
         )
         are_flags = all(getattr(found, name) in (False, True) for name in _STORED[2:])
+        if found.ties_numbers is not False:
+            are_flags &= found.ties_numbers is True and found.n_knots == found.n_components
         if not (are_sizes and are_flags and found.activation in ("sigmoid", "relu")):
             raise ValueError(f"its network cannot be {tree}")
         return found
@@ -55,6 +60,16 @@ class Architecture:
     def head_of(self, variable: Variable) -> Head:
         chosen = next(each for each in HEAD_TYPES if each.supports(variable))
         return chosen(variable, self.n_components)
+
+
+def _rows_of_gaussians(slope_row: int, n_components: int) -> list[int]:
+    """The rows of W that tied Gaussians read, for their logits, means and log scales.
+
+    Each mean reads the row that the number multiplies, as in a Gaussian RBM. Each logit reads
+    its own knot's row, as a label's does. No input matches a scale, so scales stay untied.
+    """
+    knots = range(slope_row + 1, slope_row + 1 + n_components)
+    return [*knots, *[slope_row] * n_components, *[NO_INPUT] * n_components]
 
 
 def lay_out(variables: Sequence[Variable], architecture: Architecture) -> Layout:
@@ -83,8 +98,11 @@ def lay_out(variables: Sequence[Variable], architecture: Architecture) -> Layout
             point_value += [np.nan, *variable.points]
             fields |= {"is_numeric": True, "slot": n_numeric}
             fields |= {"slope_row": n_inputs, "n_knots": architecture.n_knots}
+            if architecture.ties_numbers and not isinstance(head, GridHead):
+                tied_row += [*own.values(), *_rows_of_gaussians(n_inputs, head.n_components)]
+            else:
+                tied_row += [NO_INPUT] * head.n_outputs
             n_numeric, n_inputs = n_numeric + 1, n_inputs + 1
-            tied_row += [NO_INPUT] * head.n_outputs
             if isinstance(head, GridHead):
                 fields["first_bin"] = sum(map(len, bins))
                 bins.append(head.bins())

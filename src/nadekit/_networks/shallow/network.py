@@ -136,7 +136,8 @@ class ShallowNetwork(KernelNetwork):
         self._factors = {}
 
     def to_dict(self) -> dict[str, Any]:
-        return {"architecture": self.architecture.to_dict(), "weights": self.weights()}
+        tree = {"architecture": self.architecture.to_dict(), "weights": self.weights()}
+        return tree | ({"parents": self.layout.parents} if self.layout.parents.size else {})
 
     @classmethod
     def from_dict(cls, variables: Sequence[Variable], tree: dict[str, Any]) -> Self:
@@ -151,7 +152,19 @@ class ShallowNetwork(KernelNetwork):
             )
         network = cls(variables, architecture)
         network.set_weights(**{name: tree["weights"][name] for name in network.shapes})
+        if "parents" in tree:
+            network.keep_parents(tree["parents"])
         return network
+
+    def keep_parents(self, parents: Array) -> None:
+        """Prune the graph: column j then reads an earlier column i only if `parents[i, j]`."""
+        if parents.shape != (len(self.variables),) * 2 or self.layout.n_further:
+            raise ValueError("a pruned graph needs one layer, and a flag for each pair of columns")
+        self.layout = self.layout._replace(parents=np.array(parents, bool, order="C"))
+        self.cost = len(self.parameters) + int(parents.sum()) * self.n_features // 2
+        if (mask := self.direct_mask(self.layout.parents)) is not None:
+            self.parameters *= mask
+        self._factors = {}
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from nadekit._errors import InputError
 from nadekit._kernels.core.layout import NO_INPUT, Layout
 from nadekit._networks.shallow_torch import devices
 from nadekit._networks.shallow_torch.groups import Bits, Labels, Selection, group_of, groups_of
@@ -26,6 +27,8 @@ class Recurrence:
     """A layout's constants on one device. It holds no weights."""
 
     def __init__(self, net: Layout, device: torch.device) -> None:
+        if net.parents.size:
+            raise InputError("prune_hidden does not run in PyTorch or on a GPU. Leave it out.")
         self.net, self.device = net, device
         self.n_columns, self.n_numeric = len(net.columns), int(net.columns["is_numeric"].sum())
         self.groups = groups = groups_of(net, device)

@@ -3,7 +3,9 @@
 Unless direct weights are the subject they are off, so that the network is the paper's.
 """
 
+import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from scipy.special import logit
@@ -12,8 +14,11 @@ from sklearn.utils import Bunch
 from nadekit import datasets
 from nadekit._estimators import internal
 from nadekit._estimators.nade import NADE
+from nadekit._fitting.pruning import dependent_pairs
 from nadekit._intervals import mean_and_margin
 from nadekit._loading import density_model
+from nadekit._rows import Rows
+from nadekit._studies.papers import real_tables
 from nadekit._studies.papers.benchmarks import tuned
 from nadekit._studies.papers.published import BENCHMARKS, ORDER_SPREAD
 from nadekit._studies.tables import Row, with_margin
@@ -26,6 +31,14 @@ _MILD, _STRICT = 0.2, 0.05  # The ends of the range of p-values that Bengio and 
 _VARIANTS: dict[str, bool | str] = {"plain": False, "alpha from 1": True, "alpha from 1/i": "1/i"}
 _MARGIN = 0.05  # A unit this close to 0 or 1 counts as saturated.
 _MAX_ROWS = 500
+# A tied number has a knot for each Gaussian, and an untied one has six. So only the tying differs.
+_GAUSSIANS = {"kinds": "real", "numbers": "mixture", "n_components": 6, "order": "natural"}
+_PRUNED: dict[str, tuple[str, dict[str, bool]]] = {
+    "NADE, pruned graph": ("nade", {"direct": False, "prune_hidden": True}),
+    "NADE with direct weights, pruned graph": ("nade", {"direct": True, "prune_hidden": True}),
+    "NADE with direct weights, only those pruned": ("nade", {"direct": True}),
+    "2000 network, pruned": ("bengio-net", {}),
+}
 
 
 def orders(work: Workspace) -> None:
@@ -71,21 +84,47 @@ def tying(work: Workspace) -> None:
     report_variants(work, "tying", "Tied against untied weights", sets, variants)
 
 
+def tying_numbers(work: Workspace) -> None:
+    sets = work.datasets(real_tables.NAMES, real_tables.load)
+    forms: dict[str, Any] = {"untied": False, "tied": "all"}
+    for activation in ("sigmoid", "relu"):
+        fixed = {**_GAUSSIANS, "activation": activation, "direct": False}
+        variants = [
+            {label: tuned(work, "nade", data, tied=it, **fixed).best for label, it in forms.items()}
+            for data in sets
+        ]
+        title = f"Tied against untied Gaussians, with {activation} units"
+        report_variants(work, activation, title, sets, variants)
+
+
 def pruning(work: Workspace) -> None:
-    sets, variants = work.datasets(("dna", "mushrooms")), []
+    sets, variants, links = work.datasets(("dna", "mushrooms")), [], list[Row]()
     for data in sets:
-        trials = {"NADE": tuned(work, "nade", data, direct=False).best}
-        for label, model, fixed in (
-            ("NADE with direct weights", "nade", {"direct": True}),
-            ("2000 network", "bengio-net", {}),
-        ):
-            trials[label] = tuned(work, model, data, prune=None, **fixed).best
+        trials = {
+            "NADE": tuned(work, "nade", data, direct=False).best,
+            "NADE with direct weights": tuned(work, "nade", data, direct=True).best,
+            "2000 network": tuned(work, "bengio-net", data, prune=None).best,
+        }
+        for label, (model, fixed) in _PRUNED.items():
             mild = tuned(work, model, data, prune=_MILD, **fixed).best
             stricter = density_model(model)(**mild.settings | {"prune": _STRICT}, random_state=0)
             strict = work.trial(stricter, data)
-            trials[f"{label}, pruned"] = min(mild, strict, key=lambda trial: trial.valid_nll)
+            trials[label] = min(mild, strict, key=lambda trial: trial.valid_nll)
         variants.append(trials)
+        links += [_links_kept(data, p_value) for p_value in (_MILD, _STRICT)]
     report_variants(work, "pruning", "Pruning by the pairwise dependency test", sets, variants)
+    work.table("links", "The pairs of columns that the test keeps", links)
+
+
+def _links_kept(data: Bunch, p_value: float) -> Row:
+    kept = np.triu(dependent_pairs(Rows.of(data.train), p_value))
+    return {
+        "data": data.name,
+        "p-value": p_value,
+        "pairs": math.comb(len(kept), 2),
+        "kept": int(kept.sum()),
+        "columns with no parent": int((~kept.any(axis=0)).sum()),
+    }
 
 
 def report_variants(
