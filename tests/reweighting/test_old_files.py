@@ -15,19 +15,20 @@ import nadekit
 @pytest.mark.parametrize(
     ("name", "method"),
     [
-        ("classifier", "predict_proba"),
-        ("features-hidden", "transform"),
-        ("features-input", "transform"),
+        ("format-1-classifier", "predict_proba"),
+        ("format-2-classifier", "predict_proba"),
+        ("format-1-features-hidden", "transform"),
+        ("format-1-features-input", "transform"),
     ],
 )
-def test_a_format_1_file_gives_its_old_outputs(name, method, tmp_path):
-    path = Path(__file__).with_name("fixtures") / f"format-1-{name}.nade"
+def test_a_file_gives_its_old_outputs(name, method, tmp_path):
+    path = Path(__file__).with_name("fixtures") / f"{name}.nade"
     rows = pl.read_parquet(path.with_suffix(".parquet"))
     expected = rows.drop_in_place("output").to_numpy()
     nadekit.load(path).save(tmp_path / "again")
     for model in map(nadekit.load, (path, tmp_path / "again")):
         np.testing.assert_allclose(getattr(model, method)(rows), expected, atol=1e-5)
-        if name == "classifier":
+        if method == "predict_proba":
             assert model.generative_share_ > 0
             assert list(model.predict(rows)) == [
                 ["late", "on time"][it] for it in expected.argmax(1)

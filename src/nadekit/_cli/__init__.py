@@ -16,6 +16,7 @@ from nadekit._cli.commands.features import features
 from nadekit._cli.commands.fit import fit
 from nadekit._cli.commands.impute import impute
 from nadekit._cli.commands.info import info
+from nadekit._cli.commands.predict import predict
 from nadekit._cli.commands.report import report
 from nadekit._cli.commands.reproduce import reproduce
 from nadekit._cli.commands.sample import sample
@@ -26,7 +27,7 @@ from nadekit._version import __version__
 
 COMMANDS = (
     *(demo, fit, score, sample, synthesize, impute, audit, drift, report, features, classify),
-    *(info, compare, reproduce),
+    *(predict, info, compare, reproduce),
 )
 
 

@@ -1,10 +1,11 @@
-"""A fitted model in words, for `fit` and `info`. Import this inside a command."""
+"""A fitted model in words, for the commands. Import this inside a command."""
 
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Any
 
 from rich import box
-from rich.console import Console
+from rich.console import Console, JustifyMethod
 from rich.table import Column, Table
 
 from nadekit._cli.messages import printable
@@ -20,12 +21,23 @@ _MOST_SINGLE_COLUMNS = 40
 def show_columns(model: Any, *, stderr: bool, most: int | None = None) -> None:
     """Print each column's name, kind and description, on at most `most` lines."""
     lines = _column_lines(internal.schema_of(model).columns)
-    headings = (Column(heading, overflow="fold") for heading in ("column", "kind", "values"))
-    table = Table(*headings, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for line in lines[:most]:
-        table.add_row(*map(printable, line))
     if most is not None and len(lines) > most:
-        table.add_row("...", "", "nadekit info lists the rest")
+        lines[most:] = [("...", "", "nadekit info lists the rest")]
+    show_table(("column", "kind", "values"), lines, stderr=stderr)
+
+
+def show_table(
+    headings: Sequence[str],
+    lines: Iterable[Sequence[str]],
+    *,
+    stderr: bool,
+    justify: JustifyMethod = "left",
+) -> None:
+    """Print a table of plain text."""
+    columns = (Column(printable(it), overflow="fold", justify=justify) for it in headings)
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for line in lines:
+        table.add_row(*map(printable, line))
     console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = 1000  # A log or a pipe has no edge to wrap at.

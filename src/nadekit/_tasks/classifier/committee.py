@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 
 from nadekit._tasks.classifier.labels import held_out
 from nadekit._tasks.classifier.perceptron import Examples, Layer, Perceptron, Trainer
-from nadekit._typing import Float64, Indices
+from nadekit._typing import Array, Float64, Indices
 
 
 class Member(NamedTuple):
@@ -31,9 +31,13 @@ class LabelledData:
     fraction: float
     seed: int
 
+    def held_out(self, member: int) -> Array:
+        """A mask of the rows that a member would not train on."""
+        return held_out(self.examples.classes, self.fraction, member, self.seed)
+
     def split(self, member: int) -> tuple[Indices, Indices]:
         """The rows that train and those that validate, which are the same if none can be spared."""
-        held = held_out(self.examples.classes, self.fraction, member, self.seed)
+        held = self.held_out(member)
         return np.flatnonzero(~held), np.flatnonzero(held if held.any() else ~held)
 
     def train_member(self, member: int, trainer: Trainer, start: Layer | int) -> Member:
@@ -42,8 +46,10 @@ class LabelledData:
         if valid is None:
             train, valid = map(self.examples.subset, self.split(member))
         rng = np.random.default_rng([self.seed, member + 1])
-        if not isinstance(start, Layer):
-            start = Layer.random(train.inputs.shape[1], start, rng)
+        width = train.inputs.shape[1]
+        start = (
+            start.widened(width) if isinstance(start, Layer) else Layer.random(width, start, rng)
+        )
         network, history = trainer.train(start, self.n_classes, train, valid, rng)
         return Member(network, *network.assess(valid), len(history))
 

@@ -16,6 +16,7 @@ from nadekit._rows import Rows
 from nadekit._schema.kinds import Kinds
 from nadekit._schema.schema import Schema
 from nadekit._tasks.base import Task
+from nadekit._tasks.classifier.assessment import Assessment, assess
 from nadekit._tasks.classifier.committee import LabelledData, mean_vote
 from nadekit._tasks.classifier.generative import MOST_CLASSES, MOST_COLUMNS, GenerativeVote
 from nadekit._tasks.classifier.inputs import Inputs
@@ -75,6 +76,8 @@ class NADEClassifier(ClassifierMixin, Task):  # type: ignore[misc]
     Attributes
     ----------
     classes_ : array of shape (n_classes,)
+    target_name_ : str or None
+        The name of y, if it was a series. `nadekit predict` looks for a column of that name.
     validation_error_ : float
         The single networks' mean error rate, on the rows that stopped them.
     input_dropout_ : float
@@ -115,7 +118,7 @@ class NADEClassifier(ClassifierMixin, Task):  # type: ignore[misc]
     n_jobs: int | None = None
     verbose: int = 0
 
-    _private: ClassVar[tuple[str, ...]] = ("_inputs", "_members", "_vote")
+    _private: ClassVar[tuple[str, ...]] = ("_inputs", "_members", "_vote", "_held_out")
     _saved: ClassVar[tuple[str, ...]] = (
         *("generative_share", "input_dropout", "validation_error"),
         *("reweighting", "selection", "n_iter"),
@@ -155,12 +158,14 @@ class NADEClassifier(ClassifierMixin, Task):  # type: ignore[misc]
             labels = checked_labels(y, table.n_rows)
             weights = checked_weights(sample_weight, table.n_rows)
             self.classes_, classes = np.unique(labels[weights > 0], return_inverse=True)
+            name = getattr(y, "name", None)
+            self.target_name_ = name if isinstance(name, str) and name else None
             given = None
             if X_val is not None:
                 given = checked_labels(y_val, Table(X_val).n_rows, "y_val")
                 given = class_codes(given, self.classes_)
             inputs, rows, starts = initial_layers(self, X, X_val, X_unlabeled, weights, rng)
-            self._adopt(inputs)
+            self._adopt(inputs.with_numbers(rows))
             valid = None
             if given is not None:
                 with naming("X_val"):
@@ -188,6 +193,12 @@ class NADEClassifier(ClassifierMixin, Task):  # type: ignore[misc]
     @property
     def _schema(self) -> Schema:
         return self._inputs.schema
+
+    def _assess(self, X: TableLike, y: Any) -> Assessment:
+        """Of the networks alone, on the X and y of a fit that had no `X_val` and no weights."""
+        rows = self._inputs.rows(X, type(self).__name__)
+        held_out = list(zip(self._members, self._held_out, strict=True))
+        return assess(self._inputs, held_out, rows, class_codes(np.asarray(y), self.classes_))
 
     def _check_settings(self) -> None:
         for name in ("n_hidden", "n_members", "max_epochs", "patience"):
@@ -218,6 +229,7 @@ class NADEClassifier(ClassifierMixin, Task):  # type: ignore[misc]
         n_classes, schema = len(self.classes_), self._schema
         data = LabelledData(examples(*train), given, n_classes, self.validation_fraction, seed)
         self._train_members(data, starts)
+        self._held_out = [np.flatnonzero(data.held_out(it)) for it in range(self.n_members)]
 
         self._vote, self.generative_share_ = None, 0.0
         is_small = len(schema.modelled) <= MOST_COLUMNS and n_classes <= MOST_CLASSES
@@ -266,6 +278,7 @@ class NADEClassifier(ClassifierMixin, Task):  # type: ignore[misc]
             "inputs": self._inputs.to_dict(),
             "classes": self.classes_.tolist(),
             "class_dtype": self.classes_.dtype.str,
+            "target_name": self.target_name_,
             "members": [member.weights for member in self._members],
             "generative": self._vote and to_dict(self._vote.nade),
             **super()._export(),
@@ -275,8 +288,9 @@ class NADEClassifier(ClassifierMixin, Task):  # type: ignore[misc]
         super()._restore(state)
         self._adopt(Inputs.from_dict(state["inputs"]))
         self.classes_ = np.array(state["classes"], state["class_dtype"])
-        net, n_classes = self._inputs.layout, len(self.classes_)
-        self._members = [Perceptron.checked(it, net, n_classes) for it in state["members"]]
+        self.target_name_ = state.get("target_name")
+        sizes = self._inputs.layout, self._inputs.n_inputs, len(self.classes_)
+        self._members = [Perceptron.checked(it, *sizes) for it in state["members"]]
         joint = state["generative"]
         if not (self._members and 0 <= self.generative_share_ < 1):
             raise ValueError("its committee is empty, or has an impossible share")

@@ -1,7 +1,7 @@
 """What a classifier's hidden layer reads: a table's cells, as a sparse matrix."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,15 +14,27 @@ from nadekit._kernels.sparse_layer import input_matrix
 from nadekit._networks.shallow.layout import Architecture, lay_out
 from nadekit._rows import UNOBSERVED, Rows
 from nadekit._schema.schema import Schema
-from nadekit._typing import Array, TableLike
+from nadekit._tasks.classifier.numbers import MOST_NUMBERS, NumericInputs, normalised
+from nadekit._typing import Array, Float64, TableLike
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """Turns a table into the inputs of a hidden layer, numbered as a NADE's rows of W are."""
+    """Turns a table into the inputs of a hidden layer: a NADE's rows of W, then `numbers`."""
 
     schema: Schema
     architecture: Architecture
+    numbers: NumericInputs | None = None
+
+    def with_numbers(self, rows: Rows) -> "Inputs":
+        """With the further inputs of any numeric columns, fitted to these rows."""
+        if not 0 < len(self.schema.slots) <= MOST_NUMBERS:
+            return self
+        return replace(self, numbers=NumericInputs.fit(self.schema, rows))
+
+    @property
+    def n_inputs(self) -> int:
+        return self.layout.n_inputs + (self.numbers.n_inputs if self.numbers else 0)
 
     @property
     def layout(self) -> Layout:
@@ -49,14 +61,21 @@ class Inputs:
 
     def matrix(self, rows: Rows) -> Any:
         layout = self.layout
-        parts = [input_matrix(layout, *rows.take(part)) for part in rows.slices()]
+        parts = [self._matrix(layout, *rows.take(part)) for part in rows.slices()]
         return parts[0] if len(parts) == 1 else sparse.vstack(parts, "csr")
 
+    def _matrix(self, layout: Layout, codes: Array, values: Float64) -> Any:
+        own = input_matrix(layout, codes, values)
+        if self.numbers is None:
+            return own
+        return sparse.hstack([own, self.numbers.matrix(normalised(self.schema, values))], "csr")
+
     def to_dict(self) -> dict[str, Any]:
-        return {"schema": self.schema.to_dict(), "architecture": self.architecture.to_dict()}
+        tree = {"schema": self.schema.to_dict(), "architecture": self.architecture.to_dict()}
+        return tree | ({"numbers": asdict(self.numbers)} if self.numbers else {})
 
     @classmethod
     def from_dict(cls, tree: dict[str, Any]) -> "Inputs":
-        return cls(
-            Schema.from_dict(tree["schema"]), Architecture.from_dict(tree["architecture"], 10**5)
-        )
+        schema, stored = Schema.from_dict(tree["schema"]), tree.get("numbers")
+        numbers = NumericInputs.checked(stored, len(schema.slots)) if stored else None
+        return cls(schema, Architecture.from_dict(tree["architecture"], 10**5), numbers)

@@ -55,6 +55,10 @@ class Layer(NamedTuple):
         W = (2 * rng.random((n_inputs, n_hidden), np.float32) - 1) * reach
         return cls(W, np.zeros(n_hidden, np.float32))
 
+    def widened(self, n_inputs: int) -> "Layer":
+        """The same function, with weights of zero for further inputs."""
+        return Layer(np.pad(self.W, [(0, n_inputs - len(self.W)), (0, 0)]), self.c)
+
     def scaled(self, factors: Array | float) -> "Layer":
         """Each unit's weights and bias times its factor: Wang and Wu's equations 21 and 22."""
         factors = np.asarray(factors, np.float32)
@@ -69,9 +73,11 @@ class Perceptron:
     relu: bool
 
     @classmethod
-    def checked(cls, stored: dict[str, Array], net: Layout, n_classes: int) -> "Perceptron":
+    def checked(
+        cls, stored: dict[str, Array], net: Layout, n_inputs: int, n_classes: int
+    ) -> "Perceptron":
         """From weights in a model file."""
-        shapes = _shapes(net.n_inputs, net.n_hidden, n_classes)
+        shapes = _shapes(n_inputs, net.n_hidden, n_classes)
         return cls(checked_arrays(stored, shapes, np.float32), net.relu)
 
     def hidden(self, inputs: Any) -> Float32:

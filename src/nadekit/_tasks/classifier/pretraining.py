@@ -32,6 +32,8 @@ _FEWEST_EPOCHS, _MOST_EPOCHS = 2, 20
 # Any order gives better features, but needs an activation for each 0 as well as each 1.
 _WIDEST_FOR_ANY_ORDER = 256
 _KNOTS = 6
+# A NADE of numbers has large weights. Scaled down, its ReLUs give the same features and adapt more.
+_SCALE_FOR_NUMBERS = 0.2
 
 
 def check_init(classifier: Any, has_unlabelled: bool) -> None:
@@ -84,6 +86,8 @@ def initial_layers(
         place = (error.row - n_labelled, error.column)
         raise CellError(*place, error.problem, error.remedy, "X_unlabeled") from None
     inputs, layer = first_layer(model)
+    if classifier.init == "nade" and inputs.schema.slots and inputs.layout.relu:
+        layer = layer.scaled(_SCALE_FOR_NUMBERS)
     rows = inputs.rows(X, owner).weighted(weights)
     layers: dict[Reweighting, Layer | int] = {NO_REWEIGHTING: layer}
     for settings in _reweightings(classifier.reweight)[1:]:

@@ -9,7 +9,7 @@ from scipy import sparse
 from nadekit._errors import InputError, listing
 from nadekit._forks import uses_polars
 from nadekit._frames.cells import TEMPORAL
-from nadekit._frames.table import Table
+from nadekit._frames.table import Table, with_spelling
 from nadekit._typing import TableLike
 
 _REMEDY = "Give it the container, the columns and the dtypes of X."
@@ -23,7 +23,9 @@ def stacked(labelled: Table, unlabelled: Table) -> TableLike:
     libraries = [it.frame is not None and it.container["library"] for it in (labelled, unlabelled)]
     if libraries[0] != libraries[1]:
         raise InputError(f"X_unlabeled is in another kind of container than X. {_REMEDY}")
-    return (_frames if libraries[0] else _matrices)(labelled, unlabelled)
+    joined = (_frames if libraries[0] else _matrices)(labelled, unlabelled)
+    spelling = labelled.container.get("spelling")
+    return with_spelling(joined, spelling) if spelling else joined
 
 
 def _frames(labelled: Table, unlabelled: Table) -> TableLike:
