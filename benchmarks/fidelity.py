@@ -6,30 +6,19 @@ against test rows is given too, and the share of samples whose nearest row (L1, 
 to 0..1) is among m training rows and not among the m test rows.
 """
 
-import json
-
 import numpy as np
 import polars as pl
 from sklearn.metrics import pairwise_distances_argmin_min
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 from table_trials import read_options, run, summary
-from tables import data_path
+from tables import training_and_test
 from timing import print_header, print_row
 from xgboost import XGBClassifier
-
-from nadekit import read_table
 
 METHODS = ["NADE", "TabularARGN"]
 # The best published scores: TabPC's (arXiv 2603.23016), and TabDiff's for beijing.
 PUBLISHED = {"adult": 0.855, "shoppers": 0.894, "magic": 0.860, "beijing": 0.772}
 N_NEAREST = 4000
-
-
-def training_and_test(name):
-    labels = json.loads(data_path(f"synthetic/{name}/info.json").read_text())["categorical"]
-    for part in ("train", "test"):
-        frame = read_table(data_path(f"synthetic/{name}/{part}.csv.gz"))
-        yield frame.with_columns(pl.col(labels).cast(pl.String).fill_null("?"))
 
 
 def matrices(*frames):

@@ -9,9 +9,9 @@ import warnings
 
 import numpy as np
 import polars as pl
-from fidelity import PUBLISHED, detector_auc, matrices, training_and_test
+from fidelity import PUBLISHED, detector_auc, matrices
 from table_trials import read_options, run, summary
-from tables import real_table
+from tables import real_table, training_and_test
 from timing import print_header, print_row
 
 from nadekit import NADE

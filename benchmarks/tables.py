@@ -1,5 +1,6 @@
 """The public tables that the benchmarks use. NADEKIT_DATA names the folder that holds them."""
 
+import json
 import os
 import sys
 import warnings
@@ -27,6 +28,13 @@ def real_table(name):
     """A table such as taxis, as its file has it."""
     suffix = ".csv" if name in ("penguins", "titanic") else ".csv.gz"
     return read_table(data_path(f"tables/{name}{suffix}"), header=True)
+
+
+def training_and_test(name):
+    labels = json.loads(data_path(f"synthetic/{name}/info.json").read_text())["categorical"]
+    for part in ("train", "test"):
+        frame = read_table(data_path(f"synthetic/{name}/{part}.csv.gz"))
+        yield frame.with_columns(pl.col(labels).cast(pl.String).fill_null("?"))
 
 
 def census():
