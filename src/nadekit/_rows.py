@@ -99,6 +99,7 @@ class Rows:
 
     `codes` is an integer array, or a CSR matrix that is made dense one slice at a time. If that
     matrix holds the user's numbers, `encode` turns each dense slice into codes and values.
+    A model of documents has their word counts there, and reads that matrix itself.
     """
 
     codes: Any
@@ -116,6 +117,10 @@ class Rows:
 
     def __len__(self) -> int:
         return len(self.weights)
+
+    @property
+    def is_sparse(self) -> bool:
+        return bool(sparse.issparse(self.codes))
 
     @property
     def n_columns(self) -> int:
@@ -154,6 +159,10 @@ class Rows:
     def fingerprint(self) -> str:
         """A hash of the rows, their order and their weights."""
         digest = hashlib.sha256(self.weights.tobytes())
+        if self.is_sparse:
+            for array in (self.codes.indptr, self.codes.indices, self.codes.data, self.values):
+                digest.update(array.astype(float).tobytes())
+            return digest.hexdigest()
         for part in self.slices():
             for array in self.take(part):
                 digest.update(array.tobytes())
@@ -188,6 +197,10 @@ def count_codes(variables: Sequence[Variable], rows: Rows) -> Float64:
     """The total weight of the rows with each code, in the table of `code_offsets`."""
     offsets, size = code_offsets(variables)
     counts, is_binary = np.zeros(size), all(variable.is_bit for variable in variables)
+    if is_binary and rows.is_sparse and rows.encode is None:
+        counts[offsets + 1] = rows.weights @ rows.codes
+        counts[offsets] = np.maximum(rows.weights.sum() - counts[offsets + 1], 0)
+        return counts
     for part in rows.slices():
         codes, weights = rows.take(part)[0], rows.weights[part]
         if is_binary and codes.min() >= 0:

@@ -60,7 +60,7 @@ def open_checkpoint(path: Path, estimator: Any, *, resume: bool, on_cluster: boo
 
 
 def fit_model(estimator: Any, data: TrainingData, client: Any, saved: Checkpoint | None) -> None:
-    if data.scan.whole is not None and client is None:
+    if (data.scan.whole or data.scan.sparse) and client is None:
         _fit_in_memory(estimator, data, saved)
         return
     with temporary_file() as file, ExitStack() as stack:

@@ -11,11 +11,12 @@ import polars as pl
 from nadekit._cli import progress
 from nadekit._cli.overview import Overview
 from nadekit._errors import InputError, Setting, shown
-from nadekit._files.common.names import find_column
+from nadekit._files.common.names import column_name, find_column
 from nadekit._files.common.request import ReadOptions, Request
+from nadekit._files.formats.arrays import SparseRows
 from nadekit._files.reading import TRAINING_ARRAYS, VALIDATION_ARRAYS, Scan, scan_file
 from nadekit._files.table import FileTable
-from nadekit._frames.table import with_spelling
+from nadekit._frames.table import SparseFrame, with_spelling
 from nadekit._schema.kinds import kind_names
 from nadekit._typing import Array, Float64, TableLike
 
@@ -25,7 +26,10 @@ _VALIDATION_ROWS, _VALIDATION_CELLS = 100_000, 1 << 24
 
 @dataclass(frozen=True)
 class Rows:
-    """One file's rows and weights, or a chunk of them, ready for `fit`."""
+    """One file's rows and weights, or a chunk of them, ready for `fit`.
+
+    If `values` is sparse, `table` has every row's line, but only the first row's cells.
+    """
 
     table: FileTable
     values: TableLike
@@ -38,7 +42,7 @@ class Rows:
 
 @dataclass(frozen=True)
 class TrainingData:
-    """If the scan is not whole, `train` is just its first row."""
+    """If the scan is neither whole nor sparse, `train` is just its first row."""
 
     scan: Scan
     train: Rows
@@ -87,19 +91,20 @@ def read_training_data(
         overview.add(chunk)
     tables.close()
     settled = dict.fromkeys(_columns_to_leave_out(table, overview), "ignore") | table.kinds
-    second = None
+    found = None
     if valid is not None:
         known = table.as_known(settled, overview.labels)
         with progress.reading(verbose):
             found = scan_file(valid, Request(reading, None, known), VALIDATION_ARRAYS, most_bytes)
-            second = found.whole or _sample(found, len(table.names))
-        second = replace(second, values=second.for_model(known))
+            head = _taken(next(found.tables()), np.arange(1)) if found.sparse else None
+            second = found.whole or head or _sample(found, len(table.names))
     if weight:
         settled[weight] = "ignore"
     ignored = [name for name, kind in settled.items() if kind == "ignore"]
     if len(ignored) == len(table.names):
         raise table.origin.error("every column is left out, so there is nothing to model.")
     dropped, spelling = [] if takes_kinds else ignored, table.spelling
+    kept = [name for name in table.names if takes_kinds or settled.get(name) != "ignore"]
 
     def rows_of(table: FileTable) -> Rows:
         values = table.frame.drop(dropped, strict=False) if dropped else table.values
@@ -111,8 +116,36 @@ def read_training_data(
 
     train = rows_of(scan.whole or _taken(table, np.arange(1)))
     is_array = isinstance(train.values, np.ndarray)
+    held_out = None
+    if found is not None:
+        held_out = rows_of(replace(second, values=second.for_model(known)))
+        if found.sparse:
+            in_file = {column_name(name): own for own, name in second.matched.items()}
+            held_out = _sparse_rows(found.sparse, second, in_file, kept, weight)
+    if scan.sparse:
+        like = train.values
+        train = _sparse_rows(scan.sparse, train.table, {it: it for it in table.names}, kept, weight)
+        train = train if is_array else replace(train, values=SparseFrame(train.values, like))
     keyed = {table.names.index(name) if is_array else name: kind for name, kind in settled.items()}
-    return TrainingData(scan, train, None if second is None else rows_of(second), keyed, chunks)
+    return TrainingData(scan, train, held_out, keyed, chunks)
+
+
+def _sparse_rows(
+    found: SparseRows,
+    head: FileTable,
+    in_file: dict[str, str],
+    names: list[str],
+    weight: str | None,
+) -> Rows:
+    """The training file's columns `names`, which in this file are called as `in_file` says."""
+    table, weights = replace(head, lines=found.lines), None
+    places = {own: place for place, own in enumerate(head.names)}
+    if weight:
+        column = found.columns([places[in_file[weight]]]).toarray().ravel()
+        weights = _weights(replace(table, values=pl.DataFrame({weight: column})), weight)
+    # Only an ignored column can be absent, and any other may stand in for that.
+    positions = [places[in_file[name]] if name in in_file else 0 for name in names]
+    return Rows(table, found.columns(positions), weights)
 
 
 def _columns_to_leave_out(table: FileTable, overview: Overview) -> list[str]:
@@ -147,6 +180,8 @@ def _sample(scan: Scan, width: int) -> FileTable:
 
 def _taken(table: FileTable, rows: Array) -> FileTable:
     """A copy, since Polars' own selection would keep all the chunk's text in memory."""
+    if isinstance(table.values, np.ndarray):
+        return table.subset(rows)
     packed = table.frame[rows].write_ipc(None, compat_level=pl.CompatLevel.oldest())
     frame = pl.read_ipc(packed.getvalue())
     return replace(table, values=frame, lines=table.lines[rows], cells=None)

@@ -101,6 +101,8 @@ def resolve(settings: Any, schema: Schema, n_rows: int, *, member: bool = False)
     is_deep = n_layers > 1
     if is_binary:
         width, direct = (512 if 32 <= n_inputs <= 20_000 else 128), n_inputs <= 2000
+        if n_inputs > 10_000:  # Training takes about 80 bytes for each input of each unit.
+            width = min(width, 256)
         if member and n_rows < 10_000:  # Two small members beat one large one.
             width, direct = min(width, 256), n_inputs <= 512
     elif has_grid:

@@ -1,6 +1,8 @@
 """The one way in: any array, sparse matrix or data frame, checked and seen as columns."""
 
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -21,13 +23,31 @@ _FEW_ROWS = 8
 _SPELLING = "_nadekit_spelling"
 
 
+@dataclass(frozen=True)
+class SparseFrame:
+    """A sparse matrix of numbers that stands for a frame, with the names and dtypes of `like`."""
+
+    matrix: Any
+    like: Any
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.like.columns)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.matrix.shape  # type: ignore[no-any-return]
+
+
 class Table:
     """The user's data. `container` says what to give back: see `containers.build`."""
 
-    def __init__(self, X: TableLike) -> None:
+    def __init__(self, X: TableLike, *, any_width: bool = False) -> None:
         self.frame: Any = None
         self.matrix: Any = None
         self.container: dict[str, Any]
+        self._like = Table(X.like) if isinstance(X, SparseFrame) else None
+        X = X.matrix if self._like else X
         frame = nw.from_native(X, pass_through=True) if _may_be_frame(X) else None
         if isinstance(frame, nw.LazyFrame):
             raise InputError("X is a lazy frame. Collect it first.")
@@ -46,13 +66,15 @@ class Table:
             raise InputError(f"X has no rows: found 0 sample(s) {shape}.")
         if width == 0:
             raise InputError(f"X has no columns: found 0 feature(s) {shape}.")
-        if width > MAX_COLUMNS:
+        if width > MAX_COLUMNS and not any_width:
             raise InputError(
                 f"X has {width:,} columns, and the limit is {MAX_COLUMNS:,}. "
                 "If its rows and columns are swapped, transpose it."
             )
         self._labels = list(range(width)) if self.frame is None else self.frame.columns
         self.names: list[Name] = [it if isinstance(it, Name) else str(it) for it in self._labels]
+        if self._like:
+            self.names, self.container = self._like.names, self._like.container
 
     @property
     def is_sparse(self) -> bool:
@@ -73,8 +95,25 @@ class Table:
         if self.frame is not None:
             return cells_from_series(name, self.frame.get_column(self._labels[position]))
         if self.is_sparse:
-            return cells_from_array(name, self._by_column[:, [position]].toarray().ravel())
+            numbers = self._by_column[:, [position]].toarray().ravel()
+            if self._like is None:
+                return cells_from_array(name, numbers)
+            like = self._like.frame.get_column(name)
+            series = nw.new_series("", numbers, backend=like.implementation)
+            return cells_from_series(name, series.cast(like.dtype))
         return cells_from_array(name, self.matrix[:, position])
+
+    def example(self, position: int) -> Cells:
+        """A cell with the family and dtype of a matrix's column."""
+        if self._like:
+            return self._like.column(position)
+        return cells_from_array(self.names[position], np.zeros(1, self.matrix.dtype))
+
+    def bits_in(self, positions: Sequence[int]) -> Any:
+        """As `bits`, for some columns. Only a sparse matrix is searched for them."""
+        if len(positions) == len(self.names):
+            return self.bits
+        return Table(self.matrix[:, positions]).bits if self.is_sparse and positions else None
 
     @cached_property
     def bits(self) -> Any:

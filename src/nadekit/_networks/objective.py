@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from nadekit._kernels.core.simd import padded
 from nadekit._networks.base import KernelNetwork
 from nadekit._networks.mixture import Mixture, ordered_networks
 from nadekit._rows import Rows
@@ -41,6 +42,13 @@ class Likelihood(HeldObjective):
         # A number's loss depends on its units, so only labels have a bound.
         if not any(variable.is_numeric for variable in network.variables):
             self.divergence_threshold = _MAX_LOSS_PER_LABEL * len(network.variables)
+
+    def stride(self, batch_size: int) -> int:
+        usual = super().stride(batch_size)
+        if not self.train.is_sparse:
+            return usual
+        # A call's rows are made dense together.
+        return min(usual, padded(next(self.train.slices()).stop, batch_size))
 
     def hold(self, optimizer: Optimizer) -> Optimizer:
         """The optimiser to train with: this one, or a copy of it on the objective's device."""

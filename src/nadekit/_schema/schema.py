@@ -24,7 +24,7 @@ from nadekit._frames.cells import Cells, Name, cells_from_list
 from nadekit._frames.table import Table
 from nadekit._rows import UNOBSERVED, Rows, Variable
 from nadekit._schema.columns import COLUMN_TYPES
-from nadekit._schema.columns.base import ONE_VALUE, Column, ModelledColumn
+from nadekit._schema.columns.base import ONE_VALUE, Column, IgnoredColumn, ModelledColumn
 from nadekit._schema.columns.binary import BinaryColumn
 from nadekit._schema.columns.numeric import NumericColumn
 from nadekit._schema.gaps import Gaps, with_gaps
@@ -35,7 +35,10 @@ from nadekit._typing import Array, Float64, TableLike
 
 
 class ColumnRules(NamedTuple):
-    """An estimator's settings that decide its schema. `numbers` is "grid" or "mixture"."""
+    """An estimator's settings that decide its schema.
+
+    `numbers` is "grid" or "mixture"; or "counts", for the `Vocabulary` of a model of documents.
+    """
 
     kinds: Kinds
     missing: str
@@ -54,14 +57,27 @@ class Schema:
     def fit(cls, table: Table, rules: ColumnRules, weights: Float64) -> "Schema":
         """The schema of a table in memory. A matrix of 0 and 1 needs no summary."""
         declared = declared_kinds(rules.kinds, table.names)
-        if table.bits is not None and all(kind == "binary" for kind in declared.values()):
-            like = table.column(0) if not table.is_sparse else Table(table.matrix[:1]).column(0)
-            bits = [BinaryColumn(it, like.family, like.dtype, labels=[0, 1]) for it in table.names]
-            return cls([*bits], table.container, rules.missing)
+        ignored = {at for at, kind in declared.items() if kind == "ignore"}
+        kept = [at for at in range(len(table.names)) if at not in ignored]
+        is_binary = all(kind in ("binary", "ignore") for kind in declared.values())
+        if is_binary and table.bits_in(kept) is not None:
+            cells = map(table.example, range(len(table.names)))
+            columns: list[Column] = [
+                IgnoredColumn(it.name, it.family)
+                if at in ignored
+                else BinaryColumn(it.name, it.family, it.dtype, labels=[0, 1])
+                for at, it in enumerate(cells)
+            ]
+            return cls(columns, table.container, rules.missing)
         return cls.from_summary(TableSummary.of(table, rules.kinds, weights), rules)
 
     @classmethod
     def from_summary(cls, summary: TableSummary, rules: ColumnRules) -> "Schema":
+        if rules.numbers == "counts":
+            raise InputError(
+                "a model of word counts cannot read them in parts. Give it a sparse matrix, or a "
+                "LIBSVM or sparse .npz file, on one machine."
+            )
         columns = [_fit_column(each, rules.missing) for each in summary.columns]
         if rules.numbers == "grid":
             columns = [
@@ -267,8 +283,9 @@ class Schema:
         filling: bool = False,
         unseen: Array | None = None,
     ) -> Rows:
-        if self.is_binary and len(positions) == len(table.names) and table.bits is not None:
-            return Rows.of(table.bits)
+        is_aligned = self.is_binary and len(table.names) == len(self.columns)
+        if is_aligned and (bits := table.bits_in(self.places)) is not None:
+            return Rows.of(bits)
         try:
             if table.is_sparse:
                 return self._encode_sparse(table, filling, unseen)

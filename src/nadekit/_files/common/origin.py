@@ -46,9 +46,12 @@ class Origin:
             warning.column = column
             warn(warning)
 
-    def check_size(self, n_rows: int, n_columns: int) -> None:
+    def check_size(self, n_rows: int, n_columns: int, *, is_sparse: bool = False) -> None:
         """Raise for a table over the size limits, before its memory is allocated."""
-        if n_columns > MAX_FILE_COLUMNS or n_rows * n_columns > MAX_FILE_CELLS:
+        if (
+            n_columns > MAX_FILE_COLUMNS
+            or n_rows * (1 if is_sparse else n_columns) > MAX_FILE_CELLS
+        ):
             limit = f"the limit for a file ({MAX_FILE_COLUMNS:,} columns, {MAX_FILE_CELLS:,} cells)"
             remedy = "Keep fewer columns, or pass a sparse matrix in Python."
             raise self.error(f"{n_rows:,} rows by {n_columns:,} columns is over {limit}. {remedy}")

@@ -6,6 +6,7 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,33 @@ LIBSVM_LABEL = "label"
 _LOAD_ERRORS = (ValueError, OSError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error)
 
 
-def read_numpy(source: Source, preferred: Sequence[str], origin: Origin) -> Array:
+@dataclass(frozen=True)
+class SparseRows:
+    """A file's CSR matrix, and each row's line. LIBSVM also has labels and feature indices."""
+
+    matrix: Any
+    lines: Array
+    labels: Array | None = None
+    indices: range = range(0)
+
+    def dense(self, rows: slice) -> pl.DataFrame | Array:
+        if self.labels is None:
+            return self.matrix[rows].toarray()  # type: ignore[no-any-return]
+        features = zip(self.indices, self.matrix[rows].toarray(order="F").T, strict=True)
+        columns = [pl.Series(f"feature_{index}", cells) for index, cells in features]
+        return pl.DataFrame([pl.Series(LIBSVM_LABEL, self.labels[rows]), *columns])
+
+    def columns(self, positions: Sequence[int]) -> Any:
+        """These columns of `dense`, as a CSR matrix."""
+        from scipy import sparse
+
+        if self.labels is None:
+            return self.matrix[:, positions]
+        labels = sparse.csr_array(_compact(self.labels)[:, None])
+        return sparse.hstack([labels, self.matrix], "csr")[:, positions]
+
+
+def read_numpy(source: Source, preferred: Sequence[str], origin: Origin) -> Array | SparseRows:
     """The file's array, or the archive's chosen one, with one row for each observation."""
     if not source.content.startswith((b"\x93NUMPY", b"PK")):
         raise damaged(origin, "NumPy", ValueError("it does not start as one"))
@@ -30,11 +57,7 @@ def read_numpy(source: Source, preferred: Sequence[str], origin: Origin) -> Arra
     if isinstance(stored, np.ndarray):
         array = stored
     elif {"format", "shape", "data"} <= set(stored.files):
-        from scipy.sparse import load_npz
-
-        matrix = _loaded(lambda: load_npz(io.BytesIO(source.content)), origin)
-        origin.check_size(*matrix.shape)
-        array = _compact(matrix).toarray()
+        return _sparse_npz(source, origin)
     else:
         key = _choose_array(stored.files, source, preferred, origin)
         array = _loaded(lambda: np.asarray(stored[key]), origin)
@@ -50,6 +73,22 @@ def read_numpy(source: Source, preferred: Sequence[str], origin: Origin) -> Arra
     array = array.reshape(len(array), -1)
     origin.check_size(*array.shape)
     return array.astype(np.float64) if array.dtype in (np.float16, np.longdouble) else array
+
+
+def _sparse_npz(source: Source, origin: Origin) -> SparseRows:
+    from scipy.sparse import csr_array, load_npz
+
+    matrix = _loaded(lambda: load_npz(io.BytesIO(source.content)), origin)
+    if matrix.ndim != 2 or 0 in matrix.shape:
+        raise origin.error(f"the matrix has shape {matrix.shape}, so it holds no rows of cells.")
+    if matrix.dtype.kind == "c":
+        raise origin.error(f"cannot read a matrix of {matrix.dtype}. Save real numbers.")
+    origin.check_size(matrix.shape[0], matrix.shape[1], is_sparse=True)
+    if hasattr(matrix, "check_format"):  # Loading does not check that the indices are in range.
+        _loaded(matrix.check_format, origin)
+    matrix = csr_array(matrix, dtype=float if matrix.dtype == np.longdouble else None)
+    matrix.sum_duplicates()
+    return SparseRows(_compact(matrix), np.arange(1, matrix.shape[0] + 1))
 
 
 def frame_of(array: Array) -> pl.DataFrame:
@@ -70,8 +109,8 @@ def read_amat(text: str) -> tuple[Array, Array] | None:
     return (_compact(array), np.array(list(numbered))) if array.size else None
 
 
-def read_libsvm(text: str, known: KnownTable | None, origin: Origin) -> tuple[pl.DataFrame, Array]:
-    """The label and the features, named by their indices, and each row's line."""
+def read_libsvm(text: str, known: KnownTable | None, origin: Origin) -> SparseRows:
+    from scipy.sparse import csr_array
     from sklearn.datasets import load_svmlight_file
 
     numbered = _data_lines(text)
@@ -89,13 +128,11 @@ def read_libsvm(text: str, known: KnownTable | None, origin: Origin) -> tuple[pl
     indices = range(first, matrix.shape[1])
     if known:
         indices = _known_indices(known, indices, origin)
-    origin.check_size(len(labels), len(indices))
+    origin.check_size(len(labels), len(indices), is_sparse=True)
     matrix.resize(len(labels), indices.stop)
-    features = _compact(matrix[:, indices.start :]).toarray(order="F").T
-    columns = [pl.Series(f"feature_{i}", cells) for i, cells in zip(indices, features, strict=True)]
-    label = pl.Series(LIBSVM_LABEL, _compact(labels))
-    label = label.cast(pl.Int64) if label.dtype.is_integer() else label
-    return pl.DataFrame([label, *columns]), np.array(list(numbered))
+    features, labels = csr_array(_compact(matrix)[:, indices.start :]), _compact(labels)
+    labels = labels.astype(np.int64) if labels.dtype == np.uint8 else labels
+    return SparseRows(features, np.array(list(numbered)), labels, indices)
 
 
 def _known_indices(known: KnownTable, used: range, origin: Origin) -> range:
