@@ -6,36 +6,17 @@ The rows are drawn from a NADE of the census table. They take 2.5 GB in the temp
 """
 
 import argparse
-import subprocess
-import sys
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 from tables import census
-from timing import print_header, print_row
+from timing import measured, print_header, print_row
 
 import nadekit
 
-# A child's peak memory starts at its parent's, so a small process stands in between.
-LAUNCHER = """
-import os, subprocess, sys
-_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)
-print(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), usage.ru_utime + usage.ru_stime)
-sys.exit(status != 0)
-"""
-
-
-def run(*arguments):
-    """A command's peak resident megabytes, CPU seconds and wall seconds."""
-    command = [sys.executable, "-c", LAUNCHER, sys.executable, "-m", "nadekit"]
-    started = time.perf_counter()
-    done = subprocess.run([*command, *map(str, arguments)], capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
-    peak, cpu = map(float, done.stdout.split())
-    return peak / 1e6, cpu, time.perf_counter() - started
+run = partial(measured, "-m", "nadekit")
 
 
 def census_model():

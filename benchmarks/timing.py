@@ -1,6 +1,27 @@
 """What the benchmarks share."""
 
+import subprocess
+import sys
 import time
+
+# A child's peak memory starts at its parent's, so a small process stands in between.
+LAUNCHER = """
+import os, subprocess, sys
+_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)
+print(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), usage.ru_utime + usage.ru_stime)
+sys.exit(status != 0)
+"""
+
+
+def measured(*arguments):
+    """Run Python. Return its peak resident megabytes, CPU seconds and wall seconds."""
+    command = [sys.executable, "-c", LAUNCHER, sys.executable]
+    started = time.perf_counter()
+    done = subprocess.run([*command, *map(str, arguments)], capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    peak, cpu = map(float, done.stdout.split())
+    return peak / 1e6, cpu, time.perf_counter() - started
 
 
 def best_seconds(work, repeats=3, seconds=1.0):

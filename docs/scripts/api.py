@@ -38,7 +38,7 @@ FIRST = [
         "NADEImputer",
         "NADEOutlierDetector",
     ),
-    *("NADEClassifier", "ReweightedFeatures", "FVSBN", "BengioNet", "BernoulliMixture"),
+    *("NADEClassifier", "ReweightedFeatures", "DocNADE", "FVSBN", "BengioNet", "BernoulliMixture"),
     *("RBM", "MultinomialRBM", "RBForest"),
 ]
 

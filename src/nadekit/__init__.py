@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from nadekit._reading import read_table
     from nadekit._tasks.classifier.estimator import NADEClassifier
     from nadekit._tasks.cleaning.estimator import NADECleaner
+    from nadekit._tasks.documents import DocNADE
     from nadekit._tasks.features import ReweightedFeatures
     from nadekit._tasks.imputer import NADEImputer
     from nadekit._tasks.outliers import NADEOutlierDetector
@@ -37,6 +38,7 @@ __all__ = [
     "BengioNet",
     "BernoulliMixture",
     "DataWarning",
+    "DocNADE",
     "EstimateWarning",
     "InputError",
     "MultinomialRBM",

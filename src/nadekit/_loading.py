@@ -19,6 +19,7 @@ DENSITY_MODELS = {
     "multinomial-rbm": "MultinomialRBM",
     "rbforest": "RBForest",
 }
+_MODELS = DENSITY_MODELS | {"docnade": "DocNADE"}  # Its rows are documents.
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -31,6 +32,6 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 def density_model(name: str) -> Any:
     """The class that `--model` names."""
-    if name not in DENSITY_MODELS:
-        raise InputError(f"there is no model {name!r}. Choose from {', '.join(DENSITY_MODELS)}.")
-    return estimator_class(DENSITY_MODELS[name])
+    if name not in _MODELS:
+        raise InputError(f"there is no model {name!r}. Choose from {', '.join(_MODELS)}.")
+    return estimator_class(_MODELS[name])

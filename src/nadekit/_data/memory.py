@@ -13,6 +13,7 @@ from nadekit._frames.table import Table
 from nadekit._networks.objective import Likelihood
 from nadekit._rows import Rows
 from nadekit._schema.schema import ColumnRules, Schema
+from nadekit._schema.vocabulary import schema_type
 from nadekit._training.loop import Objective
 from nadekit._typing import TableLike
 
@@ -53,21 +54,28 @@ class TableSource(DataSource):
     sample_weight_val: Any = None
 
     def fit_schema(self, rules: ColumnRules) -> Schema:
-        self.table = Table(self.X)
+        self.any_width = rules.numbers == "counts"
+        self.table = Table(self.X, any_width=self.any_width)
         self.weights = checked_weights(self.sample_weight, self.table.n_rows)
-        return Schema.fit(self.table, rules, self.weights)
+        return schema_type(rules).fit(self.table, rules, self.weights)
 
     def split(self, schema: Schema, fraction: float, rng: np.random.Generator) -> Split:
-        train = schema.encode(self.table, self.owner).weighted(self.weights)
+        train = self.labelled(schema.encode(self.table, self.owner), validation=False)
+        train = train.weighted(self.weights)
         if self.X_val is not None:
             with naming("X_val"):
-                valid = schema.encode(Table(self.X_val), self.owner)
+                valid = schema.encode(Table(self.X_val, any_width=self.any_width), self.owner)
+            valid = self.labelled(valid, validation=True)
             weights = checked_weights(self.sample_weight_val, len(valid), "sample_weight_val")
             return MemoryTrainingSet(train), valid.weighted(weights)
         if self.sample_weight_val is not None:
             raise InputError("sample_weight_val was given without X_val. Give both or neither.")
         train, valid = hold_out(train, fraction, rng)
         return MemoryTrainingSet(train), valid
+
+    def labelled(self, rows: Rows, *, validation: bool) -> Rows:
+        """All rows of X or of X_val, with any labels that a subclass has for them."""
+        return rows
 
 
 @dataclass

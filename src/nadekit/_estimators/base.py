@@ -19,6 +19,7 @@ from nadekit._estimators.saving import SavedEstimator
 from nadekit._frames.table import Table
 from nadekit._rows import Rows
 from nadekit._schema.schema import ColumnRules, Schema
+from nadekit._schema.vocabulary import schema_type
 from nadekit._threads import thread_count
 from nadekit._training.checkpoint import Checkpoint
 from nadekit._training.loop import History
@@ -217,7 +218,7 @@ class DensityModel(DensityMixin, SavedEstimator):  # type: ignore[misc]
 
     def _restore(self, state: dict[str, Any]) -> None:
         self._check_all_settings()
-        self._adopt(Schema.from_dict(state["schema"]))
+        self._adopt(schema_type(self._column_rules).from_dict(state["schema"]))
         self.n_parameters_ = state["n_parameters"]
         self.history_ = [
             {name: math.nan if value is None else value for name, value in record.items()}

@@ -9,6 +9,7 @@ import numpy as np
 
 from nadekit._checks import check_number
 from nadekit._estimators.base import DensityModel
+from nadekit._training.checkpoint import Checkpoint
 from nadekit._training.loop import Objective, Schedule, train
 from nadekit._training.optimizer import Optimizer
 from nadekit._typing import Seed
@@ -47,8 +48,22 @@ class GradientModel(EpochModel):
         check_number("batch_size", self.batch_size, 1, whole=True)
 
     def _train(
-        self, objective: Objective, optimizer: Optimizer, n_rounds: int, rng: np.random.Generator
+        self,
+        objective: Objective,
+        optimizer: Optimizer,
+        n_rounds: int,
+        rng: np.random.Generator,
+        checkpoint: Checkpoint | None = None,
     ) -> None:
         limits = int(self.batch_size), n_rounds, self.patience
         schedule = Schedule(*limits, TOLERANCE, max_lr_reductions=2)
-        train(objective, optimizer, schedule, rng, self.history_, verbose=bool(self.verbose))
+        verbose = bool(self.verbose)
+        train(
+            objective,
+            optimizer,
+            schedule,
+            rng,
+            self.history_,
+            verbose=verbose,
+            checkpoint=checkpoint,
+        )

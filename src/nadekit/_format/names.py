@@ -12,6 +12,7 @@ ESTIMATOR_HOMES = {
     "MultinomialRBM": "_baselines.rbm.estimators",
     "RBForest": "_baselines.rbm.estimators",
     "RBM": "_baselines.rbm.estimators",
+    "DocNADE": "_tasks.documents",
     "NADEClassifier": "_tasks.classifier.estimator",
     "NADECleaner": "_tasks.cleaning.estimator",
     "NADEImputer": "_tasks.imputer",

@@ -7,6 +7,7 @@ from typer import Option
 
 from nadekit._cli.flags import DataFile, ModelFile, Seed, reads_files
 from nadekit._cli.messages import say
+from nadekit._errors import InputError
 
 if TYPE_CHECKING:
     from nadekit._files.common.request import ReadOptions
@@ -39,6 +40,11 @@ def report(
 
     pages.check_page_output(output, model_file, data, test)
     model = tables.load_for(model_file, "sample", "draw the rows that a report needs")
+    if hasattr(model, "perplexity"):
+        raise InputError(
+            f"{model_file} holds a model of documents, and a report is about a table's columns. "
+            "To judge this model, use nadekit score."
+        )
     is_density = not hasattr(model, "roles_")
     table, train = tables.read_for_model(data, reading, model, TRAINING_ARRAYS)
     title, held_out = f"{model_file.name}, fitted on {Path(table.origin.name).name}", None

@@ -1,0 +1,1 @@
+"""DocNADE's kernels, and their float64 reference."""

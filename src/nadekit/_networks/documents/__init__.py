@@ -1,0 +1,1 @@
+"""DocNADE's network, its word tree and its training objective."""
