@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy import sparse
-from scipy.special import log_softmax
+from scipy.special import expit, log_softmax
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -150,6 +150,27 @@ def test_reweighting_is_chosen_on_validation_rows(bits):
     assert (model.reweighting_, model.validation_error_) == tuple(best.values())
 
 
+def test_forced_reweighting_starts_from_the_layer_of_algorithm_2(bits):
+    X, y = bits
+    nade = NADE(n_hidden=16, activation="sigmoid", direct=False, random_state=0).fit(X)
+    settings = {"eps_upper": 0.3, "eps_lower": 1.7, "tau_upper": 0.55, "tau_lower": 0.45}
+    still = {"learning_rate": 1e-9, "max_epochs": 1, "generative": False}
+    model = small(init=FrozenEstimator(nade), reweight=settings, force_reweight=True, **still)
+    assert model.fit(X, y).reweighting_ == settings
+
+    W, c = nade.components_.T, nade.intercept_hidden_
+    added = X[:, :, None] * W
+    mean = expit(c + added.cumsum(axis=1) - added).mean(axis=1)
+    omega = np.select([mean > 0.55, mean < 0.45], [0.3, 1.7], 1)
+    omega = (omega / omega.mean(axis=1, keepdims=True)).mean(axis=0)
+    assert np.ptp(omega) > 0.1
+    np.testing.assert_allclose(model._members[0].weights["W"], W * omega, rtol=1e-2, atol=1e-6)
+    np.testing.assert_allclose(model._members[0].weights["c"], c * omega, rtol=1e-2, atol=1e-6)
+
+    model.set_params(reweight=True).fit(X, y)
+    assert [it["settings"]["eps_upper"] for it in model.selection_] == [0.6, 0.3, 0.8]
+
+
 @pytest.mark.parametrize("library", ["polars", "pandas", "numpy"])
 def test_unlabelled_rows_reach_the_pretraining(parcels, library, monkeypatch):
     frame, labels = parcels
@@ -197,6 +218,7 @@ def test_members_hold_out_different_rows_of_each_class():
     [
         ({"init": "pca"}, {}, "init, if it is no NADE"),
         ({"init": "rbm", "reweight": True}, {}, "applies to a NADE"),
+        ({"force_reweight": True}, {}, "Use reweight=True"),
         ({"reweight": {"epsilon": 1}}, {}, "no setting"),
         ({"input_dropout": 1}, {}, "input_dropout must be"),
         ({"init": "random"}, {"X_unlabeled": np.zeros((2, 21))}, "Leave X_unlabeled out"),

@@ -23,7 +23,7 @@ from nadekit._tasks.classifier.inputs import Inputs
 from nadekit._tasks.classifier.labels import checked_labels, class_codes
 from nadekit._tasks.classifier.perceptron import Examples, Layer, Perceptron, Trainer
 from nadekit._tasks.classifier.pretraining import check_init, initial_layers
-from nadekit._tasks.reweighting import NO_REWEIGHTING, Reweighting
+from nadekit._tasks.reweighting import Reweighting
 from nadekit._typing import Array, Float64, Indices, Seed, TableLike
 
 _INPUT_DROPOUTS = (0.0, 0.2)
@@ -48,6 +48,8 @@ class NADEClassifier(ClassifierMixin, Task):  # type: ignore[misc]
         Rescale the NADE's units first, by Wang and Wu's Algorithm 2. The settings are chosen by
         validation error, with "no reweighting" among the candidates. True tries three from the
         paper. A dict gives numbers or lists for the four settings of `ReweightedFeatures`.
+    force_reweight : bool
+        Leave "no reweighting" out of those candidates, as the paper does.
     generative : bool or "auto"
         Also fit a NADE with the label as its first column, which classifies by Bayes' rule.
         Validation rows set its share of the vote, from 0 to a half. "auto" fits it for up to
@@ -102,6 +104,7 @@ class NADEClassifier(ClassifierMixin, Task):  # type: ignore[misc]
 
     init: Any = "nade"
     reweight: bool | Mapping[str, Any] = False
+    force_reweight: bool = False
     generative: bool | str = "auto"
     n_hidden: int = 512
     activation: str = "relu"
@@ -249,13 +252,14 @@ class NADEClassifier(ClassifierMixin, Task):  # type: ignore[misc]
         settings = {name: getattr(self, name) for name in shared}
         trainer = Trainer(relu=self._inputs.layout.relu, verbose=self.verbose > 0, **settings)
         rates = _INPUT_DROPOUTS if self.input_dropout == "auto" else [float(self.input_dropout)]
+        first = next(iter(starts))
         by_rate = {
-            rate: data.train_member(0, replace(trainer, input_dropout=rate), starts[NO_REWEIGHTING])
+            rate: data.train_member(0, replace(trainer, input_dropout=rate), starts[first])
             for rate in rates
         }
         self.input_dropout_ = min(by_rate, key=lambda it: by_rate[it].loss)
         trainer = replace(trainer, input_dropout=self.input_dropout_)
-        by_start = {NO_REWEIGHTING: by_rate[self.input_dropout_]}
+        by_start = {first: by_rate[self.input_dropout_]}
         by_start |= {it: data.train_member(0, trainer, starts[it]) for it in list(starts)[1:]}
         best = min(by_start, key=lambda it: by_start[it].error)
         members = [by_start[best]]

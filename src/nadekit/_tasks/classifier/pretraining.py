@@ -45,6 +45,9 @@ def check_init(classifier: Any, has_unlabelled: bool) -> None:
         raise InputError("init is an estimator, with kinds of its own. Leave kinds out here.")
     if _reweightings(classifier.reweight) and not (isinstance(source, NADE) or source == "nade"):
         raise InputError("reweight applies to a NADE. Use init='nade' or reweight=False.")
+    check_choice("force_reweight", classifier.force_reweight, False, True)
+    if classifier.force_reweight and not _reweightings(classifier.reweight)[1:]:
+        raise InputError("force_reweight needs weights other than 1. Use reweight=True.")
     if source == "rbm" and classifier.kinds is not None:
         raise InputError("an RBM takes binary columns only. Leave kinds out.")
     if has_unlabelled and (isinstance(classifier.init, FrozenEstimator) or source == "random"):
@@ -89,7 +92,9 @@ def initial_layers(
     if classifier.init == "nade" and inputs.schema.slots and inputs.layout.relu:
         layer = layer.scaled(_SCALE_FOR_NUMBERS)
     rows = inputs.rows(X, owner).weighted(weights)
-    layers: dict[Reweighting, Layer | int] = {NO_REWEIGHTING: layer}
+    layers: dict[Reweighting, Layer | int] = {}
+    if not classifier.force_reweight:
+        layers[NO_REWEIGHTING] = layer
     for settings in _reweightings(classifier.reweight)[1:]:
         layers[settings] = layer.scaled(reweighting.mean_unit_weights(model, rows, settings))
     return inputs, rows, layers
