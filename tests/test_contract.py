@@ -3,6 +3,7 @@
 import functools
 import itertools
 import pickle
+from importlib.util import find_spec
 
 import numpy as np
 import polars as pl
@@ -13,17 +14,33 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 
 import nadekit
-from nadekit import FVSBN, NADE, RBM, BengioNet, BernoulliMixture, MultinomialRBM, RBForest
+from nadekit import (
+    FVSBN,
+    NADE,
+    RBM,
+    BengioNet,
+    BernoulliMixture,
+    ConvNADE,
+    IterativeNADE,
+    MultinomialRBM,
+    RBForest,
+)
 from nadekit._errors import InputError
+from nadekit._estimators.autograd import AutogradModel
 from nadekit._loading import DENSITY_MODELS
 from nadekit._training.loop import train as shared_loop
 
 QUICK = {"max_epochs": 12, "random_state": 0}
 GRADIENT = {**QUICK, "learning_rate": 0.05, "batch_size": 32}
+AUTOGRAD = {**QUICK, "learning_rate": 0.02, "batch_size": 64}
+SMALL_CONV = {"image_shape": (2, 3), "n_channels": 8, "n_layers": 2, "n_hidden": 4, **AUTOGRAD}
 MODELS = {
     "nade": NADE(n_hidden=8, **GRADIENT),
     "nade-tied": NADE(n_hidden=8, tied=True, direct=False, order="random", **GRADIENT),
     "nade-any-order": NADE(n_hidden=8, order="any", n_orders=3, **GRADIENT),
+    "iterative": IterativeNADE(n_steps=3, n_hidden=16, n_layers=2, n_orders=2, **AUTOGRAD),
+    "conv": ConvNADE(**SMALL_CONV),
+    "conv-any-order": ConvNADE(order="any", n_orders=2, **SMALL_CONV),
     "fvsbn": FVSBN(order="random", **GRADIENT),
     "mixture": BernoulliMixture(n_components=4, **QUICK),
     "bengio-net": BengioNet(n_hidden=2, **GRADIENT),
@@ -34,6 +51,11 @@ MODELS = {
     "rbforest": RBForest(n_trees=2, n_levels=2, n_gibbs_steps=3, **GRADIENT),
     "rbforest-wide": RBForest(n_trees=9, n_levels=3, n_gibbs_steps=3, **GRADIENT),
 }
+needs_torch = pytest.mark.skipif(find_spec("torch") is None, reason="needs PyTorch")
+NAMES = [
+    pytest.param(name, marks=[needs_torch] * isinstance(model, AutogradModel))
+    for name, model in MODELS.items()
+]
 N_COLUMNS = 6
 EVERY_ROW = np.array(list(itertools.product((0, 1), repeat=N_COLUMNS)), np.uint8)
 
@@ -52,12 +74,12 @@ def fitted(name):
     return clone(MODELS[name]).fit(TRAIN)
 
 
-@pytest.fixture(params=MODELS)
+@pytest.fixture(params=NAMES)
 def model(request):
     return fitted(request.param)
 
 
-@pytest.fixture(params=MODELS)
+@pytest.fixture(params=NAMES)
 def fresh(request):
     return clone(MODELS[request.param])
 
@@ -114,7 +136,7 @@ def test_a_saved_or_pickled_model_is_the_same(model, tmp_path):
         np.testing.assert_array_equal(*(it.sample(9, random_state=0) for it in (copy, model)))
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", NAMES)
 def test_the_fit_depends_on_the_seed_and_not_on_the_container(name):
     expected = fitted(name).score_samples(TEST)
     again = clone(MODELS[name]).fit(sparse.csr_array(TRAIN))
@@ -126,10 +148,24 @@ def test_the_fit_depends_on_the_seed_and_not_on_the_container(name):
     assert again.sample(3).schema == frame.schema
 
 
+@pytest.mark.parametrize("name", [it for it in NAMES if hasattr(MODELS[it.values[0]], "impute")])
+def test_no_conditional_depends_on_a_later_column(name):
+    for component in fitted(name)._model.mixture.components:
+        terms = component.score(EVERY_ROW.astype(np.int16), np.empty((64, 0)), itemise=True)
+        by_position = terms[:, component.order].reshape(*[2] * N_COLUMNS, N_COLUMNS)
+        by_position = by_position.transpose(*component.order, N_COLUMNS)
+        for position in range(N_COLUMNS):
+            own = by_position[..., position].reshape(2 ** (position + 1), -1)
+            assert np.ptp(own, axis=1).max() < 1e-5
+        assert np.ptp(by_position[..., 1, -1]) > 0.1  # It does depend on the earlier ones.
+
+
 def test_the_kept_model_is_the_best_on_the_validation_rows(fresh):
     fresh.fit(TRAIN, X_val=TEST)
     best = min(record["validation_nll"] for record in fresh.history_)
-    assert -fresh.score(TEST) == pytest.approx(best, abs=1e-4)
+    # An orderless network in PyTorch validates on an estimate of the mean over all orders.
+    is_estimate = isinstance(fresh, AutogradModel) and fresh._model.any_order
+    assert -fresh.score(TEST) == pytest.approx(best, abs=0.15 if is_estimate else 1e-4)
     assert 0 < fresh.history_[-1]["epoch"] <= fresh.max_epochs
 
 
@@ -144,6 +180,8 @@ def test_weights_shift_the_distribution(fresh):
 @pytest.mark.parametrize("rows", [np.zeros((30, 3)), np.ones((1, 3)), np.eye(2)[:, :1]])
 def test_degenerate_data_gives_a_proper_distribution(fresh, rows):
     every = np.array(list(itertools.product((0, 1), repeat=rows.shape[1])))
+    if isinstance(fresh, ConvNADE):
+        fresh.set_params(image_shape=(1, rows.shape[1]))
     scores = fresh.set_params(max_epochs=2).fit(rows.astype(bool)).score_samples(every)
     assert np.isfinite(scores).all()
     assert np.exp(scores).sum() == pytest.approx(1, abs=1e-5)

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from nadekit._baselines.bernoulli_mixture import BernoulliMixture
     from nadekit._baselines.fvsbn import FVSBN
     from nadekit._baselines.rbm.estimators import RBM, MultinomialRBM, RBForest
+    from nadekit._estimators.conv import ConvNADE
     from nadekit._estimators.ensemble import NADEEnsemble
+    from nadekit._estimators.iterative import IterativeNADE
     from nadekit._estimators.nade import NADE
     from nadekit._loading import load
     from nadekit._pooling import pool
@@ -37,10 +39,12 @@ __all__ = [
     "RBM",
     "BengioNet",
     "BernoulliMixture",
+    "ConvNADE",
     "DataWarning",
     "DocNADE",
     "EstimateWarning",
     "InputError",
+    "IterativeNADE",
     "MultinomialRBM",
     "NADEClassifier",
     "NADECleaner",

@@ -1,13 +1,14 @@
-"""Checks of settings, seeds and row weights."""
+"""Checks of settings, seeds, row weights and stored arrays."""
 
 import math
 import numbers
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from nadekit._errors import InputError
-from nadekit._typing import Float64, Seed
+from nadekit._typing import Array, Float64, Seed
 
 
 def check_choice(name: str, value: Any, *choices: object) -> None:
@@ -71,3 +72,13 @@ def checked_weights(weights: Any, n_rows: int, name: str = "sample_weight") -> F
         raise InputError(f"{name} is zero in every row. At least one weight must be above zero.")
     checked /= checked.max()
     return checked / checked[checked > 0].mean()  # type: ignore[no-any-return]
+
+
+def checked_arrays(
+    stored: Mapping[str, Any], shapes: Mapping[str, tuple[int, ...]], dtype: type
+) -> dict[str, Array]:
+    """Validate arrays from a model file, since kernels index them without bounds checks."""
+    for name, shape in shapes.items():
+        if np.shape(stored[name]) != shape or not np.isfinite(stored[name]).all():
+            raise ValueError(f"{name} must be finite and of shape {shape}")
+    return {name: np.ascontiguousarray(stored[name], dtype) for name in shapes}

@@ -13,6 +13,8 @@ from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
+INSTALL_TORCH = 'Install nadekit with its torch extra: pip install ".[torch]" in its folder'
+
 
 @dataclass(frozen=True)
 class Setting:

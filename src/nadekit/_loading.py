@@ -12,6 +12,8 @@ from nadekit._format.names import estimator_class
 DENSITY_MODELS = {
     "nade": "NADE",
     "ensemble": "NADEEnsemble",
+    "iterative": "IterativeNADE",
+    "conv": "ConvNADE",
     "fvsbn": "FVSBN",
     "bengio-net": "BengioNet",
     "mixture": "BernoulliMixture",

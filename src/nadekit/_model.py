@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from nadekit._format.names import UnknownNameError
+from nadekit._networks.autograd.conv import OrderlessConvNetwork, RasterNetwork
+from nadekit._networks.autograd.iterative import IterativeNetwork
 from nadekit._networks.base import Network
 from nadekit._networks.mixture import Mixture, ordered_networks
 from nadekit._networks.shallow.network import ShallowNetwork
@@ -16,7 +18,10 @@ from nadekit._schema.schema import Schema
 from nadekit._typing import Array
 
 # By the "type" in a network's entry in a model file. A `ShallowNetwork` stores none.
-NETWORK_TYPES: dict[str | None, type[Network]] = {None: ShallowNetwork}
+NETWORK_TYPES: dict[str | None, type[Network]] = {
+    None: ShallowNetwork,
+    **{it.type: it for it in (IterativeNetwork, OrderlessConvNetwork, RasterNetwork)},
+}
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,11 +10,19 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import ContextVar, copy_context
 from typing import TypeVar
 
 import joblib
 
 T = TypeVar("T")
+
+# Set once the `for_each_slice` that this thread works for has failed or been interrupted.
+_failure: ContextVar[threading.Event | None] = ContextVar("failure", default=None)
+
+
+class _AbandonedError(Exception):
+    """Ends a slice whose result is no longer wanted."""
 
 
 @functools.cache
@@ -75,6 +83,7 @@ def for_each_slice(work: Callable[[slice], object], total: int, size: int, n_thr
     lock, failed = threading.Lock(), threading.Event()
 
     def drain() -> None:
+        _failure.set(failed)
         while not failed.is_set():
             with lock:
                 start = next(starts, None)
@@ -82,8 +91,19 @@ def for_each_slice(work: Callable[[slice], object], total: int, size: int, n_thr
                 return
             try:
                 work(slice(start, min(start + size, total)))
+            except _AbandonedError:
+                return
             except BaseException:
                 failed.set()
                 raise
 
-    run_together(drain, min(n_threads, -(-total // size)))
+    try:
+        run_together(lambda: copy_context().run(drain), min(n_threads, -(-total // size)))
+    finally:
+        failed.set()  # Ctrl-C may come while this thread only waits for the others.
+
+
+def raise_if_abandoned() -> None:
+    """Call this often in a long slice, so that it ends soon after Ctrl-C or another's error."""
+    if (failed := _failure.get()) and failed.is_set():
+        raise _AbandonedError

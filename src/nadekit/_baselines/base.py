@@ -1,7 +1,6 @@
 """Helpers of the baselines."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
@@ -24,13 +23,3 @@ def map_batches(compute: Callable[[Array], Array], rows: Rows, width: int = 0) -
     """Apply `compute` to dense batches, sized for it to hold `width` numbers for each row."""
     parts = batches(len(rows), max((1 << 20) // max(width, rows.n_columns), 16))
     return np.concatenate([compute(rows.bits(part)) for part in parts], dtype=np.float64)
-
-
-def checked_arrays(
-    stored: Mapping[str, Any], shapes: Mapping[str, tuple[int, ...]], dtype: type
-) -> dict[str, Array]:
-    """Validate arrays from a model file, since kernels index them without bounds checks."""
-    for name, shape in shapes.items():
-        if np.shape(stored[name]) != shape or not np.isfinite(stored[name]).all():
-            raise ValueError(f"{name} must be finite and of shape {shape}")
-    return {name: np.ascontiguousarray(stored[name], dtype) for name in shapes}

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from nadekit._baselines import base
-from nadekit._checks import check_number
+from nadekit._checks import check_number, checked_arrays
 from nadekit._estimators.epochs import GradientModel
 from nadekit._fitting.pruning import dependent_pairs
 from nadekit._rows import Rows
@@ -100,7 +100,7 @@ class BengioNet(GradientModel):
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
         layout = _layout(self.n_features_in_, len(state["weights"]["c"]) // self.n_features_in_)
-        self._weights = base.checked_arrays(state["weights"], layout.shapes, np.float32)
+        self._weights = checked_arrays(state["weights"], layout.shapes, np.float32)
 
 
 class _Objective(BatchObjective):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nadekit._baselines import base
-from nadekit._checks import check_number
+from nadekit._checks import check_number, checked_arrays
 from nadekit._estimators.epochs import TOLERANCE, EpochModel
 from nadekit._rows import Rows
 from nadekit._training.parameters import check_size
@@ -95,7 +95,7 @@ class BernoulliMixture(EpochModel):
         super()._restore(state)
         count = len(state["weights"])
         shapes = {"weights": (count,), "means": (count, self.n_features_in_)}
-        self.weights_, self.means_ = base.checked_arrays(state, shapes, np.float64).values()
+        self.weights_, self.means_ = checked_arrays(state, shapes, np.float64).values()
 
 
 class _Mixture:

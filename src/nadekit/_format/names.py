@@ -6,6 +6,8 @@ from typing import Any
 ESTIMATOR_HOMES = {
     "NADE": "_estimators.nade",
     "NADEEnsemble": "_estimators.ensemble",
+    "ConvNADE": "_estimators.conv",
+    "IterativeNADE": "_estimators.iterative",
     "BengioNet": "_baselines.bengio_net",
     "BernoulliMixture": "_baselines.bernoulli_mixture",
     "FVSBN": "_baselines.fvsbn",

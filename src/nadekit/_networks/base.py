@@ -59,14 +59,14 @@ class Network(ABC):
     def sample(self, order: Array, seeds: Array, support: Array) -> tuple[Array, Float64]:
         """The codes and values of a whole row for each seed."""
 
-    @abstractmethod
     def outputs_given_observed(
         self, codes: Array, values: Float64, columns: Sequence[int] | None = None
     ) -> list[Float32]:
         """Each head's outputs (n, n_outputs), if it came straight after the observed cells.
 
-        With `columns`, only those variables' heads.
+        With `columns`, only those variables' heads. Only a network that reads any order needs it.
         """
+        raise NotImplementedError
 
     @abstractmethod
     def to_dict(self) -> dict[str, Any]:

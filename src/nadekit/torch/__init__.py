@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from nadekit._networks.shallow_torch.devices import INSTALL_TORCH
+from nadekit._errors import INSTALL_TORCH
 
 if find_spec("torch") is None:
     raise ModuleNotFoundError(f"nadekit.torch needs PyTorch. {INSTALL_TORCH}.", name="torch")

@@ -10,12 +10,12 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from nadekit._baselines.base import batches, checked_arrays, map_batches
+from nadekit._baselines.base import batches, map_batches
 from nadekit._baselines.rbm import partition
 from nadekit._baselines.rbm.machine import Layer, Machine, as_columns, new_stream
 from nadekit._baselines.rbm.partition import Annealing, Partition
 from nadekit._baselines.rbm.training import ContrastiveDivergence
-from nadekit._checks import check_choice, check_number, generator
+from nadekit._checks import check_choice, check_number, checked_arrays, generator
 from nadekit._errors import EstimateWarning
 from nadekit._estimators.epochs import GradientModel
 from nadekit._rows import Rows

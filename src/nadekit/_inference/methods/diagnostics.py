@@ -34,7 +34,7 @@ class EstimateDiagnostics:
                 f": its effective sample size falls to {self.effective_size.min():.1f}. For such "
                 "questions, fit with ",
                 Setting("order", "any"),
-                " and rescale=False.",
+                " and, in a NADE, rescale=False.",
             )
             warn(warning)
 

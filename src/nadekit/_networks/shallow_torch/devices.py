@@ -10,12 +10,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nadekit._errors import InputError, warn
+from nadekit._errors import INSTALL_TORCH, InputError, warn
 
 if TYPE_CHECKING:
     import torch
-
-INSTALL_TORCH = 'Install nadekit with its torch extra: pip install ".[torch]" in its folder'
 
 
 def find_gpu(name: object) -> "torch.device":

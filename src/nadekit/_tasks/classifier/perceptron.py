@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.special import log_softmax
 from threadpoolctl import ThreadpoolController
 
-from nadekit._baselines.base import checked_arrays
+from nadekit._checks import checked_arrays
 from nadekit._kernels.core.layout import Layout
 from nadekit._kernels.sparse_layer import add_product
 from nadekit._training import loop
