@@ -339,6 +339,9 @@ def test_an_archive_comes_first_and_only_checksums_vouch_for_it(host, tmp_path, 
         CHECKSUMS, ("toy", "train"), hashlib.sha256(COMMAS["train.data"]).hexdigest()
     )
     assert datasets.load("toy").published_split
+    train, valid, test = (np.packbits(it, axis=1) for it in ROWS)
+    np.savez(archive, train=train, valid=valid, test=test)
+    np.testing.assert_array_equal(datasets.load("toy").valid, ROWS[1])
     np.savez(archive, train=1 - ROWS[0], valid=ROWS[1], test=ROWS[2])
     assert not datasets.load("toy").published_split
     np.savez(archive, train=2 * ROWS[0], valid=ROWS[1], test=ROWS[2])

@@ -15,11 +15,11 @@ import pyarrow as pa
 import pytest
 
 from nadekit import NADE, NADEImputer, _forks, _threads, read_table
+from nadekit._threads import for_each_slice, raise_if_abandoned
 
 QUICK = {"n_hidden": 4, "max_epochs": 1, "random_state": 0}
 
 LATE_THREAD = """
-import threading
 import numpy as np
 from nadekit import NADE, _threads
 
@@ -139,3 +139,23 @@ class TestForks:
         X = frame({"x": np.linspace(0, 1, 40)})
         model = NADE(**QUICK).fit(X)
         assert forked(lambda: model.score_samples(X)) == model.score_samples(X).tolist()
+
+
+def test_a_long_slice_ends_when_another_is_interrupted():
+    started, ended = threading.Event(), threading.Event()
+
+    def work(part):
+        if threading.current_thread() is threading.main_thread():
+            started.wait(30)
+            raise KeyboardInterrupt
+        started.set()
+        for _ in range(3000):
+            raise_if_abandoned()
+            ended.wait(0.01)
+        ended.set()
+
+    with pytest.raises(KeyboardInterrupt):
+        for_each_slice(work, 2, 1, 2)
+    assert started.is_set()
+    assert not ended.is_set()
+    raise_if_abandoned()  # Later work on this thread is not affected.

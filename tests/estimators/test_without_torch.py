@@ -3,11 +3,13 @@
 import subprocess
 import sys
 from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from nadekit import NADE
+import nadekit
+from nadekit import NADE, ConvNADE, IterativeNADE
 from nadekit._errors import InputError
 
 
@@ -23,6 +25,20 @@ def test_the_errors_name_the_extra(monkeypatch):
         NADE(device="cuda").fit(np.eye(3))
     with pytest.raises(ImportError, match=r"pip install .*\[torch\]"):
         import_module("nadekit.torch")
+
+
+@pytest.mark.parametrize("model", [IterativeNADE(), ConvNADE(image_shape=(1, 3))], ids=str)
+def test_the_models_that_need_it_say_so(monkeypatch, model):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(InputError, match=r"need PyTorch .*pip install .*\[torch\]"):
+        model.fit(np.eye(3))
+
+
+def test_their_files_open_without_it_and_are_not_called_damaged(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    model = nadekit.load(Path(__file__).parents[1] / "family/fixtures/format-2-conv.nade")
+    with pytest.raises(InputError, match="need PyTorch"):
+        model.sample()
 
 
 @pytest.mark.parametrize("name", ["gpu", "cuda:", "mps", 0, None])

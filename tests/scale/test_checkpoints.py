@@ -61,6 +61,18 @@ def test_a_killed_process_resumes_to_the_same_parameters(command, people):
     assert not [path for path in Path().iterdir() if "state" in path.name]
 
 
+@pytest.mark.parametrize("model", ["iterative", "conv --set image_shape=2,3 --order any"])
+def test_a_network_in_pytorch_resumes(command, stopping, model):
+    pytest.importorskip("torch")
+    np.save("bits.npy", np.random.default_rng(0).integers(2, size=(60, 6)))
+    line = f"fit bits.npy --model {model} --set n_layers=1 --hidden 8 --seed 0 --max-epochs 4 -q"
+    command(f"{line} --jobs 2 -o unbroken")
+    stopping(2)
+    command(f"{line} --jobs 1 {RESUME}", status=130)
+    assert "Resuming from state" in command(f"{line} --jobs 1 {RESUME}").err
+    assert_same_models("unbroken", "resumed")
+
+
 @pytest.mark.parametrize("is_streamed", [False, True])
 def test_a_fit_resumes_from_within_an_epoch(
     command, people, stopping, shrink, monkeypatch, is_streamed

@@ -47,6 +47,21 @@ def test_the_study_of_tied_gaussians_reads_the_tables_that_it_finds(command, toy
     assert "Use one of red_wine" in command("reproduce tying-numbers --dataset dna", status=2).err
 
 
+def test_the_family_has_one_table_and_pictures(command, toy, tmp_path):
+    pytest.importorskip("torch")
+    command("reproduce family --dataset toy --quick --no-download")
+    folder = tmp_path / "results" / "family-quick"
+    table = pl.read_csv(folder / "toy.csv")
+    assert len(table) == 5
+    assert (table["training minutes"] > 0).all()
+    assert table["published"].is_null().all()  # They are MNIST's.
+    assert {it.stem for it in folder.glob("*.png")} == {"toy-samples", "toy-fills"}
+
+    command("reproduce steps --dataset toy --quick --no-download")
+    table = pl.read_csv(tmp_path / "results" / "steps-quick" / "steps.csv")
+    assert (table["k"].to_list(), table["parameters"].n_unique()) == ([1, 5], 1)
+
+
 def test_a_stopped_study_resumes_without_refitting(command, toy, monkeypatch):
     fits, timed_fit = [], workspace.timed_fit
 

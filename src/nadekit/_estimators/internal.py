@@ -53,7 +53,7 @@ def initialise(nade: NADE, X: TableLike, rng: np.random.Generator) -> None:
     nade._initialise(X, None, rng)
 
 
-def install(nade: NADE, model: FittedModel, n_parameters: int) -> None:
+def install(nade: AutoregressiveModel, model: FittedModel, n_parameters: int) -> None:
     """Make it a fitted estimator of a model that it did not train."""
     nade._adopt(model.schema)
     nade._model, nade.n_parameters_, nade.history_ = model, n_parameters, []

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from nadekit._checks import check_number
+from nadekit._checks import check_choice, check_number
 from nadekit._estimators.autograd import AutogradModel
 from nadekit._networks.autograd.iterative import IterativeNetwork
 
@@ -23,6 +23,9 @@ class IterativeNADE(AutogradModel):
         ReLU units in each layer.
     n_layers : int
         Hidden layers in each step.
+    mask_input : bool
+        Also give the network the mask of the known columns. With `n_steps=1`, that is the deep
+        orderless NADE of Uria, Murray and Larochelle (2014).
     n_orders : int
         The model is the exact mixture of this many random orders. More score better, and slower.
     learning_rate : float
@@ -48,6 +51,7 @@ class IterativeNADE(AutogradModel):
     n_steps: int = 5
     n_hidden: int = 500
     n_layers: int = 1
+    mask_input: bool = False
     learning_rate: float = 0.002
     batch_size: int = 256
 
@@ -55,7 +59,8 @@ class IterativeNADE(AutogradModel):
         super()._check_settings()
         for name in ("n_steps", "n_hidden", "n_layers"):
             check_number(name, getattr(self, name), 1, whole=True)
+        check_choice("mask_input", self.mask_input, False, True)
 
     def _new_network(self) -> IterativeNetwork:
         sizes = {"n_steps": self.n_steps, "n_hidden": self.n_hidden, "n_layers": self.n_layers}
-        return IterativeNetwork(self._schema.variables, **sizes)
+        return IterativeNetwork(self._schema.variables, n_inputs=1 + self.mask_input, **sizes)

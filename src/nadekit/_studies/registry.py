@@ -13,6 +13,8 @@ class Study(NamedTuple):
 STUDIES = {
     "benchmarks": Study("benchmarks:run", "Every model on the NADE paper's eight benchmarks"),
     "mnist": Study("large_rbm:run", "NADE against a 500-unit RBM under AIS, with samples"),
+    "family": Study("family:run", "NADE, its deep form, NADE-k and ConvNADE on the fixed MNIST"),
+    "steps": Study("family:steps", "NADE-k with five steps against one"),
     "orders": Study("variants:orders", "Twelve random orders against the test set's uncertainty"),
     "tying": Study("variants:tying", "Tied against untied weights"),
     "tying-numbers": Study("variants:tying_numbers", "The same on three real-valued tables"),

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from nadekit._errors import EstimateWarning
+from nadekit._estimators.autograd import AutogradModel
 from nadekit._typing import Float64
 
 
@@ -80,4 +81,5 @@ def measure(model: Any, seconds: float, data: Bunch) -> Trial:
 @functools.cache
 def _compile_kernels(model_class: Any) -> None:
     """Keep a first run's compilation out of the fit time."""
-    model_class(max_epochs=1, random_state=0).fit(np.eye(3, dtype=np.uint8))
+    if not issubclass(model_class, AutogradModel):
+        model_class(max_epochs=1, random_state=0).fit(np.eye(3, dtype=np.uint8))

@@ -65,7 +65,13 @@ def made_npz(paths: Sequence[Path], shape: Shape) -> Splits:
 def user_archive(paths: Sequence[Path], shape: Shape) -> Splits:
     with np.load(paths[0]) as archive:
         labels = [archive[f"{split}_y"] for split in SPLITS] if "train_y" in archive else None
-        return Splits([archive[split] for split in SPLITS], labels)
+        return Splits([_unpacked(archive[split], shape.n_columns) for split in SPLITS], labels)
+
+
+def _unpacked(rows: Array, n_columns: int) -> Array:
+    """The rows, undoing `np.packbits` if they are bytes, and exactly as many as that gives."""
+    is_packed = rows.dtype == np.uint8 and rows.shape[1:] == (-(-n_columns // 8),)
+    return np.unpackbits(rows, axis=1, count=n_columns) if is_packed and rows.max() > 1 else rows
 
 
 def zipped_images(paths: Sequence[Path], shape: Shape) -> Splits:

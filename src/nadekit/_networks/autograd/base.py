@@ -9,9 +9,10 @@ from scipy.special import log_expit, logit
 
 from nadekit._checks import checked_arrays
 from nadekit._heads.discrete import BernoulliHead
-from nadekit._networks.autograd.runtime import Tensor, Weights, import_torch
+from nadekit._networks.autograd.runtime import Tensor, Weights, import_torch, single_threaded
 from nadekit._networks.base import Network
 from nadekit._rows import UNOBSERVED, Variable
+from nadekit._threads import raise_if_abandoned
 from nadekit._training.parameters import ParameterLayout
 from nadekit._typing import Array, Float32, Float64
 
@@ -56,6 +57,37 @@ class AutogradNetwork(Network):
     @abstractmethod
     def logits(self, weights: Weights, bits: Tensor, known: Tensor) -> Tensor:
         """Logits (n, D), from `bits` (n, D), which are 0 wherever the mask `known` is."""
+
+    @abstractmethod
+    def conditional_logits(self, order: Array, codes: Array, first_position: int) -> Float32:
+        """Each variable's logit (n, D), given the observed ones before it in the order.
+
+        Those before `first_position`, and those of unobserved cells, need not be computed.
+        """
+
+    def log_prob(
+        self,
+        order: Array,
+        codes: Array,
+        values: Float64,
+        *,
+        first_position: int = 0,
+        itemise: bool = False,
+    ) -> Float64:
+        terms = log_terms(self.conditional_logits(order, codes, first_position), codes)
+        terms[:, order[:first_position]] = 0
+        return terms if itemise else terms.sum(axis=1)
+
+    def predict(self, weights: Weights, codes: Array, known: Array) -> Float32:
+        """`logits` of arrays, a few rows at a time."""
+        logits = np.empty(codes.shape, np.float32)
+        with single_threaded() as torch:
+            for start in range(0, len(codes), self.rows_at_once):
+                raise_if_abandoned()
+                part = slice(start, start + self.rows_at_once)
+                masks = (known[part] & (codes[part] == 1), known[part])
+                logits[part] = self.logits(weights, *(torch.tensor(it).float() for it in masks))
+        return logits
 
     def count_parameters(self) -> int:
         return sum(it.size for it in self.layout.views(self.parameters).values())

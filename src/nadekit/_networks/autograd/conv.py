@@ -2,8 +2,8 @@
 
 import functools
 from abc import abstractmethod
-from collections.abc import Callable
-from typing import Any, ClassVar
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import logit
@@ -11,9 +11,9 @@ from scipy.special import logit
 from nadekit._networks.autograd.base import AutogradNetwork, log_terms, thresholds
 from nadekit._networks.autograd.orderless import OrderlessNetwork
 from nadekit._networks.autograd.runtime import Tensor, Weights, import_torch, single_threaded
-from nadekit._rows import UNOBSERVED
+from nadekit._rows import UNOBSERVED, Variable
 from nadekit._threads import raise_if_abandoned
-from nadekit._typing import Array, Float64
+from nadekit._typing import Array, Float32, Float64
 
 _DILATIONS = (1, 2, 4)  # The layers take these in turn.
 _REACH = 3  # Of the first convolution, in pixels from its centre.
@@ -106,29 +106,19 @@ class RasterNetwork(_ConvNetwork):
     type, any_order = "raster conv", False
     n_inputs, n_taps = 1, (2 * _REACH * (_REACH + 1), 5)
 
+    @classmethod
+    def from_dict(cls, variables: Sequence[Variable], tree: dict[str, Any]) -> Self:
+        if not np.array_equal(tree["orders"], [np.arange(len(variables))]):
+            raise ValueError("its order is not that of the pixels")
+        return super().from_dict(variables, tree)
+
     def logits(self, weights: Weights, bits: Tensor, known: Tensor) -> Tensor:
         earlier = bits[:, :-1, None] * weights["W"][0, :-1]
         sums = import_torch().nn.functional.pad(earlier, (0, 0, 1, 0)).cumsum(1)
         return self._image_logits(weights, bits[:, :, None], sums)
 
-    def log_prob(
-        self,
-        order: Array,
-        codes: Array,
-        values: Float64,
-        *,
-        first_position: int = 0,
-        itemise: bool = False,
-    ) -> Float64:
-        weights, terms = self.tensors(), np.zeros(codes.shape)
-        with single_threaded() as torch:
-            for start in range(0, len(codes), self.rows_at_once):
-                raise_if_abandoned()
-                part = slice(start, start + self.rows_at_once)
-                logits = self.logits(weights, torch.tensor(codes[part] == 1).float(), None)
-                terms[part] = log_terms(logits.numpy(), codes[part])
-        terms[:, :first_position] = 0
-        return terms if itemise else terms.sum(axis=1)
+    def conditional_logits(self, order: Array, codes: Array, first_position: int) -> Float32:
+        return self.predict(self.tensors(), codes, codes != UNOBSERVED)
 
     def complete(
         self,

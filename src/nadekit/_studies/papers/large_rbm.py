@@ -89,9 +89,14 @@ def _evaluate(work: Workspace, estimator: Any, data: Bunch) -> dict[str, Any]:
     return work.cached(["outcome", estimator, data], compute)
 
 
-def _draw(work: Workspace, data: Bunch, samples: dict[str, Any]) -> None:
+def image_shape(data: Bunch) -> tuple[int, int]:
+    """The height and width of its images, taken to be as nearly square as they can be."""
     size = data.test.shape[1]
     width = next(side for side in range(math.isqrt(size), 0, -1) if size % side == 0)
+    return size // width, width
+
+
+def _draw(work: Workspace, data: Bunch, samples: dict[str, Any]) -> None:
     with work.figure(f"{data.name}-samples", len(samples), size=(2.4, 3.3)) as axes:
         for ax, (name, rows) in zip(axes, samples.items(), strict=True):
-            plots.image_grid(rows, shape=(size // width, width), n_across=6, ax=ax).set_title(name)
+            plots.image_grid(rows, shape=image_shape(data), n_across=6, ax=ax).set_title(name)

@@ -22,5 +22,16 @@ BENCHMARKS = {
 # The RBM has 500 units, was trained by CD-25, and was scored by AIS.
 BINARIZED_MNIST = {"fvsbn": 97.45, "nade": 88.86, "rbm": 86.34}
 
+# By our model's name: the nearest published one. The deep NADEs are from Uria and others (2014),
+# NADE-k from the runs that Raiko and others (2014) released, and PixelCNN from van den Oord and
+# others (2016).
+MNIST_FAMILY = {
+    "NADE": (BINARIZED_MNIST["nade"], "500 units"),
+    "deep orderless NADE": (89.17, "two layers of 500 units, one order"),
+    "its ensemble of orders": (85.10, "the same, 128 orders"),
+    "NADE-k": (89.43, "k = 5, one layer of 500 units, one order"),
+    "ConvNADE": (81.30, "PixelCNN"),
+}
+
 # The standard deviation of NADE's test NLL over twelve random orders.
 ORDER_SPREAD = {"dna": 0.050, "mushrooms": 0.045, "nips": 0.150}
