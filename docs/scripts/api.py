@@ -38,7 +38,8 @@ FIRST = [
         "NADEImputer",
         "NADEOutlierDetector",
     ),
-    *("NADEClassifier", "ReweightedFeatures", "DocNADE", "FVSBN", "BengioNet", "BernoulliMixture"),
+    *("NADEClassifier", "ReweightedFeatures", "DocNADE", "ConvNADE", "IterativeNADE"),
+    *("FVSBN", "BengioNet", "BernoulliMixture"),
     *("RBM", "MultinomialRBM", "RBForest"),
 ]
 

@@ -80,6 +80,8 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     assert script or session
     if "dask" in script:
         pytest.importorskip("distributed")
+    if "ConvNADE" in script:
+        pytest.importorskip("torch")
 
     exec(script, {})
     examples = doctest.DocTestParser().get_doctest(session, {}, page.name, page.name, 0)

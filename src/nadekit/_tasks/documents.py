@@ -10,8 +10,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from nadekit._baselines.base import checked_arrays
-from nadekit._checks import check_number, generator
+from nadekit._checks import check_number, checked_arrays, generator
 from nadekit._data.base import TrainingSet
 from nadekit._data.memory import TableSource
 from nadekit._errors import InputError, near_matches

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nadekit._baselines.base import batches, checked_arrays
+from nadekit._baselines.base import batches
+from nadekit._checks import checked_arrays
 from nadekit._kernels.core.layout import INPUT_REACH
 from nadekit._rows import Rows, numeric_variables
 from nadekit._schema.normalise import quantiles
