@@ -30,15 +30,15 @@ class Entry(NamedTuple):
 
 
 def entries(shape: tuple[int, int], quick: bool) -> dict[str, Entry]:
-    """Sizes and epochs are what two cores can afford. Only the first model has its defaults."""
-    fixed: dict[str, Any] = {"patience": None, "random_state": 0}
-    deep = IterativeNADE(n_steps=1, n_layers=2, mask_input=True, max_epochs=100, **fixed)
+    """The limits on epochs keep the whole study to about an hour on two cores."""
+    shared: dict[str, Any] = {"batch_size": 512, "random_state": 0}
+    deep = IterativeNADE(n_steps=1, n_layers=2, mask_input=True, max_epochs=120, **shared)
     return {
         "NADE": Entry(NADE(random_state=0)),
         "deep orderless NADE": Entry(deep),
         "its ensemble of orders": Entry(deep, 2 if quick else 16),
-        "NADE-k": Entry(IterativeNADE(max_epochs=50, **fixed)),
-        "ConvNADE": Entry(ConvNADE(image_shape=shape, max_epochs=8, **fixed)),
+        "NADE-k": Entry(IterativeNADE(learning_rate=0.004, max_epochs=50, **shared)),
+        "ConvNADE": Entry(ConvNADE(image_shape=shape, max_epochs=7, random_state=0)),
     }
 
 
@@ -112,9 +112,7 @@ def _store_orders(estimator: Any, n_orders: int) -> None:
 def _draw_fills(work: Workspace, data: Bunch) -> None:
     """Test images, the same with a region hidden, and draws of that region."""
     shape, images = image_shape(data), data.test[:_N_FILLED]
-    estimator = ConvNADE(
-        image_shape=shape, order="any", max_epochs=2, patience=None, random_state=0
-    )
+    estimator = ConvNADE(image_shape=shape, order="any", max_epochs=1, random_state=0)
     holed = np.where(_regions(shape, len(images)), np.nan, images)
 
     def compute() -> dict[str, Any]:
