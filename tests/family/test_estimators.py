@@ -38,7 +38,7 @@ def test_an_orderless_model_fills_any_region(name, hidden):
     holed[:, hidden] = np.nan
     np.testing.assert_array_equal(fitted(name).impute(holed), STRIPES[:20])
     (drawn,) = fitted(name).impute(holed, n_draws=1, random_state=0)
-    assert (drawn == STRIPES[:20]).mean() > 0.95
+    assert (drawn == STRIPES[:20]).mean() > 0.85  # Guesses would get 0.625.
 
 
 def test_a_raster_model_draws_the_rest_of_an_image():

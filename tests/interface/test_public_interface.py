@@ -21,6 +21,7 @@ from sklearn.base import BaseEstimator
 import nadekit
 from nadekit import NADE
 from nadekit._cli import main
+from nadekit._estimators.autograd import AutogradModel
 
 HERE = Path(__file__).parent
 DOCS = HERE.parents[1] / "docs"
@@ -44,6 +45,12 @@ def expected(name):
 def an_instance(cls):
     """One that has all its attributes."""
     small = {"n_hidden": 4, "max_epochs": 1, "effort": 0.001, "n_groups": 2, "n_trees": 2}
+    if issubclass(cls, AutogradModel):  # Left untrained, so that PyTorch is not needed.
+        with (
+            mock.patch("nadekit._estimators.autograd.import_torch"),
+            mock.patch.object(cls, "_train"),
+        ):
+            return cls(**{"image_shape": (1, 3)} if cls is nadekit.ConvNADE else {}).fit(BITS)
     if issubclass(cls, BaseEstimator):
         small |= {"nade": NADE(n_hidden=4, max_epochs=1)}
         settings = {name: small[name] for name in inspect.signature(cls).parameters & small.keys()}

@@ -82,7 +82,9 @@ def fit(
     takes_kinds = "kinds" in estimator.get_params()
     kinds = declared_kinds(kind or [], ignore or [])
     if not takes_kinds and set(kinds.values()) - {"binary", "ignore"}:
-        raise InputError(f"--model {model} takes binary columns only. Use --model nade for --kind.")
+        raise InputError(
+            f"--model {model} has only one kind of column. Use --model nade for --kind."
+        )
     check_settings(estimator)
     saved = checkpoint and open_checkpoint(
         checkpoint, estimator, resume=resume, on_cluster=scheduler is not None
