@@ -271,6 +271,14 @@ def test_the_commands_fit_resume_score_and_sample(command, monkeypatch):
     assert "model of documents" in command("report resumed a.svm -o page.html", 2).err
 
 
+def test_the_command_predicts_with_a_supervised_model(command):
+    model = clone(QUICK).fit(TRAIN, TRAIN_Y)
+    model.save("model")
+    np.save("a.npy", TRAIN.toarray())
+    command("predict model a.npy -o predicted.csv")
+    assert pl.read_csv("predicted.csv")["predicted"].to_list() == model.predict(TRAIN).tolist()
+
+
 def test_a_table_in_chunks_is_refused_with_a_remedy(command, monkeypatch):
     pl.DataFrame(TRAIN.toarray(), WORDS).write_csv("a.csv")
     monkeypatch.setattr(chunks, "WHOLE_BYTES", 1)

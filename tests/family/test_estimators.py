@@ -84,6 +84,7 @@ def test_pytorchs_own_settings_neither_change_nor_matter():
         (ConvNADE(image_shape=16), r"image_shape must be \(height, width\), not 16"),
         (ConvNADE(image_shape=(4, 4.0)), "each side of image_shape must be a whole number"),
         (ConvNADE(order="random"), "order must be one of 'natural', 'any'"),
+        (ConvNADE(n_orders=2), "needs order='any'"),
         (IterativeNADE(n_steps=0), "n_steps must be a whole number of at least 1"),
         (IterativeNADE(n_hidden=10**8), "and the limit is"),
     ],
@@ -91,6 +92,11 @@ def test_pytorchs_own_settings_neither_change_nor_matter():
 def test_bad_settings_are_named(model, message):
     with pytest.raises(InputError, match=message):
         model.fit(STRIPES)
+
+
+def test_a_stack_of_images_is_told_how_to_become_rows():
+    with pytest.raises(InputError, match=r"X.reshape\(len\(X\), -1\)"):
+        ConvNADE(**SMALL).fit(STRIPES.reshape(-1, 4, 4))
 
 
 @pytest.mark.parametrize("path", FIXTURES, ids=lambda path: path.stem)

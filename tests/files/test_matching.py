@@ -74,6 +74,22 @@ def test_a_libsvm_file_need_not_use_the_last_feature(read):
     assert "go up to 4" in read("1 4:1\n", "test", known=known).notes
 
 
+def test_a_libsvm_file_that_could_line_up_another_way_gets_a_note(read):
+    from_one = read("1 1:1 3:1\n", "train").as_known({"label": "ignore"}, {})
+    assert "feature 0 plays no part" in read("1 0:1 2:1\n", "test", known=from_one).notes
+
+    def notes(content, names, kinds=("binary",) * 3):
+        columns = [KnownColumn(*it, "integer") for it in zip(names, kinds, strict=True)]
+        return read(content, "test", known=KnownTable(columns)).notes
+
+    assert "features 1 to 3 are taken" in notes("1 1:1 2:1\n", range(3))
+    assert "also hold 'column_0'" in notes("1 0:1\n", range(3), ("ignore", "binary", "binary"))
+    assert "left out" in notes("1 0:1\n", ["column_0", "column_1", "column_3"])
+    for settled in ("1 3:1\n", "1 0:0 1:1\n"):
+        assert "are taken" not in notes(settled, range(3))
+    assert read("1 0:0 1:1\n", "test", known=BITS).for_model(BITS).tolist() == [[0, 1, 0]]
+
+
 def test_typed_files_are_matched_too(read, tmp_path):
     stored = {"shop code": [1], "size": ["2.5"], "open": [True], "day": ["2024-01-31"]}
     pl.DataFrame(stored).write_parquet(tmp_path / "a.parquet")

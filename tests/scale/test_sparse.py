@@ -1,5 +1,7 @@
 """A large sparse file stays sparse, and gives the model and the answers that it would if dense."""
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
@@ -57,6 +59,9 @@ def test_a_bad_cell_is_named_by_its_line(command, monkeypatch):
     with open("a.svm", "w") as file:  # noqa: PTH123
         file.write("# A comment.\n" + "1 30:1\n" * 200 + "1 7:2\n")
     assert "line 202, column 'feature_7'" in command("fit a.svm --model fvsbn -o model", 2).err
+    Path("b.svm").write_text("1 30:1\n1 7:1\n" * 100)
+    ran = command("fit b.svm --valid a.svm --model fvsbn -o model", 2)
+    assert "a.svm, line 202, column 'feature_7'" in ran.err
 
 
 def test_indices_out_of_range_are_refused(command):

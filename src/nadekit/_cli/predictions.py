@@ -39,7 +39,7 @@ def write_predictions(
             added["probability"] = probabilities.max(axis=1)
             if per_class:
                 added |= {f"probability_{it}": probabilities[:, at] for at, it in enumerate(labels)}
-            if target := _target_in(table, model.target_name_):
+            if target := _target_in(table, getattr(model, "target_name_", None)):
                 truth = _true_classes(table, target, model.classes_, labels)
                 pairs = zip(truth, pl.Series(labels).gather(best), strict=True)
                 confusion.update(pair for pair in pairs if pair[0] is not None)

@@ -90,7 +90,9 @@ def read_training_data(
     while overview.needs_more and (chunk := next(tables, None)):
         overview.add(chunk)
     tables.close()
-    settled = dict.fromkeys(_columns_to_leave_out(table, overview), "ignore") | table.kinds
+    settled = (
+        dict.fromkeys(_columns_to_leave_out(table, overview, takes_kinds), "ignore") | table.kinds
+    )
     found = None
     if valid is not None:
         known = table.as_known(settled, overview.labels)
@@ -116,16 +118,19 @@ def read_training_data(
 
     train = rows_of(scan.whole or _taken(table, np.arange(1)))
     is_array = isinstance(train.values, np.ndarray)
-    held_out = None
+    held_out, like = None, train.values
+
+    def named(rows: Rows) -> Rows:
+        return rows if is_array else replace(rows, values=SparseFrame(rows.values, like))
+
     if found is not None:
         held_out = rows_of(replace(second, values=second.for_model(known)))
         if found.sparse:
             in_file = {column_name(name): own for own, name in second.matched.items()}
-            held_out = _sparse_rows(found.sparse, second, in_file, kept, weight)
+            held_out = named(_sparse_rows(found.sparse, second, in_file, kept, weight))
     if scan.sparse:
-        like = train.values
         train = _sparse_rows(scan.sparse, train.table, {it: it for it in table.names}, kept, weight)
-        train = train if is_array else replace(train, values=SparseFrame(train.values, like))
+        train = named(train)
     keyed = {table.names.index(name) if is_array else name: kind for name, kind in settled.items()}
     return TrainingData(scan, train, held_out, keyed, chunks)
 
@@ -148,7 +153,7 @@ def _sparse_rows(
     return Rows(table, found.columns(positions), weights)
 
 
-def _columns_to_leave_out(table: FileTable, overview: Overview) -> list[str]:
+def _columns_to_leave_out(table: FileTable, overview: Overview, takes_kinds: bool) -> list[str]:
     left_out = []
     for name in table.names if len(table.names) > 1 else ():
         if name == table.target and name not in table.kinds:
@@ -157,8 +162,8 @@ def _columns_to_leave_out(table: FileTable, overview: Overview) -> list[str]:
             reason, kind = "it looks like a row ID", "whole"
         else:
             continue
-        note = (f"left out, as {reason}. To keep it, give ", Setting("kinds", kind, name), ".")
-        table.origin.warn(note, None, name)
+        remedy = (" To keep it, give ", Setting("kinds", kind, name), ".") if takes_kinds else ()
+        table.origin.warn((f"left out, as {reason}.", *remedy), None, name)
         left_out.append(name)
     return left_out
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nadekit._checks import check_choice, check_number
-from nadekit._errors import InputError
+from nadekit._errors import InputError, Setting
 from nadekit._estimators.autograd import AutogradModel
 from nadekit._networks.autograd.base import AutogradNetwork
 from nadekit._networks.autograd.conv import OrderlessConvNetwork, RasterNetwork
@@ -71,6 +71,8 @@ class ConvNADE(AutogradModel):
         for side in self.image_shape:
             check_number("each side of image_shape", side, 1, whole=True)
         check_choice("order", self.order, "natural", "any")
+        if self.order == "natural" and self.n_orders != 1:
+            raise InputError("n_orders above 1 needs ", Setting("order", "any"), ".")
         for name in ("n_channels", "n_layers", "n_hidden"):
             check_number(name, getattr(self, name), 1, whole=True)
 

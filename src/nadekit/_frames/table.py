@@ -168,6 +168,11 @@ def _as_matrix(X: TableLike) -> Any:
             matrix = np.asarray(X, object if _has_text(X) else None)
         except ValueError:
             raise InputError("the rows of X differ in length. Give each the same cells.") from None
+    if matrix.ndim > 2:
+        raise InputError(
+            f"X must be a table of rows and columns, not of shape {matrix.shape}. Reshape your "
+            "data with X.reshape(len(X), -1), which makes each image one row."
+        )
     if matrix.ndim != 2:
         raise InputError(
             f"X must be a table of rows and columns, not a {type(X).__name__} of shape "

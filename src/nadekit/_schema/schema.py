@@ -293,7 +293,7 @@ class Schema:
         except CellError as error:
             if self.missing != "refuse" or not any(isinstance(it, Setting) for it in error.remedy):
                 raise
-            remedy = f"{owner} takes only 0 and 1: recode the column, or use NADE."
+            remedy = f"{owner} takes only 0 and 1: recode the column, leave it out, or use NADE."
             raise CellError(error.row, error.column, error.problem, [remedy]) from None
         if self.missing == "unobserved" or filling or rows.codes.min() != UNOBSERVED:
             return rows

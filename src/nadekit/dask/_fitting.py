@@ -64,7 +64,7 @@ def fit(estimator: Model, X: Any, client: Any = None) -> Model:
 def check_estimator(estimator: Any) -> None:
     if not isinstance(estimator, NADE | NADEEnsemble):
         raise InputError(
-            f"a cluster can fit a NADE or a NADEEnsemble, but not a {type(estimator).__name__}. "
+            f"a cluster can fit a NADE or a NADEEnsemble, but not {type(estimator).__name__}. "
             "Fit it on one machine."
         )
     if isinstance(estimator, NADE) and (estimator.device != "cpu" or estimator.prune is not None):

@@ -29,15 +29,13 @@ def predict(
 
     They are named predicted and probability. If DATA has the class column, the errors are shown.
     """
-    from sklearn.base import is_classifier
-
     from nadekit._cli import tables
     from nadekit._cli.predictions import write_predictions
     from nadekit._loading import load
 
     output = tables.check_table_output(output, model_file, data)
     model = load(model_file)
-    if not is_classifier(model):
+    if not hasattr(model, "classes_"):
         raise InputError(
             f"the model in {model_file} is of the class {type(model).__name__}, which is no "
             "classifier. Fit one with: nadekit classify TRAIN --target COL --save MODEL"

@@ -88,7 +88,7 @@ def _move(model: Any, device: str) -> None:
     if "device" in model.get_params():
         find_device(model.set_params(device=device).device)
     elif device != "cpu":
-        raise InputError(f"a {type(model).__name__} runs on the CPU alone. Leave out --device.")
+        raise InputError(f"{type(model).__name__} runs on the CPU alone. Leave out --device.")
 
 
 def _answer(name: str, n_ranks: int, scorer: Any, rows: Any, number: int) -> tuple[Any, Any]:

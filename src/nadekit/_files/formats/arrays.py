@@ -142,6 +142,13 @@ def _known_indices(known: KnownTable, used: range, origin: Origin) -> range:
     wanted = range(used.start, used.start + len(names))
     if named:
         wanted = range(min(used.start, *named), max(named) + 1)
+        if used.start == 0 and 0 not in named:
+            origin.warn(
+                "feature 0 plays no part, since the model has none. If its training file counted "
+                "the same features from 1, count them from 1 here too."
+            )
+    elif used.stop < wanted.stop:
+        _note_assumed_width(known, wanted, origin)
     if used.stop <= wanted.stop:
         return wanted
     problem = f"features go up to {used.stop - 1:,}, but the model's stop at {wanted.stop - 1:,}"
@@ -149,6 +156,23 @@ def _known_indices(known: KnownTable, used: range, origin: Origin) -> range:
         raise origin.error(f"{problem}. Use a model that was fitted on these features.")
     origin.warn(f"{problem}. The later ones play no part.")
     return range(wanted.start, used.stop)
+
+
+def _note_assumed_width(known: KnownTable, wanted: range, origin: Origin) -> None:
+    """Columns match by position, so say what was assumed if the file could line up another way."""
+    ignored = [column_name(it.name) for it in known.columns if it.kind == "ignore"]
+    # A model that takes no kinds has only the names of its columns to show that some were left out.
+    numbered = [it.name for it in known.columns if re.fullmatch(r"column_\d+", str(it.name))]
+    has_gaps = numbered != [column_name(position) for position in range(len(numbered))]
+    doubts = ["If it counts features from 0, add 0:0 to a row."] * (wanted.start == 1)
+    if ignored or has_gaps:
+        held = f"also hold {listing(ignored)}" if ignored else "hold no column that was left out"
+        doubts.append(f"They must {held}. If not, use a format with names.")
+    if doubts:
+        origin.warn(
+            f"LIBSVM does not state its width, so features {wanted.start} to {wanted.stop - 1:,} "
+            f"are taken as the model's {counted(len(wanted), 'column')}. {' '.join(doubts[::-1])}"
+        )
 
 
 def _is_libsvm(line: str) -> bool:

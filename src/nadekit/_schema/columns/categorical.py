@@ -97,8 +97,8 @@ class CategoricalColumn(ModelledColumn):
             warning = DataWarning(
                 f"column {self.name!r} has values that were not seen in training, in ",
                 RowCount(len(new), len(index)),
-                f": {listing(labels[place] for place in np.unique(new))}. They get the low "
-                f"probability that is reserved for unseen values. It knows {listing(self.labels)}.",
+                f": {listing(labels[place] for place in np.unique(new))}. They all count as "
+                f"one rare value, which is reserved for them. It knows {listing(self.labels)}.",
             )
             warn(warning)
         return codes, None
