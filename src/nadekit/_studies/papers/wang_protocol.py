@@ -1,9 +1,8 @@
-"""The protocol of the reweighting studies: cost caps, pretraining and validated choices."""
+"""The protocol of the reweighting studies: pretraining, and choices on validation rows."""
 
 import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,91 +15,68 @@ from nadekit._baselines.rbm.estimators import RBM
 from nadekit._errors import DivergenceError, InputError
 from nadekit._estimators import internal
 from nadekit._estimators.nade import NADE
-from nadekit._intervals import mean_and_margin
+from nadekit._studies.papers.wang_arms import Arm, Variant, best_on_validation
 from nadekit._studies.papers.wang_published import NADE_SETTINGS, SIZES
 from nadekit._studies.workspace import Workspace
 from nadekit._tasks.classifier.perceptron import Examples, Layer, Perceptron, Trainer
 from nadekit._tasks.classifier.pretraining import first_layer
 from nadekit._tasks.features import ReweightedFeatures
-from nadekit._tasks.reweighting import PAPER_SETTINGS, Reweighting, mean_unit_weights
-from nadekit._typing import Array
-
-# A change to a hidden layer: nothing, a `gain` on all of it, or a reweighting. For the
-# classifiers of scikit-learn, `classifier` holds changes to their settings.
-Variant = Mapping[str, Any]
-Predictor = Callable[[str], Array]
+from nadekit._tasks.reweighting import Reweighting, mean_unit_weights
 
 # Where the hidden layer comes from. With "none", features are raw inputs and layers are random.
-NONE, FROM_RBM, PAPER, DEFAULTS = "none", "RBM", "SGD", "defaults"
-# The classifier that is trained on it, unless that is one of scikit-learn's.
-ON_FEATURES, FINE_TUNED = "network on features", "fine-tuned network"
+NONE, FROM_RBM, FROM_NADE = "none", "RBM", "NADE"
 
-PLAIN: list[Variant] = [{}]
-GAINS: list[Variant] = [{}, {"gain": 0.25}, {"gain": 0.5}, {"gain": 2.0}]
-REWEIGHTINGS: list[Variant] = [{}, *(settings._asdict() for settings in PAPER_SETTINGS)]
 
+class Classifier(NamedTuple):
+    """A network's name or a model of scikit-learn, and the one setting that every arm tunes."""
+
+    model: Any
+    setting: str
+    values: Sequence[Any]
+
+
+_ADAM_RATES = (0.001, 0.003, 0.01, 0.03)
+ON_FEATURES = Classifier("network on features", "learning_rate", _ADAM_RATES)
+FINE_TUNED = Classifier("fine-tuned network", "learning_rate", _ADAM_RATES)
+
+_N_SEEDS = 5
 _SPLITS = ("train", "valid", "test")
 _SGD_RATES = (0.05, 0.005, 0.0005)  # The grid of Larochelle and Murray (2011).
-# Plain SGD converges slowly, so its cap on rows is multiplied by the first number. Where the paper
-# gives its settings, no rate is searched for, and both caps are multiplied by the second instead.
-_SGD_FACTOR, _PUBLISHED_FACTOR = 2, 12
-
-
-@dataclass(frozen=True)
-class Caps:
-    """Limits on the cost of the studies. They are the same for every arm of a comparison."""
-
-    n_hidden: float = 400
-    pretraining_rows: float = 300_000  # Rows times epochs ...
-    pretraining_work: float = 2e10  # ... and that, times the number of weights in W.
-    # The rate is scaled with it. On ocr_letters, the NLL is within 0.02 of a batch size of 1.
-    sgd_batch: int = 16
-    network_rows: float = 200_000
-    choose_once: bool = True  # Whether the first seed chooses the settings for all.
-
-
-CAPPED = Caps()
-UNCAPPED = Caps(math.inf, math.inf, math.inf, 1, math.inf, choose_once=False)
-
-
-class Arm(NamedTuple):
-    """`mistakes` is (n_seeds, n_test_rows). `chosen` is the first seed's variant."""
-
-    mistakes: Array
-    chosen: Variant
-
-    @property
-    def percent(self) -> float:
-        return 100 * float(self.mistakes.mean())
-
-    def minus(self, other: "Arm") -> str:
-        """The paired difference in points, with a 95% margin over both seeds and test rows."""
-        gaps = 100 * (self.mistakes.astype(float) - other.mistakes)
-        by_seed = mean_and_margin(gaps.mean(axis=1))[1] if len(gaps) > 1 else 0
-        margin = math.hypot(by_seed, mean_and_margin(gaps.mean(axis=0))[1])
-        return f"{gaps.mean():+.2f} ± {margin:.2f}" if gaps.any() else "0"
+# The rate is scaled with it. On ocr_letters, the NLL is within 0.02 of a batch size of 1.
+_SGD_BATCH = 16
+_MOST_EPOCHS, _MOST_NETWORK_EPOCHS = 10_000, 1000
+_LEAST_GAIN = 1e-4  # In nats. Where the classes are separable, the loss would fall for ever.
+_PRETRAINING_WORK = 1e13  # The cap on epochs, times rows, times the weights in W.
+# Above this many rows times weights of the network on features, the first seed makes the choices,
+# and the slowest of those rates is not tried.
+_SEARCH_WORK = 1e9
 
 
 class Protocol:
-    """The arms of one data set. `max_rows` caps the rows of each split that a classifier gets."""
+    """The arms of one data set, each run once for each seed.
+
+    `max_rows` caps the rows of each split that a classifier gets. Unless `capped`, SGD takes one
+    row a step, and large sets are treated as small ones are.
+    """
 
     def __init__(
         self,
         work: Workspace,
         data: Bunch,
-        caps: Caps,
         *,
-        n_seeds: int = 3,
+        capped: bool = True,
         max_rows: Sequence[int | None] = (None, None, None),
     ) -> None:
         if data.name not in SIZES or data.train_y is None:
             raise InputError(
                 f"this study needs labelled copies of {', '.join(SIZES)}, not {data.name}."
             )
-        self.work, self.data, self.caps, self._max_rows = work, data, caps, max_rows
-        self.seeds = range(min(n_seeds, 2) if work.quick else n_seeds)
-        sizes = [int(min(it, caps.n_hidden)) for it in SIZES[data.name]]
-        self.n_hidden, self._n_classifier_units = sizes
+        self.work, self.data, self._capped = work, data, capped
+        self.seeds = range(2 if work.quick else _N_SEEDS)
+        self.n_hidden, self._n_classifier_units = SIZES[data.name]
+        self._is_large = capped and len(data.train) * math.prod(SIZES[data.name]) > _SEARCH_WORK
+        self._choosing = self.seeds[:1] if self._is_large else self.seeds
+        self._cut: set[str] = set()  # The runs of networks that early stopping did not end.
         self._rows, self._labels = {}, {}
         for split, limit in zip(_SPLITS, max_rows, strict=True):
             kept = np.sort(np.random.default_rng(0).permutation(len(data[split]))[:limit])
@@ -108,125 +84,170 @@ class Protocol:
         # Caches that are freed with this object.
         self.pretrained = functools.cache(self._pretrained)
         self._inputs = functools.cache(lambda it: sparse.csr_array(self._rows[it]).astype("f4"))
-        self._reweighter = functools.lru_cache(len(_SPLITS))(self._new_reweighter)
+        self._reweighter = functools.cache(self._new_reweighter)
 
-    def arm(self, classifier: Any, source: str, variants: Sequence[Variant]) -> Arm:
-        """For each seed, the test mistakes of the variant with the least validation error."""
-        mistakes, chosen = [], list[Variant]()
-        for seed in self.seeds:
-            options = chosen[:1] if chosen and self.caps.choose_once else variants
-            runs = [self._run(classifier, source, variant, seed) for variant in options]
-            best = int(np.argmin([run("valid").mean() for run in runs]))
-            chosen.append(options[best])
-            mistakes.append(runs[best]("test"))
-        arm = Arm(np.array(mistakes), chosen[0])
-        name = classifier if isinstance(classifier, str) else type(classifier).__name__
-        self.work.say(f"{self.data.name}: {name}, from {source}, with {dict(arm.chosen)}")
-        return arm
+    def tuned(self, classifier: Classifier, variant: Variant, source: str = FROM_NADE) -> Arm:
+        """The arm at the value of the classifier's setting that validates best."""
+        arms = [
+            self.arm(classifier, variant, value, source, self._choosing)
+            for value in classifier.values
+        ]
+        return self.arm(classifier, variant, best_on_validation(arms).value, source)
+
+    def grid(self, classifier: Classifier, variants: Sequence[Variant]) -> list[Arm]:
+        """Each variant's arm on the seeds that choose, with the plain NADE's classifier."""
+        value = self.tuned(classifier, {}).value
+        return [self.arm(classifier, it, value, seeds=self._choosing) for it in variants]
+
+    def best(self, classifier: Classifier, variants: Sequence[Variant]) -> Arm:
+        """The variant of `grid` that validates best, with its classifier then tuned for it."""
+        return self.tuned(classifier, best_on_validation(self.grid(classifier, variants)).variant)
+
+    def arm(
+        self,
+        classifier: Classifier,
+        variant: Variant,
+        value: Any,
+        source: str = FROM_NADE,
+        seeds: Sequence[int] = (),
+    ) -> Arm:
+        """One variant at one value of the classifier's setting. Each seed's run is cached."""
+        sizes = [len(self._rows[split]) for split in _SPLITS]
+        key = [self.data, self._capped, sizes, classifier[:2], variant, value, source]
+        runs = []
+        for seed in seeds or self.seeds:
+            run = functools.partial(self._run, classifier, variant, value, source, seed)
+            runs.append(self.work.cached([*key, seed], run))
+            if runs[-1]["is_cut"]:
+                self._cut.add(repr([*key[3:], seed]))
+        error, loss = (float(np.mean([it[name] for it in runs])) for name in ("error", "loss"))
+        return Arm(variant, value, error, loss, np.array([it["wrong"] for it in runs]))
 
     def features(self, source: str, variant: Variant, seed: int, split: str) -> Any:
         if source == NONE:
-            return self._inputs(split) * np.float32(variant.get("gain", 1))
+            return self._inputs(split)
         if settings := _reweighting_in(variant):
-            features = self._reweighter(source, seed, variant.get("scheme", "hidden"), split)
+            features = self._reweighter(seed, variant.get("scheme", "hidden"), split)
             return features(settings).astype(np.float32)
         layer = self._layer(source, variant, seed)
         return Perceptron(layer._asdict(), relu=False).hidden(self._inputs(split))
 
+    def caps(self, *sources: str) -> str:
+        """The caps that limited the runs so far, or these sources' pretraining, in words."""
+        found = [
+            f"{len(rows):,} {split} rows"
+            for split, rows in self._rows.items()
+            if len(rows) < len(self.data[split])
+        ]
+        if self._is_large:
+            found.append(f"settings chosen on one seed; SGD rate {_SGD_RATES[-1]} not tried")
+        if self._cut:
+            found.append(f"{len(self._cut)} networks cut at {_MOST_NETWORK_EPOCHS:,} epochs")
+        for source in sources:
+            models = [self.pretrained(source, seed) for seed in self.seeds]
+            if count := sum(it.history_[-1]["epoch"] >= it.max_epochs for it in models):
+                n_epochs = models[0].max_epochs
+                found.append(f"{count} of {len(models)} {source}s cut at {n_epochs:,} epochs")
+        return "; ".join(found) or "none"
+
     def _run(
-        self, classifier: Any, source: str, variant: Variant, seed: int
-    ) -> Callable[[str], Array]:
-        """A function from a split's name to its mistakes. It fits only on a cache miss."""
-        predictor = functools.cache(lambda: self._fit(classifier, source, variant, seed))
-        model = self._pretrainer(source, seed, _SGD_RATES[0]) if source != NONE else None
-        key = [self.data, asdict(self.caps), self._max_rows, classifier, model, variant]
+        self, classifier: Classifier, variant: Variant, value: Any, source: str, seed: int
+    ) -> dict[str, Any]:
+        """The validation error and loss, the wrong test rows, and whether a cap ended training."""
 
-        def compute(split: str) -> dict[str, Array]:
-            return {"wrong": predictor()(split) != self._labels[split]}
-
-        return lambda split: self.work.cached([*key, seed, split], lambda: compute(split))["wrong"]
-
-    def _fit(self, classifier: Any, source: str, variant: Variant, seed: int) -> Predictor:
-        def inputs(split: str) -> Any:
+        def examples(split: str) -> Examples:
             if classifier == FINE_TUNED:
-                return self._inputs(split)
-            return self.features(source, variant, seed, split)
+                return Examples.of(self._inputs(split), self._labels[split])
+            return Examples.of(self.features(source, variant, seed, split), self._labels[split])
 
-        if not isinstance(classifier, str):
-            model = clone(classifier).set_params(random_state=seed, **variant.get("classifier", {}))
-            model.fit(inputs("train"), self._labels["train"])
-            return lambda split: model.predict(inputs(split))
-
-        train, valid = (Examples.of(inputs(it), self._labels[it]) for it in _SPLITS[:2])
-        rng = np.random.default_rng([seed, 1])
-        if classifier == FINE_TUNED:
-            start = self._layer(source, variant, seed)
+        train, valid, test = map(examples, _SPLITS)
+        if isinstance(name := classifier.model, str):
+            # The same first weights and batches in every arm, so that the differences are paired.
+            rng = np.random.default_rng([seed, 1])
+            if classifier == FINE_TUNED:
+                start = self._layer(source, variant, seed)
+            else:
+                start = Layer.random(train.inputs.shape[1], self._n_classifier_units, rng)
+            n_epochs = 2 if self.work.quick else _MOST_NETWORK_EPOCHS
+            trainer = Trainer(
+                relu=False,
+                learning_rate=value,
+                max_epochs=n_epochs,
+                patience=5,
+                least_gain=_LEAST_GAIN,
+            )
+            n_classes = 1 + max(int(labels.max()) for labels in self._labels.values())
+            network, history = trainer.train(start, n_classes, train, valid, rng)
+            (error, loss), is_cut = network.assess(valid), len(history) == _MOST_NETWORK_EPOCHS
+            predicted = network.log_probabilities(test.inputs).argmax(axis=1)
         else:
-            start = Layer.random(train.inputs.shape[1], self._n_classifier_units, rng)
-        epochs = self._epochs(self.caps.network_rows, len(train.classes))
-        trainer = Trainer(relu=False, learning_rate=0.01, max_epochs=epochs, patience=3)
-        n_classes = 1 + max(int(labels.max()) for labels in self._labels.values())
-        network = trainer.train(start, n_classes, train, valid, rng)[0]
-        return lambda split: network.log_probabilities(
-            valid.inputs if split == "valid" else inputs(split)
-        ).argmax(axis=1)
+            model, name = clone(classifier.model), type(classifier.model).__name__
+            model.set_params(random_state=seed, **{classifier.setting: value})
+            predicted = model.fit(train.inputs, train.classes).predict(test.inputs)
+            error = loss = 1 - float(model.score(valid.inputs, valid.classes))
+            is_cut = False
+        self.work.say(
+            f"{self.data.name}: {name} from {source} {dict(variant)}, {classifier.setting} "
+            f"{value}, seed {seed}, has a validation error of {error:.2%}"
+        )
+        return {"error": error, "loss": loss, "wrong": predicted != test.classes, "is_cut": is_cut}
 
     def _layer(self, source: str, variant: Variant, seed: int) -> Layer:
         if source == NONE:
             rng = np.random.default_rng([seed, 2])
-            layer = Layer.random(self.data.train.shape[1], self.n_hidden, rng)
-        else:
-            model = self.pretrained(source, seed)
-            layer = first_layer(model)[1]
-            if settings := _reweighting_in(variant):
-                rows = internal.encode_rows(model, self._rows["train"])
-                return layer.scaled(mean_unit_weights(model, rows, Reweighting(**settings)))
+            return Layer.random(self.data.train.shape[1], self.n_hidden, rng)
+        model = self.pretrained(source, seed)
+        layer = first_layer(model)[1]
+        if settings := _reweighting_in(variant):
+            rows = internal.encode_rows(model, self._rows["train"])
+            return layer.scaled(mean_unit_weights(model, rows, Reweighting(**settings)))
         return layer.scaled(variant.get("gain", 1))
 
-    def _new_reweighter(self, source: str, seed: int, scheme: str, split: str) -> Any:
-        frozen, rows = FrozenEstimator(self.pretrained(source, seed)), self._rows[split]
+    def _new_reweighter(self, seed: int, scheme: str, split: str) -> Callable[..., Any]:
+        frozen, rows = FrozenEstimator(self.pretrained(FROM_NADE, seed)), self._rows[split]
         return ReweightedFeatures(frozen, scheme=scheme).fit(rows)._features_of(rows)  # noqa: SLF001
 
     def _pretrained(self, source: str, seed: int) -> Any:
-        is_searched = source == PAPER and self.data.name not in NADE_SETTINGS
-        rate = min(_SGD_RATES, key=self._validation_nll) if is_searched else 0
-        return self.work.fit(self._pretrainer(source, seed, rate), self.data)[0]
+        if source == FROM_RBM:  # It stops early by the pseudo-likelihood.
+            model: Any = RBM(n_gibbs_steps=1, persistent=False, **self._pretraining(seed))
+        elif published := NADE_SETTINGS.get(self.data.name):
+            model = self._nade(seed, **published)
+        else:
+            rates = _SGD_RATES[:-1] if self._is_large else _SGD_RATES
+            model = self._nade(seed, min(rates, key=self._validation_nll))
+        return self.work.fit(model, self.data)[0]
 
     def _validation_nll(self, rate: float) -> float:
-        model = self._pretrainer(PAPER, 0, rate)
+        model = self._nade(0, rate)
 
         def compute() -> dict[str, float]:
             try:
                 history = self.work.fit(model, self.data)[0].history_
             except DivergenceError:
                 return {}
-            return {"nll": min(epoch["validation_nll"] for epoch in history)}
+            nll = min(epoch["validation_nll"] for epoch in history)
+            self.work.say(
+                f"{self.data.name}: SGD at a rate of {rate} has a validation NLL of {nll:.2f}, "
+                f"after {len(history)} epochs"
+            )
+            return {"nll": nll}
 
         return float(self.work.cached(["rate", model, self.data], compute).get("nll", math.inf))
 
-    def _pretrainer(self, source: str, seed: int, rate: float) -> Any:
-        caps, (n_rows, n_columns) = self.caps, self.data.train.shape
-        rows_seen = caps.pretraining_rows
-        work_limit = caps.pretraining_work / (n_columns * self.n_hidden)
-        if source == PAPER and self.data.name in NADE_SETTINGS:
-            rows_seen = _PUBLISHED_FACTOR * min(rows_seen, work_limit)
-        else:
-            rows_seen = min(rows_seen * (_SGD_FACTOR if source == PAPER else 1), work_limit)
-        shared: dict[str, Any] = {"n_hidden": self.n_hidden, "random_state": seed}
-        shared["max_epochs"] = self._epochs(rows_seen, n_rows)
-        if source == FROM_RBM:
-            shared |= {"n_gibbs_steps": 1, "persistent": False}
-            return RBM(patience=None, learning_rate=0.005, **shared)
-        if source == DEFAULTS:
-            return NADE(**shared)
-        shared |= {"learning_rate": rate} | NADE_SETTINGS.get(self.data.name, {})
-        shared["learning_rate"] *= caps.sgd_batch
-        order = np.random.default_rng(0).permutation(n_columns).tolist()
-        shared |= {"solver": "sgd", "activation": "sigmoid", "direct": False, "patience": 10}
-        return NADE(batch_size=caps.sgd_batch, order=order, **shared)
+    def _nade(self, seed: int, learning_rate: float, **others: Any) -> NADE:
+        """The paper's NADE: plain SGD, sigmoid units, and one random order for all seeds."""
+        order = np.random.default_rng(0).permutation(self.data.train.shape[1]).tolist()
+        batch_size = _SGD_BATCH if self._capped else 1
+        steps: dict[str, Any] = {
+            "batch_size": batch_size,
+            "learning_rate": learning_rate * batch_size,
+        }
+        return NADE(solver="sgd", order=order, **steps, **self._pretraining(seed), **others)
 
-    def _epochs(self, rows_seen: float, n_rows: int) -> int:
-        return 2 if self.work.quick else round(min(max(rows_seen / n_rows, 2), 500))
+    def _pretraining(self, seed: int) -> dict[str, Any]:
+        affordable = _PRETRAINING_WORK / (self.data.train.size * self.n_hidden)
+        n_epochs = math.ceil(min(affordable, _MOST_EPOCHS)) if self._capped else _MOST_EPOCHS
+        return {"n_hidden": self.n_hidden, "max_epochs": n_epochs, "random_state": seed}
 
 
 def _reweighting_in(variant: Variant) -> dict[str, float]:

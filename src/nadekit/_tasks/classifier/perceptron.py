@@ -124,6 +124,7 @@ class Trainer:
     dropout: float = 0.0
     input_dropout: float = 0.0
     weight_decay: float = 0.0
+    least_gain: float = 0.0  # As in `Schedule`.
     verbose: bool = False
 
     def train(
@@ -141,7 +142,9 @@ class Trainer:
         batch_size = min(max(objective.n_rows // 16, 16), 128)
         n_steps = math.ceil(objective.n_rows / batch_size)
         patience = max(self.patience, math.ceil(_MIN_PATIENCE_STEPS / n_steps))
-        schedule = loop.Schedule(batch_size, self.max_epochs, patience, tolerance=1e-3)
+        schedule = loop.Schedule(
+            batch_size, self.max_epochs, patience, tolerance=1e-3, least_gain=self.least_gain
+        )
         history: loop.History = []
         # These products are too small to share: BLAS threads would mostly wait.
         with _thread_pools().limit(limits=1, user_api="blas"):
