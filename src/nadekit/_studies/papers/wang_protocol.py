@@ -48,8 +48,8 @@ _MOST_EPOCHS, _MOST_NETWORK_EPOCHS = 10_000, 1000
 _LEAST_GAIN = 1e-4  # In nats. Where the classes are separable, the loss would fall for ever.
 _PRETRAINING_WORK = 1e13  # The cap on epochs, times rows, times the weights in W.
 # Above this many rows times weights of the network on features, the first seed makes the choices,
-# and the slowest of those rates is not tried.
-_SEARCH_WORK = 1e9
+# the slowest of those rates is not tried, and there is one RBM.
+_SEARCH_WORK = 2e8
 
 
 class Protocol:
@@ -92,7 +92,8 @@ class Protocol:
             self.arm(classifier, variant, value, source, self._choosing)
             for value in classifier.values
         ]
-        return self.arm(classifier, variant, best_on_validation(arms).value, source)
+        value = best_on_validation(arms).value
+        return self.arm(classifier, variant, value, source, self._seeds_of(source))
 
     def grid(self, classifier: Classifier, variants: Sequence[Variant]) -> list[Arm]:
         """Each variant's arm on the seeds that choose, with the plain NADE's classifier."""
@@ -140,15 +141,22 @@ class Protocol:
             if len(rows) < len(self.data[split])
         ]
         if self._is_large:
-            found.append(f"settings chosen on one seed; SGD rate {_SGD_RATES[-1]} not tried")
+            found.append("settings chosen on one seed")
+            if self.data.name not in NADE_SETTINGS:
+                found.append(f"SGD rate {_SGD_RATES[-1]} not tried")
+            if FROM_RBM in sources:
+                found.append("one RBM")
         if self._cut:
             found.append(f"{len(self._cut)} networks cut at {_MOST_NETWORK_EPOCHS:,} epochs")
         for source in sources:
-            models = [self.pretrained(source, seed) for seed in self.seeds]
+            models = [self.pretrained(source, seed) for seed in self._seeds_of(source)]
             if count := sum(it.history_[-1]["epoch"] >= it.max_epochs for it in models):
                 n_epochs = models[0].max_epochs
                 found.append(f"{count} of {len(models)} {source}s cut at {n_epochs:,} epochs")
         return "; ".join(found) or "none"
+
+    def _seeds_of(self, source: str) -> Sequence[int]:
+        return self._choosing if source == FROM_RBM else self.seeds
 
     def _run(
         self, classifier: Classifier, variant: Variant, value: Any, source: str, seed: int
