@@ -44,9 +44,11 @@ _SPLITS = ("train", "valid", "test")
 _SGD_RATES = (0.05, 0.005, 0.0005)  # The grid of Larochelle and Murray (2011).
 # The rate is scaled with it. On ocr_letters, the NLL is within 0.02 of a batch size of 1.
 _SGD_BATCH = 16
+_LARGE_W, _BATCH_FOR_LARGE_W = 1e6, 64  # A step then costs more than its rows do.
 _MOST_EPOCHS, _MOST_NETWORK_EPOCHS = 10_000, 1000
 _LEAST_GAIN = 1e-4  # In nats. Where the classes are separable, the loss would fall for ever.
-_PRETRAINING_WORK = 1e13  # The cap on epochs, times rows, times the weights in W.
+_PRETRAINING_WORK = 1e12  # The cap on epochs, times rows, times the weights in W.
+_FEW_EPOCHS, _TRIAL_EPOCHS = 100, 2  # Under so low a cap, each SGD rate gets only a short trial.
 # Above this many rows times weights of the network on features, the first seed makes the choices,
 # the slowest of those rates is not tried, and there is one RBM.
 _SEARCH_WORK = 2e8
@@ -76,6 +78,10 @@ class Protocol:
         self.n_hidden, self._n_classifier_units = SIZES[data.name]
         self._is_large = capped and len(data.train) * math.prod(SIZES[data.name]) > _SEARCH_WORK
         self._choosing = self.seeds[:1] if self._is_large else self.seeds
+        n_weights = data.train.shape[1] * self.n_hidden
+        affordable = _PRETRAINING_WORK / (len(data.train) * n_weights) if capped else math.inf
+        self._n_epochs = math.ceil(min(affordable, _MOST_EPOCHS))
+        self._batch = (_BATCH_FOR_LARGE_W if n_weights > _LARGE_W else _SGD_BATCH) if capped else 1
         self._cut: set[str] = set()  # The runs of networks that early stopping did not end.
         self._rows, self._labels = {}, {}
         for split, limit in zip(_SPLITS, max_rows, strict=True):
@@ -146,6 +152,10 @@ class Protocol:
                 found.append(f"SGD rate {_SGD_RATES[-1]} not tried")
             if FROM_RBM in sources:
                 found.append("one RBM")
+        if self._n_epochs < _FEW_EPOCHS:
+            found.append(f"SGD rate chosen after {_TRIAL_EPOCHS} epochs")
+        if self._batch > _SGD_BATCH:
+            found.append(f"{self._batch} rows a step")
         if self._cut:
             found.append(f"{len(self._cut)} networks cut at {_MOST_NETWORK_EPOCHS:,} epochs")
         for source in sources:
@@ -227,6 +237,8 @@ class Protocol:
 
     def _validation_nll(self, rate: float) -> float:
         model = self._nade(0, rate)
+        if self._n_epochs < _FEW_EPOCHS:
+            model.set_params(max_epochs=_TRIAL_EPOCHS)
 
         def compute() -> dict[str, float]:
             try:
@@ -245,17 +257,11 @@ class Protocol:
     def _nade(self, seed: int, learning_rate: float, **others: Any) -> NADE:
         """The paper's NADE: plain SGD, sigmoid units, and one random order for all seeds."""
         order = np.random.default_rng(0).permutation(self.data.train.shape[1]).tolist()
-        batch_size = _SGD_BATCH if self._capped else 1
-        steps: dict[str, Any] = {
-            "batch_size": batch_size,
-            "learning_rate": learning_rate * batch_size,
-        }
-        return NADE(solver="sgd", order=order, **steps, **self._pretraining(seed), **others)
+        others |= {"batch_size": self._batch, "learning_rate": learning_rate * self._batch}
+        return NADE(solver="sgd", order=order, **self._pretraining(seed), **others)
 
     def _pretraining(self, seed: int) -> dict[str, Any]:
-        affordable = _PRETRAINING_WORK / (self.data.train.size * self.n_hidden)
-        n_epochs = math.ceil(min(affordable, _MOST_EPOCHS)) if self._capped else _MOST_EPOCHS
-        return {"n_hidden": self.n_hidden, "max_epochs": n_epochs, "random_state": seed}
+        return {"n_hidden": self.n_hidden, "max_epochs": self._n_epochs, "random_state": seed}
 
 
 def _reweighting_in(variant: Variant) -> dict[str, float]:
