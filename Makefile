@@ -21,7 +21,7 @@ test-all: .venv/.torch
 
 # The same tests, with each dependency at the lower bound that pyproject.toml gives it.
 test-oldest: $(OLDEST)/.installed
-	NUMBA_CACHE_DIR="$(CURDIR)/$(OLDEST)/numba" $(OLDEST)/bin/pytest -q -n 2 --dist loadfile
+	$(OLDEST)/bin/pytest -q -n 2 --dist loadfile
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

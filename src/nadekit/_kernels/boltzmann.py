@@ -13,7 +13,18 @@ import numpy as np
 
 from nadekit._kernels.core.activations import exp, sigmoid, softplus
 from nadekit._kernels.core.compiling import inlined, kernel, subroutine
-from nadekit._kernels.core.simd import LANES, Vector, fma, load, maximum, splat, store, where_less
+from nadekit._kernels.core.simd import (
+    LANES,
+    Pointer,
+    Vector,
+    fma,
+    load,
+    maximum,
+    pointer,
+    splat,
+    store,
+    where_less,
+)
 from nadekit._typing import Array, Float32
 
 BINARY, SOFTMAX, TREE = range(3)
@@ -23,25 +34,25 @@ _NEGLIGIBLE = 1e-15  # Smaller probabilities become 0, to avoid slow denormal pr
 
 @inlined
 def _mix(x: np.uint32) -> np.uint32:
-    """Wellons's "lowbias32" bijection. The casts keep Numba from widening to 64 bits."""
+    """Wellons's "lowbias32" bijection. The casts keep it to 32 bits."""
     x = np.uint32(np.uint32(x ^ (x >> np.uint32(16))) * np.uint32(0x7FEB352D))
     x = np.uint32(np.uint32(x ^ (x >> np.uint32(15))) * np.uint32(0x846CA68B))
     return np.uint32(x ^ (x >> np.uint32(16)))
 
 
 @subroutine
-def _fill_uniform(stream: Array, out: Float32) -> None:
+def _fill_uniform(stream: Array, out: Pointer, count: int) -> None:
     """Numbers in [0, 1), hashed from their position and a key that each call advances."""
     stream[0] = stream[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     high, low = np.uint32(stream[0] >> np.uint64(32)), np.uint32(stream[0])
-    for index in range(len(out)):
+    for index in range(count):
         bits = _mix(np.uint32(_mix(np.uint32(np.uint32(index) + high)) ^ low))
         out[index] = np.float32(np.int32(bits >> np.uint32(8))) * np.float32(2.0**-24)
 
 
 @inlined
 def _load_group(
-    inputs: Float32, bias: Float32, scale: float, first: int, size: int, lane: int, a: Float32
+    inputs: Float32, bias: Float32, scale: float, first: int, size: int, lane: int, a: Pointer
 ) -> None:
     """Copy one group's inputs for 16 examples into `a`."""
     for k in range(size):
@@ -55,7 +66,7 @@ def _log_add(x: Vector, y: Vector) -> Vector:
 
 
 @inlined
-def _tree_log_normaliser(a: Float32, size: int, sums: Float32) -> Vector:
+def _tree_log_normaliser(a: Pointer, size: int, sums: Pointer) -> Vector:
     """Return a tree's log normaliser, and turn `a` into each unit's log odds once reached."""
     for k in range(size - 1, -1, -1):
         on, off = load(a, k * LANES), splat(0.0)
@@ -68,7 +79,7 @@ def _tree_log_normaliser(a: Float32, size: int, sums: Float32) -> Vector:
 
 @inlined
 def _activate_tree(
-    odds: Float32, size: int, reach: Float32, drawing: bool, out: Float32, at: int
+    odds: Pointer, size: int, reach: Pointer, drawing: bool, out: Float32, at: int
 ) -> None:
     store(reach, 0, 1.0)
     for k in range(size):
@@ -85,7 +96,7 @@ def _activate_tree(
 
 
 @inlined
-def _activate_softmax(a: Float32, size: int, drawing: bool, out: Float32, at: int) -> None:
+def _activate_softmax(a: Pointer, size: int, drawing: bool, out: Float32, at: int) -> None:
     top, total = load(a, 0), splat(0.0)
     for k in range(1, size):
         top = maximum(top, load(a, k * LANES))
@@ -107,22 +118,45 @@ def _activate_softmax(a: Float32, size: int, drawing: bool, out: Float32, at: in
             store(out, at + k * out.shape[1], load(a, k * LANES) * share)
 
 
-@kernel
 def activate(
     kind: int, size: int, inputs: Float32, bias: Float32, scale: float, stream: Array, out: Float32
 ) -> None:
     """Write the units' means into `out`, or a draw of them if `stream` holds a uint64 state."""
-    n_units, n = inputs.shape
+    _activate(kind, _group_memory(size), inputs, bias, float(scale), stream, out)
+
+
+def log_normaliser(
+    kind: int, size: int, inputs: Float32, bias: Float32, scale: float, out: Float32
+) -> None:
+    """For each example, the log of the sum of exp(a . h) over the layer's states h."""
+    _log_normaliser(kind, _group_memory(size), inputs, bias, float(scale), out)
+
+
+def _group_memory(size: int) -> Float32:
+    return np.empty((2, size, LANES), np.float32)
+
+
+@kernel
+def _activate(
+    kind: int,
+    work: Float32,
+    inputs: Float32,
+    bias: Float32,
+    scale: float,
+    stream: Array,
+    out: Float32,
+) -> None:
+    (n_units, n), size = inputs.shape, work.shape[1]
     drawing = len(stream) > 0
     if drawing:
-        _fill_uniform(stream, out.reshape(-1))
+        _fill_uniform(stream, pointer(out, 0), n_units * n)
     if kind == BINARY:
         for unit in range(n_units):
             for at in range(unit * n, (unit + 1) * n, LANES):
                 mean = sigmoid(fma(load(inputs, at), scale, bias[unit]))
                 store(out, at, where_less(load(out, at), mean, 1.0, 0.0) if drawing else mean)
         return
-    a, spare = np.empty(size * LANES, np.float32), np.empty(size * LANES, np.float32)
+    a, spare = pointer(work, 0), pointer(work, size * LANES)
     for first in range(0, n_units, size):
         for lane in range(0, n, LANES):
             _load_group(inputs, bias, scale, first, size, lane, a)
@@ -134,12 +168,11 @@ def activate(
 
 
 @kernel
-def log_normaliser(
-    kind: int, size: int, inputs: Float32, bias: Float32, scale: float, out: Float32
+def _log_normaliser(
+    kind: int, work: Float32, inputs: Float32, bias: Float32, scale: float, out: Float32
 ) -> None:
-    """For each example, the log of the sum of exp(a . h) over the layer's states h."""
-    n_units, n = inputs.shape
-    a, spare = np.empty(size * LANES, np.float32), np.empty(size * LANES, np.float32)
+    (n_units, n), size = inputs.shape, work.shape[1]
+    a, spare = pointer(work, 0), pointer(work, size * LANES)
     for lane in range(0, n, LANES):
         total, error = splat(0.0), splat(0.0)
         for first in range(0, n_units, size):

@@ -13,11 +13,11 @@ from nadekit._typing import Array, Float32, Float64
 def hidden_summary(
     net: Layout, parameters: Float32, order: Array, codes: Array, values: Float64, *, mean: bool
 ) -> Float32:
-    """c + Wx as (1, n, H). With `mean` it is (2, n, H), and the second is the mean of h_1..h_D."""
+    """c + Wx as (1, n, H), with H padded to whole tiles. `mean` adds the mean of h_1..h_D."""
     out = np.empty((1 + mean, len(codes), net.n_hidden_tiles * TILE), np.float32)
     work = aligned_zeros(3 * PLANE + LANES)
     _summarise(net, parameters, new_inputs(order, codes, values), work, out)
-    return out[:, :, : net.n_hidden]
+    return out
 
 
 @kernel

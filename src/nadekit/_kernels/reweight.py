@@ -27,8 +27,8 @@ def reweight_units(
     `settings` is (eps_upper, eps_lower, tau_upper, tau_lower).
     """
     a, mean = summary
-    _reweight_rows(a, mean, a.strides[0] // a.itemsize, np.array(settings, np.float32), relu, out)
-    return mean  # type: ignore[no-any-return]
+    _reweight_rows(a, mean, np.array(settings, np.float32), relu, out)
+    return mean[:, : out.shape[1]]  # type: ignore[no-any-return]
 
 
 def reweight_bits(
@@ -48,7 +48,8 @@ def reweight_bits(
     log_p = np.zeros((0, 0)) if log_p is None else np.ascontiguousarray(log_p)
     width = simd.padded(len(net.columns) + 1)
     events, factors = np.empty((_GROUP, width), np.int32), np.zeros((_GROUP + 1, width), np.float32)
-    buffers = events, factors, simd.aligned_zeros(2, _GROUP, net.n_hidden_tiles * TILE)
+    sums = simd.aligned_zeros(2, _GROUP, net.n_hidden_tiles * TILE)
+    buffers = events, np.empty(_GROUP, np.int64), factors, sums
     _bit_features(net, parameters, order, codes, log_p, np.array(settings, "f4"), buffers, out)
 
 
@@ -88,9 +89,9 @@ def _sum(values: Pointer, size: int) -> float:
 
 @kernel
 def _reweight_rows(
-    inputs: Float32, means: Float32, stride: int, settings: Float32, relu: bool, out: Float64
+    inputs: Float32, means: Float32, settings: Float32, relu: bool, out: Float64
 ) -> None:
-    n_rows, n_hidden = out.shape
+    (n_rows, n_hidden), stride = out.shape, inputs.shape[1]
     for row in range(n_rows):
         a = pointer(inputs, row * stride)
         _weigh_units(a, pointer(means, row * stride), n_hidden, settings)
@@ -161,12 +162,12 @@ def _bit_features(
     codes: Array,
     log_p: Float64,
     settings: Float32,
-    buffers: tuple[Array, Float32, Float32],
+    buffers: tuple[Array, Array, Float32, Float32],
     out: Float64,
 ) -> None:
-    (n_rows, n_columns), (events, factors, sums), by_input = codes.shape, buffers, len(log_p) > 0
+    (n_rows, n_columns), (events, counts, factors, sums) = codes.shape, buffers
     width, stride, n_hidden = events.shape[1], sums.shape[2], net.n_hidden
-    counts, omega = np.empty(_GROUP, np.int64), pointer(factors, _GROUP * width)
+    by_input, omega = len(log_p) > 0, pointer(factors, _GROUP * width)
     for first in range(0, n_rows, _GROUP):
         n_lanes = min(_GROUP, n_rows - first)
         for lane in range(n_lanes):

@@ -5,7 +5,7 @@ import numpy as np
 from nadekit._kernels.binary.panels import supports_binary_kernels
 from nadekit._kernels.binary.score import score_bits
 from nadekit._kernels.binary.table import table_of
-from nadekit._kernels.core.compiling import NO, compile_small, kernel
+from nadekit._kernels.core.compiling import compile_small, kernel
 from nadekit._kernels.core.inputs import Inputs, load_block, new_inputs
 from nadekit._kernels.core.layout import PLANE, TILE, Layout
 from nadekit._kernels.core.simd import LANES, aligned_zeros, pointer, store
@@ -89,5 +89,5 @@ def _score(
         for tile in range(net.n_direct_tiles):
             direct_tile(net, weights, tile, block, a, z)
         total, items = pointer(totals, row), pointer(terms, row * n_columns)
-        score_block(net, block, first_position, z, scratch, NO, scratch, total, items, itemise)
+        score_block(net, block, first_position, z, scratch, False, scratch, total, items, itemise)
         mark_unsafe(margins, block.n_lanes, total)

@@ -27,10 +27,6 @@ class OrderedNetwork:
     network: Network
     order: Array
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # Under joblib it would come back read-only, for which the kernels compile again.
-        vars(self).update(state, order=np.array(state["order"]))
-
     def score(self, codes: Array, values: Float64, **options: Any) -> Float64:
         """`Network.log_prob` in this order."""
         return self.network.log_prob(self.order, codes, values, **options)

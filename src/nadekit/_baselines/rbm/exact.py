@@ -65,9 +65,7 @@ class Enumeration:
             logs += self._c_right
             return np.exp(logs - logs.max(axis=1, keepdims=True)), logs.max(axis=1)
         exp_u, exp_v, c_right = self._tables
-        chosen = exp_u[lefts]
-        weights, log_scales = np.empty((len(chosen), c_right.size)), np.empty(len(chosen))
-        state_weights(chosen, exp_v, c_right, weights, log_scales)
+        weights, log_scales = state_weights(np.ascontiguousarray(exp_u[lefts]), exp_v, c_right)
         return weights[:, : len(self._right)], log_scales
 
     def _tabulate(self) -> tuple[Float64, Float64, Float64] | None:

@@ -9,7 +9,7 @@ from nadekit._kernels.binary import panels
 from nadekit._kernels.binary.panels import CELLS, CHUNK, N_LISTS, PANEL, Panel
 from nadekit._kernels.binary.table import PLACE
 from nadekit._kernels.core import compiling, simd
-from nadekit._kernels.core.compiling import NO, YES, ZERO, inlined, subroutine
+from nadekit._kernels.core.compiling import inlined, subroutine
 from nadekit._kernels.core.layout import TILE, Layout
 from nadekit._kernels.core.simd import LANES, Pointer, Vector, fma, load, pointer, splat, store
 from nadekit._kernels.core.vector4 import STRIP, Vector4, add_to, add_to_rows, load_rows
@@ -117,9 +117,9 @@ def _undo_ones(
             store(own, LANES, e[1])
             store(own, _H + LANES, h[1])
             store(own, _DA + LANES, da_high)
-    add_to(dw, ZERO, dw_low)
+    add_to(dw, 0, dw_low)
     if compiling.HAS_AVX512:
-        add_to(dw, ZERO + LANES, dw_high)
+        add_to(dw, LANES, dw_high)
     return dv_low, dv_high
 
 
@@ -127,7 +127,7 @@ def _undo_ones(
 def _sweep(
     net: Layout, table: Pointer, gradient: Pointer, panel: Panel, planes: Pointer, relu: bool
 ) -> None:
-    zero, last = splat(0.0), ZERO + CHUNK - 1
+    zero, last = splat(0.0), CHUNK - 1
     for index in range(panel.n_chunks - 1, -1, -1):
         (a, b, c, d), row = panels.columns_of(net, panel.order, index), pointer(net.output_row, 0)
         rows = (row[a] * TILE, row[b] * TILE, row[c] * TILE, row[d] * TILE)
@@ -171,9 +171,9 @@ def strip_gradient(
             store(planes, lane * _SIZE + _DA + at, 0.0)
     # Each activation gets a copy of the loops, with no test inside them.
     if net.relu:
-        _sweep(net, table, gradient, panel, planes, YES)
+        _sweep(net, table, gradient, panel, planes, True)
     else:
-        _sweep(net, table, gradient, panel, planes, NO)
+        _sweep(net, table, gradient, panel, planes, False)
     for lane in range(panel.n_lanes):
         for at in range(0, STRIP, LANES):
             add_to(gradient, net.n_inputs * TILE + at, load(planes, lane * _SIZE + _DA + at))

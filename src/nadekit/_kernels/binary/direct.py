@@ -6,7 +6,7 @@
 import numpy as np
 
 from nadekit._kernels.binary.panels import CELLS, CHUNK, N_LISTS, Panel
-from nadekit._kernels.core.compiling import NO, YES, compile_small, inlined, subroutine
+from nadekit._kernels.core.compiling import compile_small, inlined, subroutine
 from nadekit._kernels.core.layout import TILE
 from nadekit._kernels.core.simd import Pointer, padded, pointer, splat, where_less
 from nadekit._kernels.core.vector4 import Vector4, added, load_tile, store_tile
@@ -68,7 +68,7 @@ def direct_logits(u: Pointer, ranks: Pointer, panel: Panel, plane: Pointer) -> N
             for slot in range(bounds[1], bounds[0]):
                 sums = pointer(plane, panel.lanes[slot] * TILE)
                 store_tile(sums, added(load_tile(sums), row))
-    _transpose(ranks, plane, panel.direct, panel.n_lanes, NO)
+    _transpose(ranks, plane, panel.direct, panel.n_lanes, False)
 
 
 @subroutine
@@ -76,7 +76,7 @@ def direct_gradient(du: Pointer, ranks: Pointer, panel: Panel, plane: Pointer) -
     """Add to a tile's gradient. Return the count of rows beyond which it is always zero."""
     compile_small()
     later, zero, n_rows = load_tile(ranks), splat(0.0), 0
-    _transpose(ranks, plane, panel.z, panel.n_lanes, YES)
+    _transpose(ranks, plane, panel.z, panel.n_lanes, True)
     for position in range(_last_position(ranks)):
         bounds = pointer(panel.bounds, position // CHUNK * N_LISTS + position % CHUNK)
         n_rows = max(n_rows, panel.order[position] + 1)

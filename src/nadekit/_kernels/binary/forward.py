@@ -8,7 +8,7 @@ from typing import NamedTuple
 from nadekit._kernels.binary.panels import CELLS, CHUNK, PANEL, Panel, state_size
 from nadekit._kernels.binary.table import PLACE, table_step
 from nadekit._kernels.core import compiling, simd, vector4
-from nadekit._kernels.core.compiling import NO, YES, ZERO, inlined, subroutine
+from nadekit._kernels.core.compiling import inlined, subroutine
 from nadekit._kernels.core.layout import TILE, Layout
 from nadekit._kernels.core.simd import LANES, Pointer, Vector, load, pointer, splat, store
 from nadekit._kernels.core.vector4 import Vector4, add_multiples, add_products, added
@@ -146,9 +146,9 @@ def sum_nonzero_row(chunk: Chunk, state: Pointer, pattern: int, first: int, sums
         one, most = simd.pinned(one), simd.pinned(most)
     # Each activation gets a copy of the loop, with no test inside it.
     if chunk.relu:
-        _sum_nonzero_row(chunk, state, pattern, first, sums, (YES, one, most))
+        _sum_nonzero_row(chunk, state, pattern, first, sums, (True, one, most))
     else:
-        _sum_nonzero_row(chunk, state, pattern, first, sums, (NO, one, most))
+        _sum_nonzero_row(chunk, state, pattern, first, sums, (False, one, most))
 
 
 @inlined
@@ -177,7 +177,7 @@ def _sum_nonzero_row(
             vector4.store_four(own, simd.PART, e)
             vector4.store_four(pointer(own, TILE), simd.PART, h)
     store(state, chunk.n_tiles * PLACE, least)
-    _store_sums(sums, ZERO, (a, b, c, d))
+    _store_sums(sums, 0, (a, b, c, d))
 
 
 @inlined
@@ -202,12 +202,12 @@ def hidden_logits(
     start_states(net, table, pointer(panel.states, span[0] * size), span[1] - span[0])
     for index in range(panel.n_chunks):
         chunk = chunk_at(net, table, index)
-        patterns, n_zero, n_nonzero = pointer(panel.patterns, index * PANEL), ZERO, ZERO
+        patterns, n_zero, n_nonzero = pointer(panel.patterns, index * PANEL), 0, 0
         for lane in range(span[0], span[1]):
             zero[n_zero] = nonzero[n_nonzero] = lane
             n_zero += patterns[lane] == 0
             n_nonzero += patterns[lane] != 0
-        first = ZERO if index >= first_chunk else CHUNK
+        first = 0 if index >= first_chunk else CHUNK
         if n_zero > 0 and first == 0:
             zero[n_zero] = zero[n_zero + 1] = zero[n_zero + 2] = zero[n_zero - 1]
             sum_zero_rows(chunk, panel.states, zero, n_zero, sums)

@@ -78,7 +78,7 @@ def _draw(
 
     for row in range(0, n_rows, PANEL):
         n_lanes = min(PANEL, n_rows - row)
-        clear(pointer(direct, 0), direct.size)
+        clear(pointer(direct, 0), len(direct) * n_sums)
         forward.start_states(net, places, pointer(states, 0), n_lanes)
         for first in range(0, n_columns, CHUNK):
             chunk = forward.chunk_at(net, places, first // CHUNK)

@@ -7,7 +7,7 @@ from nadekit._kernels.binary.direct import direct_logits, ranks_of
 from nadekit._kernels.binary.forward import LISTS_SIZE, hidden_logits
 from nadekit._kernels.binary.log_prob import SCRATCH_SIZE, score_panel
 from nadekit._kernels.binary.panels import CELLS, CHUNK, PANEL, Storage
-from nadekit._kernels.core.compiling import NO, ZERO, compile_small, kernel
+from nadekit._kernels.core.compiling import compile_small, kernel
 from nadekit._kernels.core.layout import TILE, Layout, direct_start
 from nadekit._kernels.core.simd import aligned_zeros, pointer
 from nadekit._typing import Array, Float32, Float64
@@ -53,9 +53,9 @@ def _score(
     weights, lists = pointer(parameters, 0), pointer(lanes, 0)
     plane, scratch = pointer(work, 0), pointer(work, PANEL * TILE)
     for row in range(0, n_rows, PANEL):
-        panel = panels.panel_at(net, storage, pointer(order, 0), ZERO, min(PANEL, n_rows - row), NO)
+        panel = panels.panel_at(net, storage, pointer(order, 0), 0, min(PANEL, n_rows - row), False)
         panels.read_patterns(net, pointer(codes, row * n_columns), panel)
-        span, first_chunk = (ZERO, panel.n_lanes), first_position // CHUNK
+        span, first_chunk = (0, panel.n_lanes), first_position // CHUNK
         hidden_logits(net, pointer(table, 0), panel, span, first_chunk, plane, lists)
         if net.n_direct_tiles > 0:
             panels.list_slots(panel)
@@ -63,7 +63,7 @@ def _score(
             u = pointer(weights, direct_start(net, tile))
             direct_logits(u, pointer(ranks, tile * TILE), panel, plane)
         out = pointer(totals, row)
-        score_panel(net, weights, panel, first_position, scratch, NO, scratch, out)
+        score_panel(net, weights, panel, first_position, scratch, False, scratch, out)
         for lane in range(panel.n_lanes if len(terms) > 0 else 0):
             for position in range(first_position, n_columns):
                 place = position // CHUNK * CELLS + lane * CHUNK + position % CHUNK

@@ -15,7 +15,7 @@ from nadekit._kernels.binary.log_prob import SCRATCH_SIZE, score_panel
 from nadekit._kernels.binary.panels import PANEL, Panel, Storage
 from nadekit._kernels.binary.table import PLACE, pack_tile, table_step
 from nadekit._kernels.core import update
-from nadekit._kernels.core.compiling import YES, ZERO, compile_small, inlined, kernel, subroutine
+from nadekit._kernels.core.compiling import compile_small, inlined, kernel, subroutine
 from nadekit._kernels.core.layout import TILE, Layout, direct_start
 from nadekit._kernels.core.simd import LANES, Pointer, aligned_zeros, pointer
 from nadekit._kernels.core.tasks import claim_task, finish_task, new_counters
@@ -70,7 +70,7 @@ def train_binary(
 def _panel(net: Layout, view: _Pass, row: int) -> Panel:
     """The panel that begins at `row`."""
     return panels.panel_at(
-        net, view.storage, view.order, row // PANEL, min(PANEL, view.n_rows - row), YES
+        net, view.storage, view.order, row // PANEL, min(PANEL, view.n_rows - row), True
     )
 
 
@@ -93,7 +93,7 @@ def _forward(net: Layout, view: _Pass, task: int, group: int) -> None:
     if tile < 0:
         panel = _panel(net, view, task * group - lane)
         span = (lane, min(lane + group, panel.n_lanes))
-        hidden_logits(net, view.table, panel, span, ZERO, view.plane, view.lists)
+        hidden_logits(net, view.table, panel, span, 0, view.plane, view.lists)
         return
     u, ranks = pointer(view.weights, direct_start(net, tile)), pointer(view.ranks, tile * TILE)
     for row in range(0, view.n_rows, PANEL):
@@ -105,7 +105,7 @@ def _heads(net: Layout, view: _Pass, task: int) -> bool:
     """A task for each panel. Return whether a row's products overflowed."""
     panel = _panel(net, view, task * PANEL)
     row_weights, out = pointer(view.row_weights, task * PANEL), pointer(view.log_p, task * PANEL)
-    unsafe = score_panel(net, view.weights, panel, ZERO, row_weights, YES, view.plane, out)
+    unsafe = score_panel(net, view.weights, panel, 0, row_weights, True, view.plane, out)
     backward.fill_slot_dz(panel)
     return unsafe
 

@@ -23,7 +23,7 @@ BlockStorage = tuple[Array, Float32]
 class Inputs(NamedTuple):
     """The rows that a kernel reads, their column order, and memory for their blocks."""
 
-    order: Array
+    order: Array | Pointer
     codes: Array
     values: Float64
     storage: BlockStorage

@@ -1,7 +1,7 @@
-"""A vector of 16 float32 lanes for Numba, and raw pointers to load it from.
+"""A vector of 16 float32 lanes for kernels, and raw pointers to load it from.
 
-Numba's automatic vectoriser cannot keep values in registers across loops. LLVM maps this type
-onto whatever the processor has: one AVX-512 register, two AVX2 or four NEON.
+An automatic vectoriser cannot keep values in registers across loops. LLVM maps this type onto
+whatever the processor has: one AVX-512 register, two AVX2 or four NEON.
 
 Arithmetic operators work on vectors, and a number may stand for a vector anywhere. Lanewise
 operations and `store` also take parts (see PART). A `memory` argument is a C-contiguous array or
@@ -9,17 +9,25 @@ a pointer, indexed flat and never bounds-checked.
 """
 
 import math
-import operator
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from nadekit._kernels.core.compiling import HAS_AVX512, llvm_intrinsic
+from nadekit._kernels.compiler import memory
+from nadekit._kernels.compiler.code import Code
+from nadekit._kernels.compiler.values import (
+    FLOAT32,
+    INT,
+    CompileError,
+    Number,
+    PointerType,
+    Value,
+    type_of,
+    vector_type,
+)
+from nadekit._kernels.core.compiling import HAS_AVX512, primitive
 from nadekit._typing import Float32
 
 LANES = 16
@@ -29,9 +37,8 @@ PART = LANES if HAS_AVX512 else LANES // 2
 Vector: TypeAlias = Any
 Pointer: TypeAlias = Any
 
-_INT = ir.IntType(32)
-_FLOATS = ir.VectorType(ir.FloatType(), LANES)
-_INTS = ir.VectorType(_INT, LANES)
+_VECTOR, _PART = vector_type(LANES), vector_type(PART)
+_INTS, _FLAGS = Number(f"<{LANES} x i32>", 0), Number(f"<{LANES} x i1>", 0)
 
 
 def padded(size: int, multiple: int = LANES) -> int:
@@ -46,201 +53,124 @@ def aligned_zeros(*shape: int) -> Float32:
     return spare[start : start + size].reshape(shape)
 
 
-class _VectorType(types.Type):  # type: ignore[misc]
-    def __init__(self, width: int) -> None:
-        super().__init__(name=f"nadekit.Vector{width}")
-        self.width = width
+def _vectors(code: Code, values: Sequence[Any], of_numbers: Number = _VECTOR) -> list[Value]:
+    """The values as vectors of one type: that of any vector among them."""
+    kind = next((it for it in map(type_of, values) if getattr(it, "lanes", 0)), of_numbers)
+    return [code.convert(value, kind) for value in values]
 
 
-def _floats(kind: _VectorType) -> Any:
-    return ir.VectorType(ir.FloatType(), kind.width)
+def _lanewise(write: Callable[..., Value], of_numbers: Number = _VECTOR) -> Any:
+    """A primitive from `write(code, *vectors)`."""
+    return primitive(lambda code, *values: write(code, *_vectors(code, values, of_numbers)))
 
 
-def _common(*kinds: Any) -> Any:
-    """The type of the vectors among some arguments, if they have one."""
-    return next((kind for kind in kinds if isinstance(kind, _VectorType)), None)
+def _intrinsic(name: str, code: Code, *vectors: Value) -> Value:
+    kind = vectors[0].type
+    return code.call(kind, f"llvm.{name}.v{kind.lanes}f32", *vectors)
 
 
-_VECTOR, _PART = _VectorType(LANES), _VectorType(PART)
-register_model(_VectorType)(lambda manager, it: models.PrimitiveModel(manager, it, _floats(it)))
+def _select(comparison: str, code: Code, a: Value, b: Value, yes: Value, no: Value) -> Value:
+    flags = code.emit(Number(f"<{a.type.lanes} x i1>", 0), f"fcmp {comparison} {a}, {b.name}")
+    return code.emit(a.type, f"select {flags}, {yes}, {no}")
 
 
-def _shuffle(builder: Any, left: Any, right: Any, picks: Sequence[int]) -> Any:
-    return builder.shuffle_vector(left, right, ir.VectorType(_INT, len(picks))(list(picks)))
+def _bits_as(kind: Any, code: Code, value: Value) -> Value:
+    return code.emit(kind, f"bitcast {value} to {kind.llvm}")
 
 
-def _as_vector(context: Any, builder: Any, value: Any, kind: Any, like: Any = _VECTOR) -> Any:
-    if kind == like:
-        return value
-    number = context.cast(builder, value, kind, types.float32)
-    first = builder.insert_element(_floats(like)(ir.Undefined), number, _INT(0))
-    return _shuffle(builder, first, first, [0] * like.width)
+def _scale_by_power_of_two(code: Code, value: Value, biased: Value) -> Value:
+    exponent = code.emit(_INTS, f"shl {_bits_as(_INTS, code, biased)}, splat (i32 23)")
+    added = code.emit(_INTS, f"add {_bits_as(_INTS, code, value)}, {exponent.name}")
+    return _bits_as(_VECTOR, code, added)
 
 
-def _call(builder: Any, name: str, *vectors: Any) -> Any:
-    floats = vectors[0].type
-    kind, name = ir.FunctionType(floats, [floats] * len(vectors)), f"llvm.{name}.v{floats.count}f32"
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), vectors)
+def _exponent_of(code: Code, value: Value) -> Value:
+    bits = code.emit(_INTS, f"lshr {_bits_as(_INTS, code, value)}, splat (i32 23)")
+    exponent = code.emit(_INTS, f"sub {bits}, splat (i32 127)")
+    return code.emit(_VECTOR, f"sitofp {exponent} to {_VECTOR.llvm}")
 
 
-def _generator(emit: Callable[..., Any]) -> Callable[..., Any]:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pairs, like = zip(values, signature.args, strict=True), signature.return_type
-        return emit(builder, *(_as_vector(context, builder, *pair, like) for pair in pairs))
-
-    return generate
-
-
-def _lanewise(arity: int, emit: Callable[..., Any], of_numbers: Any = _VECTOR) -> Any:
-    """An intrinsic from `emit(builder, *vectors)`, which returns an LLVM vector."""
-
-    def typed(*kinds: Any) -> Any:
-        return (_common(*kinds) or of_numbers)(*kinds), _generator(emit)
-
-    # Numba reads an intrinsic's arity from its Python signature.
-    typers: list[Callable[..., Any]] = [
-        lambda context, a: typed(a),
-        lambda context, a, b: typed(a, b),
-        lambda context, a, b, c: typed(a, b, c),
-        lambda context, a, b, c, d: typed(a, b, c, d),
-    ]
-    return intrinsic(typers[arity - 1])
-
-
-def _select(comparison: str) -> Callable[..., Any]:
-    return lambda code, a, b, yes, no: code.select(code.fcmp_ordered(comparison, a, b), yes, no)
-
-
-def _scale_by_power_of_two(builder: Any, value: Any, biased: Any) -> Any:
-    exponent = builder.shl(builder.bitcast(biased, _INTS), ir.Constant(_INTS, [23] * LANES))
-    return builder.bitcast(builder.add(builder.bitcast(value, _INTS), exponent), _FLOATS)
-
-
-def _exponent_of(builder: Any, value: Any) -> Any:
-    bits = builder.lshr(builder.bitcast(value, _INTS), ir.Constant(_INTS, [23] * LANES))
-    return builder.sitofp(builder.sub(bits, ir.Constant(_INTS, [127] * LANES)), _FLOATS)
-
-
-def _fold(builder: Any, left: Any, right: Any, picks: Sequence[int], gap: int) -> Any:
+def _fold(code: Code, left: Value, right: Value, picks: Sequence[int], gap: int) -> Value:
     partners = [pick + gap for pick in picks]
-    return builder.fadd(*(_shuffle(builder, left, right, each) for each in (picks, partners)))
+    first, second = (code.shuffle(_VECTOR, left, right, each) for each in (picks, partners))
+    return code.emit(_VECTOR, f"fadd {first}, {second.name}")
 
 
-def _fold_four(builder: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+def _fold_four(code: Code, a: Value, b: Value, c: Value, d: Value) -> Value:
     halves = [*range(8), *range(16, 24)]
     quarters = [8 * (lane // 4) + lane % 4 for lane in range(LANES)]
-    ab, cd = _fold(builder, a, b, halves, 8), _fold(builder, c, d, halves, 8)
-    return _fold(builder, ab, cd, quarters, 4)
+    return _fold(code, _fold(code, a, b, halves, 8), _fold(code, c, d, halves, 8), quarters, 4)
 
 
-def _fold_sixteen(builder: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+def _fold_sixteen(code: Code, a: Value, b: Value, c: Value, d: Value) -> Value:
     # These folds stay within 128-bit groups, where shuffles are cheap; one transpose ends them.
     pairs = [group + pick for group in (0, 4, 8, 12) for pick in (0, 1, 16, 17)]
     singles = [group + pick for group in (0, 4, 8, 12) for pick in (0, 2, 16, 18)]
-    ab, cd = _fold(builder, a, b, pairs, 2), _fold(builder, c, d, pairs, 2)
-    totals = _fold(builder, ab, cd, singles, 1)
-    return _shuffle(builder, totals, totals, [4 * (lane % 4) + lane // 4 for lane in range(LANES)])
+    totals = _fold(code, _fold(code, a, b, pairs, 2), _fold(code, c, d, pairs, 2), singles, 1)
+    return code.shuffle(_VECTOR, totals, totals, [4 * (at % 4) + at // 4 for at in range(LANES)])
 
 
-splat = _lanewise(1, lambda code, a: a)
-splat_part = _lanewise(1, lambda code, a: a, _PART)
-# The same value, but kept in a register: LLVM would load a constant again on each use.
-pinned = _lanewise(1, lambda code, a: _call(code, "arithmetic.fence", a))
-sqrt = _lanewise(1, lambda code, a: _call(code, "sqrt", a))
-absolute = _lanewise(1, lambda code, a: _call(code, "fabs", a))
-fma = _lanewise(3, lambda code, a, b, c: _call(code, "fmuladd", a, b, c))  # a * b + c
-# A NaN in the second argument comes through.
-maximum = _lanewise(2, lambda code, a, b: _select(">")(code, a, b, a, b))
-minimum = _lanewise(2, lambda code, a, b: _select("<")(code, a, b, a, b))
-where_less = _lanewise(4, _select("<"))  # (a, b, yes, no)
-where_equal = _lanewise(4, _select("=="))
-# (value, n + ROUNDER) gives value * 2**n, by adding n to the exponent's bits.
-scale_by_power_of_two = _lanewise(2, _scale_by_power_of_two)
-ROUNDER = 1.5 * 2**23
-exponent_of = _lanewise(1, _exponent_of)  # floor(log2(value)), for a positive value
-# fold_sixteen of four fold_fours holds, in lane i, the total of the i-th of the 16 vectors.
-fold_four = _lanewise(4, _fold_four)
-fold_sixteen = _lanewise(4, _fold_sixteen)
-
-
-def _overload_operator(operations: Sequence[Callable[..., Any]], instruction: str) -> None:
-    generate = _generator(lambda builder, a, b: getattr(builder, instruction)(a, b))
-    for operation in operations:
-        type_callable(operation)(lambda context: lambda a, b: _common(a, b))
-        for pair in ((_VectorType,) * 2, (_VectorType, types.Number), (types.Number, _VectorType)):
-            lower_builtin(operation, *pair)(generate)
-
-
-_overload_operator((operator.add, operator.iadd), "fadd")
-_overload_operator((operator.sub, operator.isub), "fsub")
-_overload_operator((operator.mul, operator.imul), "fmul")
-_overload_operator((operator.truediv, operator.itruediv), "fdiv")
-
-
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    """The address of `memory[index]`, which are an intrinsic's first two arguments."""
-    memory, kind = values[0], signature.args[0]
-    if isinstance(kind, types.Array):
-        memory = context.make_array(kind)(context, builder, memory).data
-    return builder.gep(memory, [context.cast(builder, values[1], signature.args[1], types.intp)])
-
-
-def _holds_floats(memory: Any) -> bool:
-    return bool(memory.dtype == types.float32 and getattr(memory, "layout", "C") == "C")
-
-
-def _pointer(context: Any, memory: Any, index: Any) -> Any:
-    return types.CPointer(memory.dtype)(memory, index), _address
-
-
-def _loader(kind: _VectorType) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, signature, values)
-        return builder.load(builder.bitcast(address, _floats(kind).as_pointer()), align=4)
-
-    def load(context: Any, memory: Any, index: Any) -> Any:
-        return (kind(memory, index), generate) if _holds_floats(memory) else None
-
-    return intrinsic(load)
-
-
-def _store(context: Any, memory: Any, index: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, signature, values)
-        vector = _as_vector(context, builder, values[2], value, _common(value) or _VECTOR)
-        builder.store(vector, builder.bitcast(address, vector.type.as_pointer()), align=4)
-        return context.get_dummy_value()
-
-    return (types.none(memory, index, value), generate) if _holds_floats(memory) else None
-
-
-def _total(builder: Any, vector: Any) -> Any:
+def _total(code: Code, vector: Value) -> Value:
     for gap in (8, 4, 2, 1):
-        vector = _fold(builder, vector, vector, range(LANES), gap)
-    return builder.extract_element(vector, _INT(0))
+        vector = _fold(code, vector, vector, range(LANES), gap)
+    return code.emit(FLOAT32, f"extractelement {vector}, i32 0")
 
 
-def _where_bits(context: Any, bits: Any, yes: Any, no: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        word = context.cast(builder, values[0], bits, types.uint16)
-        choices = (_as_vector(context, builder, *it) for it in ((values[1], yes), (values[2], no)))
-        return builder.select(builder.bitcast(word, ir.VectorType(ir.IntType(1), LANES)), *choices)
-
-    return _VECTOR(bits, yes, no), generate
+def _where_bits(code: Code, bits: Any, *choices: Any) -> Value:
+    word = code.emit(Number("i16", 0), f"trunc {code.convert(bits, INT)} to i16")
+    yes, no = _vectors(code, choices)
+    return code.emit(_VECTOR, f"select {_bits_as(_FLAGS, code, word)}, {yes}, {no}")
 
 
-where_bits = intrinsic(_where_bits)  # (bits, yes, no): lane i follows bit i of an integer
-pointer = intrinsic(_pointer)  # (memory, index): a pointer to that element
-load = _loader(_VECTOR)  # (memory, index): the 16 floats from there
-store = intrinsic(_store)  # (memory, index, vector)
-load_part = _loader(_PART)
-total = llvm_intrinsic(types.float32(_VECTOR), _total)  # (vector): the sum of its lanes
-# (part): a whole vector, padded with zeros
-widened = llvm_intrinsic(
-    _VECTOR(_PART), lambda code, a: _shuffle(code, a, a.type(None), range(LANES))
-)
-# (pointer): the same memory, as float64
-as_doubles = llvm_intrinsic(
-    types.CPointer(types.float64)(types.CPointer(types.float32)),
-    lambda code, address: code.bitcast(address, ir.DoubleType().as_pointer()),
-)
+def _widened(code: Code, part: Value) -> Value:
+    return code.shuffle(_VECTOR, part, code.convert(0.0, _PART), range(LANES))
+
+
+def _floats_at(code: Code, source: Any, index: Any) -> Value:
+    address = memory.pointer(code, source, index)
+    if address.type.dtype != np.float32:
+        raise CompileError(f"vectors lie in float32 memory, not {address.type.dtype}")
+    return address
+
+
+def _load(kind: Number, code: Code, source: Any, index: Any) -> Value:
+    return code.emit(kind, f"load {kind.llvm}, {_floats_at(code, source, index)}, align 4")
+
+
+def _store(code: Code, target: Any, index: Any, value: Any) -> None:
+    code.do(f"store {_vectors(code, [value])[0]}, {_floats_at(code, target, index)}, align 4")
+
+
+def _viewed_as(dtype: str, code: Code, address: Value) -> Value:
+    return Value(PointerType(np.dtype(dtype)), memory.pointer(code, address, 0).name)
+
+
+splat = _lanewise(lambda code, a: a)
+splat_part = _lanewise(lambda code, a: a, _PART)
+# The same value, but kept in a register: LLVM would load a constant again on each use.
+pinned = _lanewise(partial(_intrinsic, "arithmetic.fence"))
+sqrt = _lanewise(partial(_intrinsic, "sqrt"))
+absolute = _lanewise(partial(_intrinsic, "fabs"))
+fma = _lanewise(partial(_intrinsic, "fmuladd"))  # (a, b, c): a * b + c
+# A NaN in the second argument comes through.
+maximum = _lanewise(lambda code, a, b: _select("ogt", code, a, b, a, b))
+minimum = _lanewise(lambda code, a, b: _select("olt", code, a, b, a, b))
+where_less = _lanewise(partial(_select, "olt"))  # (a, b, yes, no)
+where_equal = _lanewise(partial(_select, "oeq"))
+where_bits = primitive(_where_bits)  # (bits, yes, no): lane i follows bit i of an integer
+# (value, n + ROUNDER) gives value * 2**n, by adding n to the exponent's bits.
+scale_by_power_of_two = _lanewise(_scale_by_power_of_two)
+ROUNDER = 1.5 * 2**23
+exponent_of = _lanewise(_exponent_of)  # floor(log2(value)), for a positive value
+# fold_sixteen of four fold_fours holds, in lane i, the total of the i-th of the 16 vectors.
+fold_four = _lanewise(_fold_four)
+fold_sixteen = _lanewise(_fold_sixteen)
+total = _lanewise(_total)  # (vector): the sum of its lanes
+widened = _lanewise(_widened, _PART)  # (part): a whole vector, padded with zeros
+
+pointer = primitive(memory.pointer)  # (memory, index): a pointer to that element
+load = primitive(partial(_load, _VECTOR))  # (memory, index): the 16 floats from there
+load_part = primitive(partial(_load, _PART))
+store = primitive(_store)  # (memory, index, vector)
+as_doubles = primitive(partial(_viewed_as, "f8"))  # (memory): the same bytes, as float64
+as_integers = primitive(partial(_viewed_as, "i8"))

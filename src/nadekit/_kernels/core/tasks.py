@@ -6,30 +6,20 @@ tasks that another has claimed, so the kernel finishes with any number of thread
 """
 
 import sys
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
 
-from nadekit._kernels.core.compiling import llvm_intrinsic, subroutine
+from nadekit._kernels.compiler.values import INT, Number
+from nadekit._kernels.core.compiling import primitive, subroutine
 from nadekit._kernels.core.simd import pointer
 from nadekit._typing import Indices
 
 _YIELD = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
 _SPINS_BEFORE_YIELDING = 4000
-_ATOMIC, _ONE = types.int64(types.CPointer(types.int64)), ir.IntType(64)(1)
 
-
-def _call_yield(builder: Any) -> Any:
-    kind = ir.FunctionType(ir.IntType(32), [])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, _YIELD), [])
-
-
-_increment = llvm_intrinsic(_ATOMIC, lambda code, at: code.atomic_rmw("add", at, _ONE, "seq_cst"))
-_read = llvm_intrinsic(_ATOMIC, lambda code, at: code.load_atomic(at, "acquire", 8))
-_yield_thread = llvm_intrinsic(types.int32(), _call_yield)
+_increment = primitive(lambda code, at: code.emit(INT, f"atomicrmw add {at}, i64 1 seq_cst"))
+_read = primitive(lambda code, at: code.emit(INT, f"load atomic i64, {at} acquire, align 8"))
+_yield_thread = primitive(lambda code: code.call(Number("i32", 0), _YIELD))
 
 
 def new_counters(n_phases: int) -> Indices:
@@ -40,7 +30,7 @@ def new_counters(n_phases: int) -> Indices:
 @subroutine
 def claim_task(counters: Indices, phase: int, n_tasks: int) -> int:
     """The next task of the phase, or -1 once all of them are finished."""
-    task: int = _increment(pointer(counters, 2 * phase))
+    task = int(_increment(pointer(counters, 2 * phase)))
     if task < n_tasks:
         return task
     spins = 0

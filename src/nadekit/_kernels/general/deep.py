@@ -8,7 +8,7 @@ for bit, on any number of threads.
 from typing import NamedTuple
 
 from nadekit._kernels.core import simd, update
-from nadekit._kernels.core.compiling import NO, ONE, YES, ZERO, compile_small, kernel, subroutine
+from nadekit._kernels.core.compiling import ONE, compile_small, kernel, subroutine
 from nadekit._kernels.core.inputs import (
     Block,
     BlockStorage,
@@ -70,7 +70,7 @@ def _score(
     weights, states, z = pointer(parameters, 0), pointer(work, 0), pointer(work, states_size(net))
     scratch = pointer(z, len(net.output_row) * LANES)
     for row in range(0, n_rows, LANES):
-        block, added = load_block(net, inputs, row), ZERO
+        block, added = load_block(net, inputs, row), 0
         start_network(net, weights, states)
         for position in range(first_position, n_columns):
             advance(net, weights, block, added, int(block.starts[position]), states)
@@ -79,7 +79,7 @@ def _score(
             column_logits(net, weights, column, position, block.n_lanes, states, own)
         total, items = pointer(totals, row), pointer(terms, row * n_columns)
         score_block(
-            net, block, first_position, z, scratch, NO, scratch, total, items, len(terms) > 0
+            net, block, first_position, z, scratch, False, scratch, total, items, len(terms) > 0
         )
 
 
@@ -141,11 +141,11 @@ def _backprop_position(
             tile * net.tile_size + first_row,
             pointer(h, net.n_further * size + tile * PLANE),
         )
-        by_lane, by_output = (ZERO + 1, ZERO + LANES), (ZERO + LANES, ZERO + 1)
+        by_lane, by_output = (1, LANES), (LANES, 1)
         layers.add_product(
-            pointer(da, tile * PLANE), ZERO + LANES, dz, by_lane, pointer(weights, rows), n_outputs
+            pointer(da, tile * PLANE), LANES, dz, by_lane, pointer(weights, rows), n_outputs
         )
-        layers.add_product(pointer(gradient, rows), n_outputs, dz, by_output, top, ZERO + LANES)
+        layers.add_product(pointer(gradient, rows), n_outputs, dz, by_output, top, LANES)
     layers.backprop_layers(net, transposed, index, h, da, gradient)
     alpha, dalpha = weights[net.alpha_start + position] if net.rescale else ONE, splat(0.0)
     for place in range(0, size, LANES):
@@ -176,13 +176,13 @@ def _add_block(
     store(scratch, WEIGHTS, load(row_weights, 0))
     start_network(net, weights, work)
     clear(da, first_position * size)
-    advance(net, weights, block, ZERO, int(block.starts[first_position]), work)
+    advance(net, weights, block, 0, int(block.starts[first_position]), work)
     for position in range(first_position, n_columns):
         index = int(block.order[position])
         column = net.columns[index]
         own = pointer(z, column["first_output"] * LANES)
-        column_logits(net, weights, column, position, ZERO + LANES, work, own)
-        score_column(net, column, own, block, position, YES, scratch)
+        column_logits(net, weights, column, position, LANES, work, own)
+        score_column(net, column, own, block, position, True, scratch)
         for lane in range(block.n_lanes):
             log_p[lane] += scratch[TERMS + lane]
         _backprop_position(
@@ -241,7 +241,8 @@ def _train_steps(
     for number in range(len(passes)):
         first, stop = passes[number, 0], passes[number, 1]
         batch, ends_batch = passes[number, 2], passes[number, 3]
-        inputs = Inputs(orders[batch % len(orders)], codes, values, space.storage)
+        order = pointer(orders, batch % len(orders) * len(net.columns))
+        inputs = Inputs(order, codes, values, space.storage)
         n_parts = min((stop - first + LANES - 1) // LANES, _N_PARTS)
         for stage in range(3):
             phase, n_tasks = 3 * number + stage, (net.n_further, n_parts, -(-size // span))[stage]

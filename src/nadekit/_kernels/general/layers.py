@@ -4,7 +4,7 @@ A layer's activations are planes (n_hidden_tiles, LANES, TILE), and the layers' 
 """
 
 from nadekit._kernels.core import simd
-from nadekit._kernels.core.compiling import HAS_AVX512, ZERO, compile_small, inlined, subroutine
+from nadekit._kernels.core.compiling import HAS_AVX512, compile_small, inlined, subroutine
 from nadekit._kernels.core.layout import PLANE, TILE, Layout, layer_start
 from nadekit._kernels.core.simd import LANES, Pointer, load, pointer, splat, store
 from nadekit._kernels.core.vector4 import (
@@ -62,7 +62,7 @@ def add_product(
 @subroutine
 def run_layers(net: Layout, parameters: Pointer, index: int, n_lanes: int, h: Pointer) -> None:
     """From the first layer's `h`, compute those after it, for the column of this index."""
-    n_tiles, by_lane = net.n_hidden_tiles, (ZERO + TILE, ZERO + 1)
+    n_tiles, by_lane = net.n_hidden_tiles, (TILE, 1)
     for layer in range(net.n_further):
         below = pointer(h, layer * n_tiles * PLANE)
         for tile in range(n_tiles):
@@ -75,9 +75,7 @@ def run_layers(net: Layout, parameters: Pointer, index: int, n_lanes: int, h: Po
                 store_tile(pointer(out, lane * TILE), bias)
             for source in range(n_tiles):
                 rows = pointer(weights, source * TILE * TILE)
-                add_product(
-                    out, n_lanes, pointer(below, source * PLANE), by_lane, rows, ZERO + TILE
-                )
+                add_product(out, n_lanes, pointer(below, source * PLANE), by_lane, rows, TILE)
             for place in range(0, n_lanes * TILE, LANES):
                 store(
                     out,
@@ -109,7 +107,7 @@ def backprop_layers(
     `dh` is followed by as many planes again, for the gradient before the ReLU.
     """
     n_tiles, size = net.n_hidden_tiles, net.n_hidden_tiles * PLANE
-    slopes, by_lane, by_unit = pointer(dh, size), (ZERO + TILE, ZERO + 1), (ZERO + 1, ZERO + TILE)
+    slopes, by_lane, by_unit = pointer(dh, size), (TILE, 1), (1, TILE)
     for layer in range(net.n_further - 1, -1, -1):
         below = pointer(h, layer * size)
         for place in range(0, size, LANES):
@@ -129,12 +127,8 @@ def backprop_layers(
                 add_to(dweights, (n_tiles * TILE + index) * TILE + place % TILE, load(own, place))
             for other in range(n_tiles):
                 dM = pointer(dweights, other * TILE * TILE)
-                add_product(
-                    dM, ZERO + TILE, pointer(below, other * PLANE), by_unit, own, ZERO + LANES
-                )
+                add_product(dM, TILE, pointer(below, other * PLANE), by_unit, own, LANES)
                 rows = pointer(
                     transposed, ((layer * n_tiles + other) * n_tiles + tile) * TILE * TILE
                 )
-                add_product(
-                    pointer(dh, other * PLANE), ZERO + LANES, own, by_lane, rows, ZERO + TILE
-                )
+                add_product(pointer(dh, other * PLANE), LANES, own, by_lane, rows, TILE)

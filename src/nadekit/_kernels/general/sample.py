@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nadekit._kernels.core.compiling import NO, ZERO, compile_small, kernel, subroutine
+from nadekit._kernels.core.compiling import compile_small, kernel, subroutine
 from nadekit._kernels.core.inputs import (
     Block,
     Inputs,
@@ -81,34 +81,35 @@ def _complete(
     n_rows, n_columns = inputs.codes.shape
     weights, states, z = pointer(parameters, 0), pointer(work, 0), pointer(work, states_size(net))
     scratch = pointer(z, (len(work) - states_size(net)) // 2)
+    weigh = len(log_weights) > 0
 
     for row in range(0, n_rows, LANES):
         block = block_at(inputs, 0, row, n_rows)
         start_network(net, weights, states)
         if observed_first:
             read_block(net, block)
-            advance(net, weights, block, ZERO, int(block.starts[n_columns]), states)
+            advance(net, weights, block, 0, int(block.starts[n_columns]), states)
 
         for position in range(n_columns):
             index = block.order[position]
             column, to_draw = net.columns[index], 0  # A bit for each lane.
             for lane in range(block.n_lanes):
                 to_draw |= (block.codes[lane * n_columns + index] == UNOBSERVED) << lane
-            if to_draw or len(log_weights) > 0:
+            if to_draw or weigh:
                 if is_pruned(net):
                     n_read = n_columns if observed_first else position
                     restart_from_parents(net, weights, block, index, n_read, states)
                 column_logits(net, weights, column, position, block.n_lanes, states, z)
-            if len(log_weights) > 0:
-                read_column(net, index, block, ZERO, ZERO)
-                score_column(net, column, z, block, ZERO, NO, scratch)
+            if weigh:
+                read_column(net, index, block, 0, 0)
+                score_column(net, column, z, block, 0, False, scratch)
                 for lane in range(block.n_lanes):
                     log_weights[row + lane] += scratch[TERMS + lane]
             if to_draw:
-                keys, sums = pointer(seeds, row), log_weights[row:]
-                draw_column(net, index, z, block, keys, support, scratch, sums)
+                keys, sums = pointer(seeds, row), pointer(log_weights, row)
+                draw_column(net, index, z, block, keys, support, scratch, sums, weigh)
 
-            count = read_column(net, index, block, ZERO, ZERO)
+            count = read_column(net, index, block, 0, 0)
             if observed_first:
                 count = _keep_events(block, count, to_draw)
-            advance(net, weights, block, ZERO, count, states)
+            advance(net, weights, block, 0, count, states)

@@ -6,7 +6,7 @@ tiles' sums.
 
 import numpy as np
 
-from nadekit._kernels.core.compiling import ZERO, compile_small, inlined, kernel, subroutine
+from nadekit._kernels.core.compiling import compile_small, inlined, kernel, subroutine
 from nadekit._kernels.core.inputs import Block, Inputs, load_block, new_inputs, read_column
 from nadekit._kernels.core.layout import PLANE, TILE, Layout, direct_start, is_pruned
 from nadekit._kernels.core.simd import LANES, Pointer, aligned_zeros, pointer, store
@@ -62,8 +62,8 @@ def restart_from_parents(
     for position in range(n_positions):
         parent = block.order[position]
         if net.parents[parent, index]:
-            count = read_column(net, parent, block, ZERO, ZERO)
-            advance(net, parameters, block, ZERO, count, states)
+            count = read_column(net, parent, block, 0, 0)
+            advance(net, parameters, block, 0, count, states)
 
 
 @subroutine
@@ -116,9 +116,10 @@ def _logits(
     for row in range(0, n_rows, LANES):
         block = load_block(net, inputs, row)
         start_network(net, weights, states)
-        advance(net, weights, block, ZERO, int(block.starts[n_columns]), states)
+        advance(net, weights, block, 0, int(block.starts[n_columns]), states)
         first = 0
-        for index in columns:
+        for place in range(len(columns)):
+            index = columns[place]
             column = net.columns[index]
             if is_pruned(net):
                 restart_from_parents(net, weights, block, index, n_columns, states)

@@ -8,7 +8,7 @@ on any number of threads.
 from typing import NamedTuple
 
 from nadekit._kernels.core import simd, update
-from nadekit._kernels.core.compiling import NO, YES, ZERO, compile_small, kernel, subroutine
+from nadekit._kernels.core.compiling import compile_small, kernel, subroutine
 from nadekit._kernels.core.inputs import BlockStorage, Inputs, block_at, block_storage, read_block
 from nadekit._kernels.core.layout import PLANE, TILE, Layout, direct_start
 from nadekit._kernels.core.simd import LANES, Pointer, load, pointer, splat, store
@@ -104,18 +104,19 @@ def _train_steps(
     for number in range(len(passes)):
         first, stop = passes[number, 0], passes[number, 1]
         batch, ends_batch = passes[number, 2], passes[number, 3]
-        inputs = Inputs(orders[batch % len(orders)], codes, values, space.storage)
+        order = pointer(orders, batch % len(orders) * len(net.columns))
+        inputs = Inputs(order, codes, values, space.storage)
         n_blocks = (stop - first + LANES - 1) // LANES
         for stage in range(5):
             phase = 5 * number + stage
-            n_tasks = (n_blocks, n_tiles, n_blocks, n_tiles, ZERO + 1)[stage]
+            n_tasks = (n_blocks, n_tiles, n_blocks, n_tiles, 1)[stage]
             while True:
                 task = claim_task(counters, phase, n_tasks)
                 if task < 0:
                     break
                 tile, direct = task, task - n_hidden_tiles
                 by_block = (stage == _READ) | (stage == _HEADS)
-                lowest, highest = (task, task + 1) if by_block else (ZERO, n_blocks)
+                lowest, highest = (task, task + 1) if by_block else (0, n_blocks)
                 for index in range(lowest, highest):
                     row = first + index * LANES
                     block = block_at(inputs, index, row, stop)
@@ -127,13 +128,13 @@ def _train_steps(
                     elif stage == _FORWARD and direct < 0:
                         part = pointer(space.z, tile * z_stride + index * z_size)
                         clear(part, z_size)
-                        hidden_tile(net, weights, tile, block, ZERO, a, planes, part)
+                        hidden_tile(net, weights, tile, block, 0, a, planes, part)
                     elif stage == _FORWARD:
                         direct_tile(net, weights, direct, block, planes, z)
                     elif stage == _HEADS:
                         _gather_logits(net, weights, pointer(space.z, index * z_size), z_stride)
                         weight, out = pointer(row_weights, row), pointer(log_p, row)
-                        score_block(net, block, ZERO, z, weight, YES, scratch, out, out, NO)
+                        score_block(net, block, 0, z, weight, True, scratch, out, out, False)
                     elif stage == _BACKWARD and direct < 0:
                         dalpha = pointer(space.dalpha, tile * space.dalpha.shape[1])
                         hidden_tile_gradient(

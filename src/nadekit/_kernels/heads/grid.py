@@ -17,7 +17,7 @@ from nadekit._kernels.core.vector4 import add_to
 from nadekit._kernels.heads import scratch as at
 from nadekit._kernels.heads.gaussians import exp_or_zero
 from nadekit._rows import UNOBSERVED
-from nadekit._typing import Array, Float64
+from nadekit._typing import Array
 
 _STEP = GRID_COMPONENTS * LANES
 # In PARTS, a vector for each component: a - log s, 1 / s, and the sums over bins of the weight
@@ -223,7 +223,8 @@ def draw_grid(
     seeds: Pointer,
     support: Array,
     scratch: Pointer,
-    log_weights: Float64,
+    log_weights: Pointer,
+    weigh: bool,
 ) -> None:
     """As `draw_column`. It draws codes, and leaves their values NaN."""
     compile_small()
@@ -255,5 +256,5 @@ def draw_grid(
         cell = pointer(block.codes, lane * len(net.columns) + column["index"])
         if cell[0] == UNOBSERVED:
             cell[0] = int(drawn[lane])
-            if len(log_weights) > 0:
+            if weigh:
                 log_weights[lane] += scratch[at.TERMS + lane]

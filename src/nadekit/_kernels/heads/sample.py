@@ -13,7 +13,7 @@ from nadekit._kernels.core.simd import LANES, Pointer, load, pointer, store
 from nadekit._kernels.heads.grid import draw_grid
 from nadekit._kernels.heads.scratch import EXPS, PEAK, SUM, TERMS, softmax_parts
 from nadekit._rows import UNOBSERVED
-from nadekit._typing import Array, Float64
+from nadekit._typing import Array
 
 
 @subroutine
@@ -70,14 +70,15 @@ def draw_column(
     seeds: Pointer,
     support: Array,
     scratch: Pointer,
-    log_weights: Float64,
+    log_weights: Pointer,
+    weigh: bool,
 ) -> None:
-    """Write the draws into the block's codes and values, and add to `log_weights` if not empty."""
+    """Write the draws into the block's codes and values. With `weigh`, add to `log_weights`."""
     compile_small()
     column, bounded = net.columns[index], len(support) > 0
     codes, counter = pointer(block.codes, index), index * DRAWS_PER_CELL
     if column["head"] == GRID:
-        draw_grid(net, column, z, block, seeds, support, scratch, log_weights)
+        draw_grid(net, column, z, block, seeds, support, scratch, log_weights, weigh)
         return
     if column["head"] == BERNOULLI:
         store(scratch, 0, sigmoid(load(z, 0)))
@@ -86,7 +87,7 @@ def draw_column(
                 codes[lane * len(net.columns)] = uniform(seeds[lane], counter) < scratch[lane]
         return
     n_choices = column["n_discrete"] + column["n_components"]
-    if len(log_weights) > 0 or not bounded:
+    if weigh or not bounded:
         softmax_parts(z, n_choices, scratch)
     # An importance weight includes the probability of the outcomes that may be drawn.
     log_total = load(scratch, PEAK) + log(load(scratch, SUM))
@@ -98,7 +99,7 @@ def draw_column(
     store(scratch, TERMS, load(scratch, PEAK) + log(load(scratch, SUM)) - log_total)
     for lane in range(block.n_lanes):
         if codes[lane * len(net.columns)] == UNOBSERVED:
-            if len(log_weights) > 0:
+            if weigh:
                 log_weights[lane] += scratch[TERMS + lane]
             shares, total = pointer(scratch, EXPS + lane), scratch[SUM + lane]
             for choice in range(n_choices):

@@ -72,9 +72,8 @@ class ShallowNetwork(KernelNetwork):
         support: Array | None,
         **options: bool,
     ) -> Float64:
-        allowed = None if support is None else np.require(support, requirements="W")
         net, parameters = self.layout, self.parameters
-        return complete_rows(net, parameters, order, codes, values, seeds, allowed, **options)
+        return complete_rows(net, parameters, order, codes, values, seeds, support, **options)
 
     def sample(self, order: Array, seeds: Array, support: Array) -> tuple[Array, Float64]:
         values = np.full((len(seeds), self.n_numeric), np.nan)
@@ -93,7 +92,8 @@ class ShallowNetwork(KernelNetwork):
         return np.split(outputs, self.layout.columns["n_outputs"][chosen].cumsum()[:-1], axis=1)
 
     def features(self, order: Array, codes: Array, values: Float64) -> Array:
-        a = hidden_summary(self.layout, self.parameters, order, codes, values, mean=False)[0]
+        a = hidden_summary(self.layout, self.parameters, order, codes, values, mean=False)
+        a = a[0, :, : self.n_features]
         return np.asarray(np.maximum(a, 0) if self.layout.relu else expit(a, dtype=float))
 
     def new_workspace(self, batch_size: int) -> Workspace:
