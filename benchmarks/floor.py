@@ -4,11 +4,11 @@ It is the multiply-adds at the rate of a large SGEMM, plus the activations at th
 sigmoid alone, both on every core. A row needs new activations only after each 1.
 """
 
-import numba
 import numpy as np
 from timing import best_seconds
 
 from nadekit._kernels.core.activations import sigmoid
+from nadekit._kernels.core.compiling import kernel
 from nadekit._kernels.core.simd import LANES, aligned_zeros, load, store
 from nadekit._threads import for_each_slice, thread_count
 
@@ -16,7 +16,7 @@ _SIDE = 2048
 _CACHED, _SWEEPS = 2048, 20_000
 
 
-@numba.njit(nogil=True)
+@kernel
 def _sigmoids(source, target):
     for sweep in range(_SWEEPS):
         for at in range(0, _CACHED, LANES):

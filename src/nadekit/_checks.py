@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -40,6 +41,11 @@ def check_number(
     if high < math.inf:
         wanted += f" and at most {high:g}"
     raise InputError(f"{name} must be {' or '.join([wanted, *map(repr, also)])}, not {value!r}.")
+
+
+def is_sparse(data: object) -> bool:
+    """Whether it is a matrix of SciPy's. That is slow to import, and the caller would have."""
+    return bool(getattr(sys.modules.get("scipy.sparse"), "issparse", lambda it: False)(data))
 
 
 def generator(random_state: Seed) -> np.random.Generator:

@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from nadekit._errors import InputError
-from nadekit._estimators.saving import from_dict
+from nadekit._estimators.stored import StoredModel
 from nadekit._format.container import build_model
 from nadekit._format.names import estimator_class
 
@@ -29,7 +29,20 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     The file holds arrays and JSON alone, so opening it runs none of its contents.
     """
-    return build_model(path, from_dict)
+    return build_model(path, _estimator)
+
+
+def load_for_queries(path: str | os.PathLike[str]) -> Any:
+    """As `load`, but a NADE or an ensemble comes as a `StoredModel`, which is quicker."""
+    return build_model(
+        path, lambda it: StoredModel(it) if StoredModel.supports(it) else _estimator(it)
+    )
+
+
+def _estimator(tree: Any) -> Any:
+    from nadekit._estimators.saving import from_dict
+
+    return from_dict(tree)
 
 
 def density_model(name: str) -> Any:

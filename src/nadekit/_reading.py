@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from nadekit._errors import InputError
+from nadekit._estimators.internal import schema_of
 from nadekit._files.common.names import column_name
 from nadekit._files.common.request import KnownColumn, KnownTable, ReadOptions
 from nadekit._files.reading import TEST_ARRAYS, read_file
@@ -110,21 +111,15 @@ def read_table(
 
 def known_table(model: Any) -> KnownTable:
     """What the reader needs to know of a fitted estimator's columns."""
-    # Imported here, since reading without a model should not wait for scikit-learn.
-    from sklearn.base import is_classifier
-
-    from nadekit._estimators.internal import schema_of
-    from nadekit._estimators.saving import SavedEstimator
-
-    if not isinstance(model, SavedEstimator):
+    if not hasattr(model, "_check_fitted"):
         raise InputError(f"like must be a fitted nadekit estimator, not a {type(model).__name__}.")
     inner: Any = getattr(model, "nade_", model)
     schema, columns = schema_of(inner), []
     for column in schema.columns:
         bounds = (column.low, column.high) if isinstance(column, NumericColumn) else None
-        is_lenient = is_classifier(model) and column.kind == "binary"
+        is_lenient = hasattr(model, "classes_") and column.kind == "binary"
         described = (column.name, column.kind, column.family, tuple(column.labels))
         columns.append(KnownColumn(*described, bounds, is_lenient))
     # A model that takes no kinds never saw the columns that `fit` left out.
-    is_whole = not inner.get_params().keys().isdisjoint({"kinds", "roles"})
+    is_whole = hasattr(inner, "kinds") or hasattr(inner, "roles")
     return KnownTable(columns, is_whole, schema.container.get("spelling", {}))

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import sparse
 
+from nadekit._checks import is_sparse
 from nadekit._typing import Array, Float32, Float64, Indices
 
 UNOBSERVED = -1  # The code of a cell whose value is unknown.
@@ -120,7 +120,7 @@ class Rows:
 
     @property
     def is_sparse(self) -> bool:
-        return bool(sparse.issparse(self.codes))
+        return is_sparse(self.codes)
 
     @property
     def n_columns(self) -> int:
@@ -170,7 +170,7 @@ class Rows:
 
     def _dense(self, index: Array | slice) -> Array:
         codes = self.codes[index]
-        return np.asarray(codes.toarray() if sparse.issparse(codes) else codes)
+        return np.asarray(codes.toarray() if is_sparse(codes) else codes)
 
 
 def numeric_variables(variables: Sequence[Variable]) -> dict[int, NumericVariable]:

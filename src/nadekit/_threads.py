@@ -1,7 +1,6 @@
 """Run kernels on several cores.
 
-Numba's threading layers are not used: OpenMP aborts after a fork, workqueue aborts under
-concurrent calls, and TBB is a further install. Kernels release the GIL, so plain threads suffice.
+Kernels release the GIL, so plain threads suffice. Unlike OpenMP's, they are safe after a fork.
 """
 
 import functools
@@ -43,6 +42,7 @@ if hasattr(os, "register_at_fork"):
 def thread_count(n_jobs: int | None) -> int:
     """Threads for `n_jobs`. None is every core, or the share that joblib gave this worker."""
     if n_jobs is None:
+        # joblib sets both.
         share = os.environ.get("NUMBA_NUM_THREADS") or os.environ.get("OMP_NUM_THREADS", "")
         n_jobs = int(share) if share.isdigit() and int(share) > 0 else -1
     return max(1, min(n_jobs, _core_count()) if n_jobs > 0 else _core_count() + 1 + n_jobs)

@@ -110,7 +110,7 @@ def test_help_loads_no_heavy_library():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in loaded
-    assert not loaded & {"numpy", "polars", "sklearn", "numba", "scipy", "matplotlib"}
+    assert not loaded & {"numpy", "polars", "sklearn", "llvmlite", "scipy", "matplotlib"}
 
 
 @pytest.mark.parametrize("line", ["fit", "fit data.csv", "score model.nade", "sample model.nade"])

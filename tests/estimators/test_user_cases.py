@@ -2,10 +2,8 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -85,25 +83,20 @@ def test_a_row_of_no_weight_leaves_no_trace():
 
 
 def test_import_is_light():
-    code = (
-        "import sys, nadekit._cli; sys.exit(bool({'numba', 'sklearn', 'torch'} & set(sys.modules)))"
-    )
+    code = "import sys, nadekit._cli; sys.exit(bool({'llvmlite', 'sklearn'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_a_fit_works_where_no_cache_can_be_written(tmp_path):
-    # Permissions do not stop root, so files stand where the cache folders would go.
-    home = Path(nadekit.__file__).parent
-    shutil.copytree(home, tmp_path / "nadekit", ignore=shutil.ignore_patterns("__pycache__"))
-    (blocked := tmp_path / "nadekit" / "_kernels" / "__pycache__").touch()
-    places = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "LOCALAPPDATA"), str(blocked))
-    environment = os.environ | places | {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": ""}
-    code = "import nadekit; nadekit.NADE(max_epochs=1).fit([[0], [1]]); print(nadekit.__file__)"
+    # Permissions do not stop root, so a file stands where the cache folder would go.
+    (blocked := tmp_path / "file").touch()
+    environment = os.environ | {"NADEKIT_CACHE_DIR": str(blocked)}
+    code = "import nadekit; print(nadekit.NADE(max_epochs=1).fit([[0], [1]]).n_features_in_)"
     done = subprocess.run(
         [sys.executable, "-c", code], env=environment, capture_output=True, text=True, check=True
     )
-    assert done.stdout.startswith(str(tmp_path))
-    assert "compiling" in done.stderr
+    assert done.stdout == "1\n"
+    assert "cannot save" in done.stderr
 
 
 @pytest.mark.parametrize("kinds", [None, "real"])

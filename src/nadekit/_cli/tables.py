@@ -14,6 +14,7 @@ from nadekit._atomic import check_writable
 from nadekit._cli import progress
 from nadekit._errors import CellError, DataWarning, InputError
 from nadekit._estimators import internal
+from nadekit._estimators.stored import StoredModel
 from nadekit._files.common.names import column_name, free_name
 from nadekit._files.common.request import KnownColumn, ReadOptions, Request
 from nadekit._files.common.source import split_part
@@ -23,25 +24,31 @@ from nadekit._files.table import FileTable
 from nadekit._files.types.spelling import spelled
 from nadekit._files.writing import check_table_path, is_parquet, write_table
 from nadekit._frames import zones
-from nadekit._loading import load
+from nadekit._loading import load, load_for_queries
 from nadekit._reading import known_table
-from nadekit._tasks.base import DensityTask
 from nadekit._typing import Array, TableLike
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".xlsx", ".npy", ".npz", ".arff", ".amat")
 
 
-def load_for(path: Path, method: str, job: str) -> Any:
-    """The model in a file, or the one inside an imputer or detector, if it has this method."""
-    return model_for(load(path), path, method, job)
+def load_for(path: Path, method: str, job: str, *, estimator: bool = False) -> Any:
+    """The model in a file, or the one inside an imputer or detector, if it has this method.
+
+    Without `estimator`, it may be a `StoredModel`.
+    """
+    return model_for((load if estimator else load_for_queries)(path), path, method, job)
 
 
 def model_for(saved: Any, path: Path, method: str, job: str) -> Any:
     """As `load_for`, given what the file holds."""
+    if isinstance(saved, StoredModel) and hasattr(saved, method):
+        return saved
+    from nadekit._tasks.base import DensityTask
+
     model = saved.nade_ if isinstance(saved, DensityTask) else saved
     if not hasattr(model, method):
         raise InputError(
-            f"the model in {path} is of the class {type(model).__name__}, which cannot {job}. "
+            f"the model in {path} is of the class {internal.name_of(model)}, which cannot {job}. "
             "Fit one that can with: nadekit fit DATA -o MODEL --model nade"
         )
     return model

@@ -9,24 +9,22 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import DensityMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
-from nadekit._checks import check_number, checked_weights, generator
+from nadekit._checks import check_number, generator
 from nadekit._data.base import DataSource, Split, TrainingSet
 from nadekit._data.memory import TableSource
 from nadekit._errors import InputError
+from nadekit._estimators.queries import RowQueries
 from nadekit._estimators.saving import SavedEstimator
-from nadekit._frames.table import Table
 from nadekit._rows import Rows
 from nadekit._schema.schema import ColumnRules, Schema
 from nadekit._schema.vocabulary import schema_type
-from nadekit._threads import thread_count
 from nadekit._training.checkpoint import Checkpoint
 from nadekit._training.loop import History
-from nadekit._typing import Float64, Seed, TableLike
+from nadekit._typing import Seed, TableLike
 
 
-class DensityModel(DensityMixin, SavedEstimator):  # type: ignore[misc]
+class DensityModel(RowQueries, DensityMixin, SavedEstimator):  # type: ignore[misc]
     """A distribution over a table's rows.
 
     A subclass stores its settings, among them `random_state`, `n_jobs` and `verbose`. It supplies
@@ -38,7 +36,6 @@ class DensityModel(DensityMixin, SavedEstimator):  # type: ignore[misc]
     """
 
     random_state: Seed
-    n_jobs: int | None
     verbose: int
     n_parameters_: int
     history_: History
@@ -70,40 +67,6 @@ class DensityModel(DensityMixin, SavedEstimator):  # type: ignore[misc]
         self._fit_source(TableSource(self._name, X, sample_weight, X_val, sample_weight_val))
         return self
 
-    def score_samples(self, X: TableLike) -> Float64:
-        """The log probability of each row, in nats; a log density where a column is real.
-
-        It is exact if `score_is_exact_`. Unobserved cells are summed out: exactly where they have
-        few joint states, and otherwise by a repeatable estimate, with an EstimateWarning.
-
-        Returns
-        -------
-        array of shape (n_rows,)
-        """
-        return self._score_rows(self._encode(X))
-
-    def score(self, X: TableLike, y: object = None, *, sample_weight: Any = None) -> float:
-        """The mean of `score_samples`, in nats a row. Higher is better."""
-        rows = self._encode(X)
-        rows = rows.weighted(checked_weights(sample_weight, len(rows)))
-        return float(np.average(self._score_rows(rows), weights=rows.weights))
-
-    def sample(self, n: int = 1, *, random_state: Seed = None) -> TableLike:
-        """Draw `n` new rows, in the training data's container and dtypes.
-
-        `random_state` seeds this call alone; with None, each call gives other rows.
-        """
-        check_is_fitted(self)
-        check_number("n", n, 0, whole=True)
-        rows = self._sample_rows(n, generator(random_state))
-        return self._schema.decode(rows.codes, rows.values)
-
-    @property
-    def score_is_exact_(self) -> bool:
-        """Whether the scores of complete rows are exact, and not estimates."""
-        check_is_fitted(self)
-        return self._score_is_exact()
-
     def __sklearn_is_fitted__(self) -> bool:
         return "_schema" in vars(self)
 
@@ -128,19 +91,6 @@ class DensityModel(DensityMixin, SavedEstimator):  # type: ignore[misc]
         """Fit to rows in memory. The weights of each set have a mean of 1."""
         raise NotImplementedError
 
-    def _score_rows(self, rows: Rows) -> Float64:
-        raise NotImplementedError
-
-    def _sample_rows(self, n: int, rng: np.random.Generator) -> Rows:
-        raise NotImplementedError
-
-    def _score_is_exact(self) -> bool:
-        return True
-
-    @property
-    def _name(self) -> str:
-        return type(self).__name__
-
     @property
     def _streams(self) -> bool:
         """Whether `_fit` trains without gathering its rows in memory."""
@@ -149,10 +99,6 @@ class DensityModel(DensityMixin, SavedEstimator):  # type: ignore[misc]
     @property
     def _column_rules(self) -> ColumnRules:
         return ColumnRules("binary", "refuse")
-
-    @property
-    def _n_threads(self) -> int:
-        return thread_count(self.n_jobs)
 
     def _fit_source(
         self,
@@ -202,10 +148,6 @@ class DensityModel(DensityMixin, SavedEstimator):  # type: ignore[misc]
         self._schema = schema
         self.kinds_ = {column.name: column.kind for column in schema.columns}
         self._adopt_columns(schema)
-
-    def _encode(self, X: TableLike) -> Rows:
-        check_is_fitted(self)
-        return self._schema.encode(Table(X), self._name)
 
     def _export(self) -> dict[str, Any]:
         # JSON has no NaN, which a history may hold for a figure that is not known.

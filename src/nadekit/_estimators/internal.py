@@ -3,22 +3,25 @@
 No other module uses an estimator's private attributes.
 """
 
-from typing import Any, cast
+from __future__ import annotations
 
-import numpy as np
-from sklearn.utils.validation import check_is_fitted
+from typing import TYPE_CHECKING, Any, cast
 
-from nadekit._data.base import DataSource
-from nadekit._estimators.autoregressive import AutoregressiveModel
-from nadekit._estimators.base import DensityModel
-from nadekit._estimators.nade import NADE
-from nadekit._inference.reference import Reference
-from nadekit._model import FittedModel
-from nadekit._networks.shallow.network import ShallowNetwork
-from nadekit._rows import Rows
-from nadekit._schema.schema import ColumnRules, Schema
-from nadekit._training.checkpoint import Checkpoint
-from nadekit._typing import Float32, TableLike
+if TYPE_CHECKING:  # Commands that only query a model must not wait for scikit-learn.
+    import numpy as np
+
+    from nadekit._data.base import DataSource
+    from nadekit._estimators.autoregressive import AutoregressiveModel
+    from nadekit._estimators.base import DensityModel
+    from nadekit._estimators.nade import NADE
+    from nadekit._estimators.queries import CellQueries, RowQueries
+    from nadekit._inference.reference import Reference
+    from nadekit._model import FittedModel
+    from nadekit._networks.shallow.network import ShallowNetwork
+    from nadekit._rows import Rows
+    from nadekit._schema.schema import ColumnRules, Schema
+    from nadekit._training.checkpoint import Checkpoint
+    from nadekit._typing import Float32, TableLike
 
 
 def check_settings(estimator: DensityModel) -> None:
@@ -59,23 +62,28 @@ def install(nade: AutoregressiveModel, model: FittedModel, n_parameters: int) ->
     nade._model, nade.n_parameters_, nade.history_ = model, n_parameters, []
 
 
+def name_of(estimator: Any) -> str:
+    """Its class, as messages name it."""
+    return getattr(estimator, "_name", type(estimator).__name__)
+
+
 def schema_of(estimator: Any) -> Schema:
-    check_is_fitted(estimator)
-    return cast(Schema, estimator._schema)
+    estimator._check_fitted()
+    return cast("Schema", estimator._schema)
 
 
-def encode_rows(estimator: DensityModel, X: TableLike) -> Rows:
+def encode_rows(estimator: RowQueries, X: TableLike) -> Rows:
     return estimator._encode(X)
 
 
-def model_of(estimator: AutoregressiveModel) -> FittedModel:
-    check_is_fitted(estimator)
+def model_of(estimator: CellQueries) -> FittedModel:
+    estimator._check_fitted()
     return estimator._model
 
 
-def reference_of(estimator: AutoregressiveModel) -> Reference | None:
+def reference_of(estimator: CellQueries) -> Reference | None:
     """Its summary of held-out rows, if its fit made one."""
-    return estimator._reference if isinstance(estimator, NADE) else None
+    return getattr(estimator, "_reference", None)
 
 
 def network_of(nade: NADE) -> ShallowNetwork:

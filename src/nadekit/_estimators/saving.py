@@ -30,6 +30,9 @@ class SavedEstimator(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         write_model(path, to_dict(self))
 
+    def _check_fitted(self) -> None:
+        check_is_fitted(self)
+
     def _export(self) -> dict[str, Any]:
         """The fitted state: dicts and lists of JSON values and arrays. See also `to_dict`."""
         raise NotImplementedError

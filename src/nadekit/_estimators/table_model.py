@@ -1,14 +1,11 @@
 """What NADE and its ensemble share: any table goes in, and hidden features come out."""
 
-from typing import cast
-
-import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from nadekit._checks import check_choice, check_number
 from nadekit._estimators.autoregressive import AutoregressiveModel
-from nadekit._networks.base import KernelNetwork
+from nadekit._inference.features import count_features, hidden_features
 from nadekit._schema.kinds import Kinds
 from nadekit._schema.schema import ColumnRules
 from nadekit._typing import Float64, TableLike
@@ -27,17 +24,8 @@ class TableModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Autoregressi
         -------
         array of shape (n_rows, n_hidden); for an ensemble, each member's in turn
         """
-        rows, mixture = self._encode(X), self._model.mixture
-        features = np.empty((len(rows), self._n_features_out))
-
-        def work(part: slice) -> None:
-            cells, start = rows.take(part), 0
-            for network in self._networks:
-                order, stop = mixture.orders[mixture.places(network)[0]], start + network.n_features
-                features[part, start:stop], start = network.features(order, *cells), stop
-
-        mixture.in_slices(work, len(rows), self._n_threads, 1 / len(mixture.components))
-        return features
+        rows = self._encode(X)
+        return hidden_features(self._model, rows, self._n_threads)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -45,12 +33,8 @@ class TableModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Autoregressi
         return tags
 
     @property
-    def _networks(self) -> list[KernelNetwork]:
-        return cast(list[KernelNetwork], self._model.mixture.networks)
-
-    @property
     def _n_features_out(self) -> int:
-        return sum(network.n_features for network in self._networks)
+        return count_features(self._model)
 
     def _check_settings(self) -> None:
         check_number("validation_fraction", self.validation_fraction, 0, 0.9)

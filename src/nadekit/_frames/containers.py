@@ -8,7 +8,6 @@ from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from nadekit._forks import uses_polars
 from nadekit._frames import zones
@@ -55,6 +54,8 @@ def converted(table: Table, library: str) -> TableLike:
 def build_matrix(container: dict[str, Any], matrix: Array) -> TableLike:
     if container["library"] == "numpy":
         return matrix
+    from scipy import sparse
+
     return (sparse.csr_matrix if container["library"] == "csr_matrix" else sparse.csr_array)(matrix)
 
 

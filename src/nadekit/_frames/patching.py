@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
+from nadekit._checks import is_sparse
 from nadekit._forks import uses_polars
 from nadekit._frames import containers
 from nadekit._frames.cells import TEMPORAL, Cells, label_key
@@ -24,7 +24,7 @@ def patched(X: TableLike, table: Table, patches: Patches) -> TableLike:
     library = table.container["library"]
     if table.frame is None:
         matrix = _patched_matrix(table.matrix, patches)
-        return matrix.asformat(X.format) if sparse.issparse(X) else matrix
+        return matrix.asformat(X.format) if is_sparse(X) else matrix
     frame = table.frame.to_native()
     if library == "pandas":
         import pandas as pd

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import narwhals as nw
 import numpy as np
-from scipy import sparse
 
+from nadekit._checks import is_sparse
 from nadekit._errors import InputError
 from nadekit._frames.cells import Cells, Name, cells_from_array
 from nadekit._frames.frames import cells_from_series, library_of
@@ -59,7 +59,7 @@ class Table:
         else:
             self.matrix = _as_matrix(X)
             self.n_rows, width = self.matrix.shape
-            library = type(self.matrix).__name__ if sparse.issparse(X) else "numpy"
+            library = type(self.matrix).__name__ if is_sparse(X) else "numpy"
             self.container = {"library": library, "dtype": self.matrix.dtype.str}
         shape = f"(shape=({self.n_rows}, {width})) while a minimum of 1 is required"
         if self.n_rows == 0:
@@ -78,7 +78,7 @@ class Table:
 
     @property
     def is_sparse(self) -> bool:
-        return bool(sparse.issparse(self.matrix))
+        return is_sparse(self.matrix)
 
     def few_rows(self) -> list[Any]:
         """The rows as Python values, if there are so few that this beats reading columns."""
@@ -125,6 +125,8 @@ class Table:
         ones = _as_bits(self.matrix.data[:, None])
         if ones is None:
             return None
+        from scipy import sparse
+
         parts = (ones.ravel(), self.matrix.indices, self.matrix.indptr)
         return sparse.csr_array(parts, shape=self.matrix.shape)
 
@@ -140,7 +142,7 @@ def with_spelling(frame: T, spelling: dict[str, Any]) -> T:
 
 
 def _may_be_frame(X: TableLike) -> bool:
-    if isinstance(X, np.ndarray) or sparse.issparse(X):
+    if isinstance(X, np.ndarray) or is_sparse(X):
         return False
     names = getattr(X, "column_names", None) if nw.dependencies.is_pyarrow_table(X) else None
     names = X.columns if nw.dependencies.is_pandas_like_dataframe(X) else names
@@ -161,7 +163,7 @@ def _has_text(X: TableLike) -> bool:
 def _as_matrix(X: TableLike) -> Any:
     if np.ma.isMaskedArray(X):
         X = np.where(np.ma.getmaskarray(X), np.array(None), X.data) if X.mask.any() else X.data
-    if sparse.issparse(X):
+    if is_sparse(X):
         matrix = X
     else:
         try:
@@ -181,7 +183,7 @@ def _as_matrix(X: TableLike) -> Any:
         )
     if matrix.dtype.kind == "c":
         raise InputError("Complex data not supported. Split X into real and imaginary columns.")
-    if sparse.issparse(matrix):
+    if is_sparse(matrix):
         matrix = matrix.tocsr()
         if not matrix.has_canonical_format:
             matrix = matrix.copy()

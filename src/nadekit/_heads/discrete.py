@@ -3,12 +3,11 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
 from nadekit._heads.base import Head
 from nadekit._heads.states import States
 from nadekit._kernels.core.layout import BERNOULLI, SOFTMAX
-from nadekit._numerics import log_sum_exp
+from nadekit._numerics import expit, log_sum_exp
 from nadekit._rows import Variable
 from nadekit._typing import Array, Float64
 

@@ -4,12 +4,11 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
 from nadekit._heads.base import Head
 from nadekit._heads.states import States
 from nadekit._kernels.core.layout import MAX_LOG_SCALE, REAL, WHOLE
-from nadekit._numerics import log_sum_exp
+from nadekit._numerics import log_sum_exp, normal_scores
 from nadekit._rows import NumericVariable, Variable
 from nadekit._typing import Array, Float64
 
@@ -53,7 +52,7 @@ class GaussianMixtureHead(Head):
         log_counts -= log_counts.max()
         # Together the components approximate a standard normal, as the normalised numbers do.
         weights = np.full(count, log_counts[-1] - np.log(count))
-        means = ndtri((np.arange(count) + 0.5) / count)
+        means = normal_scores(count)
         log_scales = np.full(count, -0.4 * np.log(count))
         return np.concatenate([log_counts[:-1], weights, means, log_scales])
 
@@ -63,6 +62,8 @@ class GaussianMixtureHead(Head):
         return seen
 
     def probabilities(self, outputs: Float64, states: States) -> Float64:
+        from scipy.special import ndtr
+
         variable, n_discrete = self.variable, self.variable.n_discrete
         logits = outputs[:, : self.n_logits]
         shares = np.exp(logits - log_sum_exp(logits, axis=1)[:, None])

@@ -3,13 +3,13 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from nadekit._grid import GridVariable
 from nadekit._heads.base import Head
 from nadekit._heads.states import States
 from nadekit._kernels.core.layout import BIN, COLUMN, GRID, GRID_COMPONENTS, NO_INPUT
 from nadekit._kernels.heads.reference import grid_log_probs
+from nadekit._numerics import normal_scores
 from nadekit._rows import Variable
 from nadekit._typing import Array, Float64
 
@@ -65,7 +65,7 @@ class GridHead(Head):
         """The kernels' `BIN` record of each bin."""
         grid, n_inner = self.variable.grid, len(self.variable.grid.starts)
         ranks, table = np.arange(-1, n_inner + 1).clip(0, n_inner - 1), np.zeros(grid.n_bins, BIN)
-        table["score"] = scores = ndtri((ranks + 0.5) / n_inner)
+        table["score"] = scores = normal_scores(n_inner)[ranks]
         table["place"] = ranks / max(n_inner - 1, 1) * (self.n_knots - 1)
         # Over a standard normal's density, so that such a mixture gives each bin its share.
         table["log_share"] = np.log(grid.bin_masses) + scores**2 / 2

@@ -86,4 +86,4 @@ def _encoded(model: Any, rows: Any, number: int) -> "Rows":
     from nadekit._estimators import internal
     from nadekit._frames.table import Table
 
-    return internal.schema_of(model).encode_leniently(Table(rows), type(model).__name__)[0]
+    return internal.schema_of(model).encode_leniently(Table(rows), internal.name_of(model))[0]

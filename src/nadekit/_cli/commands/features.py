@@ -35,26 +35,27 @@ def features(
 
     They are named feature_0, feature_1 and so on.
     """
-    from sklearn.frozen import FrozenEstimator
-
-    from nadekit import NADE, ReweightedFeatures
     from nadekit._cli import progress, tables
     from nadekit._cli.answers import answers
-    from nadekit._estimators.internal import network_of
+    from nadekit._estimators.internal import name_of, network_of
     from nadekit._files.writing import write_table
     from nadekit._reading import known_table
 
     output = tables.check_table_output(output, model_file, data)
-    model = tables.load_for(model_file, "transform", "give features")
-    holds = f"{model_file} holds a {type(model).__name__}"
+    model = tables.load_for(model_file, "transform", "give features", estimator=reweight)
+    holds = f"{model_file} holds a {name_of(model)}"
     n_features = len(model.get_feature_names_out())
     if not n_features:
         raise InputError(f"{holds} with no hidden units. Fit one with --hidden 64.")
-    if reweight and not isinstance(model, NADE):
+    if reweight and name_of(model) != "NADE":
         raise InputError(f"{holds}, and --reweight applies to a NADE. Leave it out.")
     inner = getattr(model, "nade_", model)
     scan = tables.scan_for_model(data, reading, inner)
     if reweight:
+        from sklearn.frozen import FrozenEstimator
+
+        from nadekit import ReweightedFeatures
+
         # The NADE is frozen and the settings are given, so any row will do.
         table = next(next(scan.tables()).slices(1))
         with tables.locating(table):

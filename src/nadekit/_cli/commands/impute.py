@@ -55,7 +55,7 @@ def impute(
     from nadekit._reading import known_table
 
     output = tables.check_table_output(output, model_file, data)
-    model = tables.load_for(model_file, "impute", "fill blanks")
+    model = tables.load_for(model_file, "impute", "fill blanks", estimator=bootstrap)
     if bootstrap and not draws:
         raise InputError("--bootstrap applies to random fills. Add --draws, as in --draws 20.")
     needed = [column.name for column in known_table(model).needed]
@@ -133,10 +133,10 @@ def _answer(
 ) -> Any:
     import numpy as np
 
-    from nadekit._tasks.imputer import bootstrap_fill
-
     rng = np.random.default_rng(None if seed is None else [seed, first - 1, number])
     if bootstrap:
+        from nadekit._tasks.imputer import bootstrap_fill
+
         return [bootstrap_fill(model, rows, columns, rng) for _ in range(n_draws or 0)]
     return model.impute(rows, columns=columns, n_draws=n_draws, random_state=rng)
 

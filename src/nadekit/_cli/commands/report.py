@@ -39,7 +39,9 @@ def report(
     from nadekit._tasks.evidence.evaluation import rows_to_draw
 
     pages.check_page_output(output, model_file, data, test)
-    model = tables.load_for(model_file, "sample", "draw the rows that a report needs")
+    model = tables.load_for(
+        model_file, "sample", "draw the rows that a report needs", estimator=True
+    )
     if hasattr(model, "perplexity"):
         raise InputError(
             f"{model_file} holds a model of documents, and a report is about a table's columns. "

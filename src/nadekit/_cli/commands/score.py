@@ -44,12 +44,12 @@ def score(
     from nadekit._cli.answers import answers
     from nadekit._cli.cluster import connected
     from nadekit._files.writing import write_table
-    from nadekit._loading import load
+    from nadekit._loading import load, load_for_queries
     from nadekit._reading import known_table
 
     output = tables.check_table_output(output, model_file, data)
     need = ("explain", "explain rows") if explain else ("score_samples", "score rows")
-    saved = load(model_file)
+    saved = load_for_queries(model_file) if device is None else load(model_file)
     model = tables.model_for(saved, model_file, *need)
     if device is not None:
         _move(model, device)

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
 
 from nadekit._grid import GridVariable
 from nadekit._heads.states import States
@@ -14,6 +13,7 @@ from nadekit._inference.methods.states import leave_intervals, with_half_widths
 from nadekit._inference.where.pieces import Pieces
 from nadekit._inference.where.proposal import Encoded, Proposal
 from nadekit._networks.mixture import Mixture
+from nadekit._numerics import softmax
 from nadekit._rows import UNOBSERVED
 from nadekit._typing import Array, Float64, Indices
 

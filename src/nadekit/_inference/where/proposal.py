@@ -9,13 +9,13 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
 from nadekit._errors import DataWarning, naming, warn
 from nadekit._frames.cells import Cells, Name
 from nadekit._inference.batch import Batch, decoded
 from nadekit._inference.where.pieces import Pieces
 from nadekit._model import FittedModel
+from nadekit._numerics import softmax
 from nadekit._rows import UNOBSERVED, Rows, by_variable
 from nadekit._rules.evaluation import evaluate, matched, truth
 from nadekit._rules.rules import Condition

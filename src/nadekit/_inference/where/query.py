@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import softmax
 
 from nadekit._errors import EstimateWarning, InputError, Setting, warn
 from nadekit._grid import draw_within
@@ -24,6 +23,7 @@ from nadekit._inference.methods.completions import draw_particles, draw_reordere
 from nadekit._inference.where.enumeration import Enumeration
 from nadekit._inference.where.proposal import Encoded, Proposal
 from nadekit._model import FittedModel
+from nadekit._numerics import softmax
 from nadekit._rows import Rows
 from nadekit._rules.rules import Condition
 from nadekit._schema.schema import Schema

@@ -33,4 +33,4 @@ def _file_of(function: Callable[..., Any]) -> Path:
 def _definitions(file: Path) -> dict[int, ast.FunctionDef]:
     """By first line, which is that of the first decorator."""
     found = (it for it in ast.parse(_read(file)).body if isinstance(it, ast.FunctionDef))
-    return {[*it.decorator_list, it][0].lineno: it for it in found}
+    return {(it.decorator_list[0] if it.decorator_list else it).lineno: it for it in found}

@@ -15,7 +15,7 @@ class Target(NamedTuple):
     triple: str
     cpu: str
     features: str  # Such as "+avx2,-avx512f".
-    llvmlite: str = llvmlite.__version__
+    version: str = llvmlite.__version__
 
 
 def _host() -> Target:

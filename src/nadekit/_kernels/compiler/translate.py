@@ -72,9 +72,10 @@ class _Module:
             flow.variables = {_RESULT: None}
         flow.leave(flow.returns)
         flow.join(flow.returns)
-        if _RESULT not in (flow.variables or {}):
+        ending = flow.variables or {}
+        if _RESULT not in ending:
             raise CompileError(f"{definition.name} must always return the same type")
-        result, returned = flow.variables[_RESULT], "void"
+        result, returned = ending[_RESULT], "void"
         code.block.ending = "ret void"
         if result is not None:
             parts = leaves(code.convert(result, result := type_of(result)))

@@ -1,10 +1,9 @@
 """The heads in plain float64 NumPy."""
 
 import numpy as np
-from scipy.special import log_expit, log_ndtr, log_softmax, logsumexp
 
 from nadekit._kernels.core.layout import BERNOULLI, GRID, KNOT_GAIN, MAX_LOG_SCALE, REAL, SOFTMAX
-from nadekit._numerics import log_sum_exp
+from nadekit._numerics import log_softmax, log_sum_exp
 from nadekit._typing import Array, Float64
 
 
@@ -27,22 +26,24 @@ def grid_log_probs(column: np.void, bins: Array, z: Float64) -> Float64:
         + own @ (bins["own"] == np.arange(own.shape[1])[:, None])
     )
     n_blanks = column["n_discrete"] - len(bins) * column["n_phases"]
-    log_p = log_softmax(np.hstack([logits, own[:, own.shape[1] - n_blanks :]]), axis=1)
+    log_p = log_softmax(np.hstack([logits, own[:, own.shape[1] - n_blanks :]]))
     by_code = log_p[:, : len(bins)]
     for part in (it for it in phases if it.shape[1]):
-        by_code = (by_code[:, :, None] + log_softmax(part, axis=1)[:, None]).reshape(len(z), -1)
+        by_code = (by_code[:, :, None] + log_softmax(part)[:, None]).reshape(len(z), -1)
     return np.hstack([by_code, log_p[:, len(bins) :]])
 
 
 def log_prob(column: np.void, bins: Array, z: Float64, codes: Array, values: Float64) -> Float64:
     """log p of one column's observed cells (n,), from its logits `z` (n, n_outputs)."""
+    from scipy.special import log_expit, log_ndtr, logsumexp  # Queries use only the grid above.
+
     if column["head"] == BERNOULLI:
         return np.asarray(log_expit(np.where(codes == 1, z[:, 0], -z[:, 0])))
     if column["head"] == GRID:
         own = bins[column["first_bin"] :][: column["n_bins"]]
         return grid_log_probs(column, own, z)[np.arange(len(z)), codes]
     n_discrete, n_components = column["n_discrete"], column["n_components"]
-    log_pi = log_softmax(z[:, : n_discrete + n_components], axis=1)
+    log_pi = log_softmax(z[:, : n_discrete + n_components])
     point = np.where(codes < n_discrete, log_pi[np.arange(len(z)), codes], -np.inf)
     if column["head"] == SOFTMAX:
         return point

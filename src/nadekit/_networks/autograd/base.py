@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import log_expit, logit
 
 from nadekit._checks import checked_arrays
 from nadekit._heads.discrete import BernoulliHead
 from nadekit._networks.autograd.runtime import Tensor, Weights, import_torch, single_threaded
 from nadekit._networks.base import Network
+from nadekit._numerics import log_expit, logit
 from nadekit._rows import UNOBSERVED, Variable
 from nadekit._threads import raise_if_abandoned
 from nadekit._training.parameters import ParameterLayout

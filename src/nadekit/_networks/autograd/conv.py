@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import logit
 
 from nadekit._networks.autograd.base import AutogradNetwork, log_terms, thresholds
 from nadekit._networks.autograd.orderless import OrderlessNetwork
 from nadekit._networks.autograd.runtime import Tensor, Weights, import_torch, single_threaded
+from nadekit._numerics import logit
 from nadekit._rows import UNOBSERVED, Variable
 from nadekit._threads import raise_if_abandoned
 from nadekit._typing import Array, Float32, Float64

@@ -1,10 +1,10 @@
 """NADE-k's network (Raiko, Yao, Cho and Bengio, 2014)."""
 
 import numpy as np
-from scipy.special import logit
 
 from nadekit._networks.autograd.orderless import OrderlessNetwork
 from nadekit._networks.autograd.runtime import Tensor, Weights, single_threaded
+from nadekit._numerics import logit
 from nadekit._rows import UNOBSERVED
 from nadekit._threads import raise_if_abandoned
 from nadekit._typing import Array, Float32, Float64

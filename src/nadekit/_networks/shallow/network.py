@@ -5,7 +5,6 @@ from itertools import groupby
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit
 
 from nadekit._kernels.binary.panels import supports_binary_kernels
 from nadekit._kernels.binary.sample import draw_bits
@@ -18,6 +17,7 @@ from nadekit._kernels.score import prepare, score_rows
 from nadekit._kernels.train import Workspace, new_workspace, train_steps
 from nadekit._networks.base import KernelNetwork
 from nadekit._networks.shallow.layout import Architecture, lay_out
+from nadekit._numerics import expit
 from nadekit._rows import UNOBSERVED, Rows, Variable, by_variable
 from nadekit._training.optimizer import Optimizer
 from nadekit._training.parameters import Penalty, check_size, segment_table
@@ -94,7 +94,7 @@ class ShallowNetwork(KernelNetwork):
     def features(self, order: Array, codes: Array, values: Float64) -> Array:
         a = hidden_summary(self.layout, self.parameters, order, codes, values, mean=False)
         a = a[0, :, : self.n_features]
-        return np.asarray(np.maximum(a, 0) if self.layout.relu else expit(a, dtype=float))
+        return np.asarray(np.maximum(a, 0) if self.layout.relu else expit(a))
 
     def new_workspace(self, batch_size: int) -> Workspace:
         return new_workspace(self.layout, batch_size, self.n_numeric, len(self.parameters))
