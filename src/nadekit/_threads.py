@@ -18,6 +18,8 @@ T = TypeVar("T")
 
 # Set once the `for_each_slice` that this thread works for has failed or been interrupted.
 _failure: ContextVar[threading.Event | None] = ContextVar("failure", default=None)
+# Told the share that is done, by each `for_each_slice` that no other one encloses.
+slice_listener: ContextVar[Callable[[float], object] | None] = ContextVar("listener", default=None)
 
 
 class _AbandonedError(Exception):
@@ -81,14 +83,18 @@ def for_each_slice(work: Callable[[slice], object], total: int, size: int, n_thr
     """Call `work` on consecutive slices of `range(total)`, each of at most `size`."""
     starts = iter(range(0, total, size))
     lock, failed = threading.Lock(), threading.Event()
+    listener = slice_listener.get()
 
     def drain() -> None:
         _failure.set(failed)
+        slice_listener.set(None)
         while not failed.is_set():
             with lock:
                 start = next(starts, None)
             if start is None:
                 return
+            if listener and size < total:
+                listener(start / total)
             try:
                 work(slice(start, min(start + size, total)))
             except _AbandonedError:

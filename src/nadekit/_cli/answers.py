@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
+from nadekit._cli.progress import working
 from nadekit._cli.tables import locating
 from nadekit._errors import Part, RowCount
 from nadekit._files.table import FileTable
@@ -31,7 +32,7 @@ def answers(
 
         calls = in_order(client, model, jobs)
     for table, call in calls:
-        with locating(table):
+        with locating(table), working("Working"):
             answer, caught = call()
         notes.add(caught, len(table.lines))
         yield table, answer

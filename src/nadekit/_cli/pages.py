@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nadekit._atomic import check_writable, replacing
+from nadekit._cli.progress import working
 from nadekit._cli.tables import refuse_overwriting
 from nadekit._errors import InputError, listing
 from nadekit._estimators.internal import schema_of
@@ -32,6 +33,7 @@ def write_report(
     summary: Sequence[str],
     odd_rows: Sequence["OddRow"] = (),
     seed: int | None,
+    visible: bool = True,
 ) -> list[str]:
     """Returns the verdict, as lines for the terminal."""
     from nadekit._report import faults, headline, render
@@ -41,8 +43,11 @@ def write_report(
     # What ties pixels or other bits together is no rule that anyone means to keep.
     rules = getattr(model, "rules_", [] if schema.is_binary else None)
     roles = getattr(model, "roles_", {})
-    evidence = Evidence.of(schema, train, test, synthetic, rules=rules, roles=roles, seed=seed or 0)
-    page = render(model, evidence, title=title, summary=summary, odd_rows=odd_rows, seed=seed)
+    with working("Comparing the samples with real rows", visible):
+        evidence = Evidence.of(
+            schema, train, test, synthetic, rules=rules, roles=roles, seed=seed or 0
+        )
+        page = render(model, evidence, title=title, summary=summary, odd_rows=odd_rows, seed=seed)
     with replacing(output) as scratch:
         scratch.write_text(page, encoding="utf-8")
     lines = [f"  {it}{f': {listing(names)}' if names else ''}." for it, names in faults(evidence)]

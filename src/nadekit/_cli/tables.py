@@ -59,13 +59,14 @@ def read_for_model(
 ) -> tuple[FileTable, TableLike]:
     """A file read with the model's columns, and the rows to hand to the model."""
     known = known_table(model)
-    table = read_file(path, reading, known=known, preferred_arrays=arrays)
+    with progress.working("Reading"):
+        table = read_file(path, reading, known=known, preferred_arrays=arrays)
     return table, table.for_model(known)
 
 
 def scan_for_model(path: str, reading: ReadOptions, model: Any) -> Scan:
     """As `read_for_model`, but a large file comes in chunks."""
-    with progress.reading():
+    with progress.working("Reading"):
         return scan_file(path, Request(reading, None, known_table(model)), TEST_ARRAYS)
 
 

@@ -81,7 +81,7 @@ def read_training_data(
     """Read the files. If the model takes no kinds, the ignored columns are taken out for it."""
     most_bytes = None if in_chunks else math.inf
     request = Request(reading, (kinds or {}) | ({weight: "real"} if weight else {}), None)
-    with progress.reading(verbose):
+    with progress.working("Reading", verbose):
         scan = scan_file(path, request, TRAINING_ARRAYS, most_bytes)
     tables = progress.tracked(scan, "Looking over the columns", verbose)
     table = next(tables)
@@ -96,7 +96,7 @@ def read_training_data(
     found = None
     if valid is not None:
         known = table.as_known(settled, overview.labels)
-        with progress.reading(verbose):
+        with progress.working("Reading", verbose):
             found = scan_file(valid, Request(reading, None, known), VALIDATION_ARRAYS, most_bytes)
             head = _taken(next(found.tables()), np.arange(1)) if found.sparse else None
             second = found.whole or head or _sample(found, len(table.names))

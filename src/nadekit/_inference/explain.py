@@ -9,16 +9,21 @@ from nadekit._frames.cells import Cells, cells_from_array, cells_from_list, labe
 from nadekit._frames.table import Table
 from nadekit._grid import GridVariable
 from nadekit._heads.states import States
-from nadekit._inference.marginalise import inference_of
+from nadekit._inference.marginalise import OBSERVED_FIRST, inference_of
 from nadekit._inference.methods.diagnostics import EstimateDiagnostics
 from nadekit._inference.methods.distributions import log_tail, quantile
+from nadekit._inference.methods.observed_first import last_column
+from nadekit._inference.methods.states import hide
 from nadekit._model import FittedModel
 from nadekit._numerics import log_sum_exp
 from nadekit._rows import UNOBSERVED, NumericVariable, Rows, Variable
 from nadekit._schema.columns.numeric import NumericColumn
 from nadekit._schema.schema import Schema
+from nadekit._threads import raise_if_abandoned
 from nadekit._typing import Array, Float64, TableLike
 
+# The cells that are judged beyond those asked for, and the least saving that is worth an estimate.
+_SPARE_CANDIDATES, _FEWEST_TO_SCREEN = 20, 3
 _FINDING = np.dtype(
     [
         ("tail", "f8"),  # A log probability.
@@ -77,14 +82,17 @@ def least_expected_cells(model: FittedModel, rows: Rows, top: int, n_threads: in
 
     def work(part: slice) -> None:
         codes, values = rows.take(part)
-        found = np.zeros(codes.shape, _FINDING)
+        found, chosen = np.zeros(codes.shape, _FINDING), _candidates(model, codes, values, top)
         found["index"], found["code"] = np.arange(len(columns)), codes
-        joints = inference.cell_joints(codes, values, range(len(columns)), diagnostics.part(part))
+        indices = np.flatnonzero(chosen.any(axis=0)).tolist()
+        joints = inference.cell_joints(
+            codes, values, indices, diagnostics.part(part), chosen=chosen
+        )
         for index, joint, own in joints:
             states, total = inference.states.of_column(index), log_sum_exp(joint, axis=1)
             _judge(columns[index], states, joint - total[:, None], own - total, found[:, index])
         is_expected = _is_expected(model.schema, found, values)
-        found["tail"][(codes == UNOBSERVED) | is_expected] = np.inf
+        found["tail"][~chosen | is_expected] = np.inf
         if rows.dates is not None:
             own_rows = Rows(codes, values, rows.weights[part], dates=rows.dates[part])
             found = _by_date(found, model.schema, own_rows, np.array((np.inf, *[0] * 6), _FINDING))
@@ -96,6 +104,32 @@ def least_expected_cells(model: FittedModel, rows: Rows, top: int, n_threads: in
     inference.in_parts(rows, work, n_threads)
     diagnostics.warn_if_poor()
     return findings
+
+
+def _candidates(model: FittedModel, codes: Array, values: Float64, top: int) -> Array:
+    """Which cells to judge: all observed ones or, in a wide table, those that look least expected.
+
+    Judging a cell scores its row once for each state of the column. A model that reads any order
+    can estimate the same distribution in one step, by reading that cell last.
+    """
+    inference, variables = inference_of(model), model.schema.variables
+    is_observed, count = codes != UNOBSERVED, top + _SPARE_CANDIDATES
+    if inference.estimate != OBSERVED_FIRST or len(variables) <= _FEWEST_TO_SCREEN * count:
+        return np.asarray(is_observed)
+    tails, every = np.empty(codes.shape), np.arange(len(codes))
+    for index, variable in enumerate(variables):
+        raise_if_abandoned()
+        own, others = inference.states.of_column(index), (codes.copy(), values.copy())
+        x = values[:, own.slot[0]] if variable.is_numeric else None
+        hide(*others, index, own.slot[0])
+        log_p = np.log(last_column(model.mixture, own, index, *others) + 1e-300)
+        held = own.holding(codes[:, index], x)
+        cell = log_p[every, held] - np.log(own.widths[held])
+        if isinstance(variable, GridVariable) and x is not None:
+            cell = log_p[every, held] + variable.log_within(x)
+        tails[:, index] = log_tail(own, log_p, cell, own.is_spread[held])
+    ranks = np.argsort(np.argsort(np.where(is_observed, tails, np.inf), axis=1, kind="stable"))
+    return np.asarray(is_observed & (ranks < count))
 
 
 def _is_expected(schema: Schema, found: Array, values: Float64) -> Array:

@@ -22,7 +22,7 @@ from nadekit._kernels.core.simd import padded
 from nadekit._model import FittedModel
 from nadekit._numerics import log_sum_exp
 from nadekit._rows import UNOBSERVED, Rows
-from nadekit._threads import for_each_slice
+from nadekit._threads import for_each_slice, raise_if_abandoned
 from nadekit._typing import Array, Float64, Indices
 
 ENUMERATED, OBSERVED_FIRST, IMPORTANCE = range(3)
@@ -114,11 +114,13 @@ class Inference:
         diagnostics: EstimateDiagnostics,
         *,
         own_only: bool = False,
+        chosen: Array | None = None,
     ) -> Iterator[tuple[int, Float64, Float64]]:
         """For each of these columns, log p(the row's other cells, and this one).
 
         Yields the column, that figure for each of its states (n, S), and for the cell as it is.
         The columns before it in a component are scored once, not once for each state.
+        With a mask `chosen` (n, D), the figures of other cells mean nothing.
         """
         values, unknown = with_half_widths(values), codes == UNOBSERVED
         components, n_unknown = self.mixture.components, unknown.sum(axis=1)
@@ -132,6 +134,7 @@ class Inference:
         positions = np.argsort([it.order for it in components])
 
         for index in indices:
+            raise_if_abandoned()
             own = self.states.of_column(index)
             is_alone = n_unknown == unknown[:, index]
             n_joint = n_states * np.where(unknown[:, index], 1, len(own.code))
@@ -144,6 +147,8 @@ class Inference:
             is_discrete = own.code < self.mixture.variables[index].n_discrete
             is_repeat = (codes[:, [index]] == own.code) & is_discrete
             wanted = np.column_stack([~(is_repeat & is_direct[:, None] | own_only), ~is_direct])
+            if chosen is not None:
+                wanted &= chosen[:, [index]]
 
             rows, places = np.nonzero(wanted & is_direct[:, None])
             changed = (codes[rows], values[rows])
@@ -154,8 +159,8 @@ class Inference:
             ]
             joint[rows, places] = log_sum_exp(np.array(scores))
 
-            if not is_direct.all():
-                rows, places = np.nonzero(wanted & ~is_direct[:, None])
+            rows, places = np.nonzero(wanted & ~is_direct[:, None])
+            if len(rows):
                 changed = (codes[rows], values[rows])
                 hidden = (codes.copy(), values.copy())
                 hide(*hidden, index, own.slot[0])

@@ -61,7 +61,7 @@ def audit(
             raise InputError(f"--fixed {fixed} needs a file of its own, such as fixed.csv.")
         tables.refuse_overwriting(fixed, data, flag="--fixed")
         check_table_path(fixed)
-    with progress.reading(not quiet):
+    with progress.working("Reading", not quiet):
         reading = replace(reading, keeps_unreadable=reading.unreadable is None)
         table = read_file(data, reading, kinds=declared_kinds(kind or [], []))
     nade = NADE(kinds=table.kinds or None, verbose=int(not quiet))

@@ -98,6 +98,7 @@ def _fit(model: Any, data: "TrainingData", target: str) -> "Assessment":
 
     from nadekit._cli.answers import noting
     from nadekit._cli.predictions import class_names
+    from nadekit._cli.progress import working
     from nadekit._frames.table import with_spelling
 
     table, values = data.train.table, data.train.values
@@ -115,14 +116,16 @@ def _fit(model: Any, data: "TrainingData", target: str) -> "Assessment":
     X = X if isinstance(X, np.ndarray) else with_spelling(X, table.spelling)
     try:
         extra = values[unlabelled] if len(unlabelled) else None
-        model.fit(X, y, X_unlabeled=extra)
+        with working("Learning"):
+            model.fit(X, y, X_unlabeled=extra)
     except CellError as error:
         error.row = (unlabelled if error.argument == "X_unlabeled" else labelled)[error.row]
         error.column = target if error.argument == "y" else error.column
         raise table.locate(error) from None
     say(f"The classes are {listing(class_names(model), 8)}.")
     # The fit has given any warnings about these rows.
-    assessment: Assessment = noting(model._assess, X, y)[0]  # noqa: SLF001
+    with working("Finding the columns that matter"):
+        assessment: Assessment = noting(model._assess, X, y)[0]  # noqa: SLF001
     return assessment
 
 

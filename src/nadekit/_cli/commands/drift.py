@@ -63,7 +63,8 @@ def _check(
         kept.append(rows.take(np.flatnonzero(rng.random(len(rows)) < MOST_ROWS / scan.n_rows)))
     batch = Rows.of(*map(np.concatenate, zip(*kept, strict=True)))
     reference, n_threads = internal.reference_of(model), thread_count(model.n_jobs)
-    found = find_drift(internal.model_of(model), reference, batch, n_threads)
+    with progress.working("Testing"):
+        found = find_drift(internal.model_of(model), reference, batch, n_threads)
 
     lines = [asdict(it) | {"column": own_names[it.column]} for it in found]
     schema = dict.fromkeys(("column", "change", "measure"), pl.String())

@@ -32,7 +32,7 @@ def report(
     reading: "ReadOptions",
 ) -> None:
     """Write one HTML page on how well a model fits. DATA is the table that it was fitted on."""
-    from nadekit._cli import pages, tables
+    from nadekit._cli import pages, progress, tables
     from nadekit._cli.summary import training_summary
     from nadekit._estimators.internal import encode_rows, schema_of
     from nadekit._files.reading import TRAINING_ARRAYS
@@ -55,10 +55,11 @@ def report(
             with tables.locating(table):
                 encode_rows(model, train)
         table, held_out = tables.read_for_model(test, reading, model)
-    with tables.locating(table):
+    with tables.locating(table), progress.working("Finding unusual rows"):
         real = train if held_out is None else held_out
         odd_rows = _odd_rows(model, table, real) if is_density else []
-    drawn = model.sample(rows_to_draw(schema_of(model), len(train)), random_state=seed or 0)
+    with progress.working("Drawing"):
+        drawn = model.sample(rows_to_draw(schema_of(model), len(train)), random_state=seed or 0)
     summary = training_summary(model) if is_density else []
     lines = pages.write_report(
         output,

@@ -24,6 +24,7 @@ def sample(
     import numpy as np
 
     from nadekit._cli.conditions import parse_conditions
+    from nadekit._cli.progress import working
     from nadekit._cli.tables import check_table_output, load_for, write_samples
     from nadekit._reading import known_table
 
@@ -42,5 +43,9 @@ def sample(
         np.random.default_rng(seed),
         (min(step, n_rows - it) for it in range(0, n_rows, step)),
     )
-    parts = (model.sample(n, random_state=rng, **condition) for n in sizes)
-    write_samples(parts, model, output, formula_guard)
+
+    def draw(n: int) -> Any:
+        with working("Drawing"):
+            return model.sample(n, random_state=rng, **condition)
+
+    write_samples(map(draw, sizes), model, output, formula_guard)

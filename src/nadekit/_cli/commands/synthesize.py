@@ -86,7 +86,7 @@ def synthesize(
             raise InputError(
                 f"{flag} and {other_flag} both name {path}. Give each a file of its own."
             )
-    with progress.reading(not quiet):
+    with progress.working("Reading", not quiet):
         kinds = declared_kinds(kind or [], [])
         table, notes = noting(
             partial(read_file, kinds=kinds, preferred_arrays=TRAINING_ARRAYS), data, reading
@@ -117,13 +117,16 @@ def synthesize(
         say(line)
     if save is not None:
         model.save(save)
-    rows = model.sample(n_rows or len(table.lines), where=where, random_state=seed)
+    with progress.working("Drawing", not quiet):
+        rows = model.sample(n_rows or len(table.lines), where=where, random_state=seed)
     tables.write_samples([rows], model, output, formula_guard)
     if not quiet:
         say(f"Wrote {counted(len(rows), 'row')}{f' to {output}' if output else ''}.")
     if report is not None:
         is_typical = where is None and len(rows) >= len(held_out)
-        lines = _write_report(report, model, table, held_out, rows if is_typical else None, seed)
+        lines = _write_report(
+            report, model, table, held_out, rows if is_typical else None, seed, quiet
+        )
         # The lines after the first are faults, which even a quiet run shows.
         for line in lines[1:] if quiet else [*lines, f"Wrote {report}."]:
             say(line)
@@ -157,7 +160,13 @@ def _held_out(table: "FileTable", seed: int | None, *, is_needed: bool) -> "Arra
 
 
 def _write_report(
-    page: Path, model: Any, table: "FileTable", held_out: "Array", rows: Any, seed: int | None
+    page: Path,
+    model: Any,
+    table: "FileTable",
+    held_out: "Array",
+    rows: Any,
+    seed: int | None,
+    quiet: bool,
 ) -> list[str]:
     """Without `rows`, it draws its own."""
     from nadekit._cli.pages import write_report
@@ -176,4 +185,6 @@ def _write_report(
         )
     train, test = table.frame.filter(~held_out), table.frame.filter(held_out)
     title = f"Synthetic rows for {Path(table.origin.name).name}"
-    return write_report(page, model, train, test, rows, title=title, summary=summary, seed=seed)
+    return write_report(
+        page, model, train, test, rows, title=title, summary=summary, seed=seed, visible=not quiet
+    )

@@ -36,6 +36,15 @@ def marginals(
     return of_column
 
 
+def last_column(
+    mixture: Mixture, own: States, index: int, codes: Array, values: Float64
+) -> Float64:
+    """The probabilities of an unobserved column's states, as the weightiest network has them."""
+    network = mixture.components[mixture.weights.argmax()].network
+    (outputs,) = network.outputs_given_observed(codes, values, [index])
+    return network.heads[index].probabilities(outputs.astype(float), own)
+
+
 def draws(
     mixture: Mixture, support: Array, codes: Array, values: Float64, seeds: Array, uniforms: Float64
 ) -> tuple[Array, Float64]:
