@@ -18,8 +18,10 @@ import numpy as np
 from nadekit._kernels.compiler import memory
 from nadekit._kernels.compiler.code import Code
 from nadekit._kernels.compiler.values import (
+    BOOL,
     FLOAT32,
     INT,
+    UNSIGNED,
     CompileError,
     Number,
     PointerType,
@@ -39,6 +41,7 @@ Pointer: TypeAlias = Any
 
 _VECTOR, _PART = vector_type(LANES), vector_type(PART)
 _INTS, _FLAGS = Number(f"<{LANES} x i32>", 0), Number(f"<{LANES} x i1>", 0)
+_SHORT = Number(f"i{LANES}", 0)
 
 
 def padded(size: int, multiple: int = LANES) -> int:
@@ -117,9 +120,18 @@ def _total(code: Code, vector: Value) -> Value:
 
 
 def _where_bits(code: Code, bits: Any, *choices: Any) -> Value:
-    word = code.emit(Number("i16", 0), f"trunc {code.convert(bits, INT)} to i16")
+    word = code.emit(_SHORT, f"trunc {code.convert(bits, INT)} to i16")
     yes, no = _vectors(code, choices)
     return code.emit(_VECTOR, f"select {_bits_as(_FLAGS, code, word)}, {yes}, {no}")
+
+
+def _nonzero_bits(code: Code, vector: Value) -> Value:
+    flags = code.emit(_FLAGS, f"fcmp une {vector}, zeroinitializer")
+    return code.emit(UNSIGNED, f"zext {_bits_as(_SHORT, code, flags)} to i64")
+
+
+def _lowest_bit(code: Code, bits: Value) -> Value:
+    return code.call(INT, "llvm.cttz.i64", bits, code.convert(True, BOOL))
 
 
 def _widened(code: Code, part: Value) -> Value:
@@ -158,6 +170,8 @@ minimum = _lanewise(lambda code, a, b: _select("olt", code, a, b, a, b))
 where_less = _lanewise(partial(_select, "olt"))  # (a, b, yes, no)
 where_equal = _lanewise(partial(_select, "oeq"))
 where_bits = primitive(_where_bits)  # (bits, yes, no): lane i follows bit i of an integer
+nonzero_bits = _lanewise(_nonzero_bits)  # (vector): a uint64 whose bit i says if lane i is not 0
+lowest_bit = primitive(_lowest_bit)  # (bits): the place of the lowest 1, which must exist
 # (value, n + ROUNDER) gives value * 2**n, by adding n to the exponent's bits.
 scale_by_power_of_two = _lanewise(_scale_by_power_of_two)
 ROUNDER = 1.5 * 2**23

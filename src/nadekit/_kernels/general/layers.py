@@ -3,6 +3,8 @@
 A layer's activations are planes (n_hidden_tiles, LANES, TILE), and the layers' follow one another.
 """
 
+import numpy as np
+
 from nadekit._kernels.core import simd
 from nadekit._kernels.core.compiling import HAS_AVX512, compile_small, inlined, subroutine
 from nadekit._kernels.core.layout import PLANE, TILE, Layout, layer_start
@@ -15,6 +17,8 @@ from nadekit._kernels.core.vector4 import (
     store_four,
     store_tile,
 )
+
+_TILES_AT_ONCE = 2 if HAS_AVX512 else 1  # Eight registers of sums hide the latency of an addition.
 
 
 @inlined
@@ -59,29 +63,61 @@ def add_product(
         store_tile(pointer(c, last * TILE), sums)
 
 
+@inlined
+def _active_units(row: Pointer) -> int:
+    """A bit for each of a tile's values that is not zero."""
+    a, b, c, d = load_tile(row)
+    low = simd.nonzero_bits(a) | simd.nonzero_bits(b) << LANES
+    return int(low | simd.nonzero_bits(c) << 2 * LANES | simd.nonzero_bits(d) << 3 * LANES)
+
+
+@subroutine
+def _add_sparse_product(
+    c: Pointer, a: Pointer, b: Pointer, b_step: int, n_tiles: int, n_lanes: int
+) -> None:
+    """C += A B for planes C and A, skipping A's zeros, which a ReLU makes most of it.
+
+    B is (n_tiles, rows, TILE), and `b_step` leads to its next tile.
+    """
+    for tile in range(0, n_tiles, _TILES_AT_ONCE):
+        other = min(tile + _TILES_AT_ONCE, n_tiles) - 1  # It may be the same one.
+        for source in range(n_tiles):
+            first = pointer(b, tile * b_step + source * TILE * TILE)
+            second = pointer(b, other * b_step + source * TILE * TILE)
+            for lane in range(0, n_lanes * TILE, TILE):
+                factors = pointer(a, source * PLANE + lane)
+                low, high = pointer(c, tile * PLANE + lane), pointer(c, other * PLANE + lane)
+                sums, more, left = (
+                    load_tile(low),
+                    load_tile(high),
+                    np.uint64(_active_units(factors)),
+                )
+                while left:
+                    unit = simd.lowest_bit(left)
+                    factor, left = splat(factors[unit]), left & (left - 1)
+                    sums = add_multiples(sums, load_tile(pointer(first, unit * TILE)), factor)
+                    more = add_multiples(more, load_tile(pointer(second, unit * TILE)), factor)
+                store_tile(low, sums)
+                if _TILES_AT_ONCE > 1:
+                    store_tile(high, more)
+
+
 @subroutine
 def run_layers(net: Layout, parameters: Pointer, index: int, n_lanes: int, h: Pointer) -> None:
     """From the first layer's `h`, compute those after it, for the column of this index."""
-    n_tiles, by_lane = net.n_hidden_tiles, (TILE, 1)
+    n_tiles, size = net.n_hidden_tiles, net.n_hidden_tiles * PLANE
+    step = layer_start(net, 0, 1) - layer_start(net, 0, 0)
     for layer in range(net.n_further):
-        below = pointer(h, layer * n_tiles * PLANE)
+        below, out = pointer(h, layer * size), pointer(h, (layer + 1) * size)
+        weights = pointer(parameters, layer_start(net, layer, 0))
         for tile in range(n_tiles):
-            weights, out = (
-                pointer(parameters, layer_start(net, layer, tile)),
-                pointer(below, (n_tiles + tile) * PLANE),
-            )
-            bias = load_tile(pointer(weights, (n_tiles * TILE + index) * TILE))
+            bias = load_tile(pointer(weights, tile * step + (n_tiles * TILE + index) * TILE))
             for lane in range(n_lanes):
-                store_tile(pointer(out, lane * TILE), bias)
-            for source in range(n_tiles):
-                rows = pointer(weights, source * TILE * TILE)
-                add_product(out, n_lanes, pointer(below, source * PLANE), by_lane, rows, TILE)
-            for place in range(0, n_lanes * TILE, LANES):
-                store(
-                    out,
-                    place,
-                    load(below, tile * PLANE + place) + simd.maximum(0.0, load(out, place)),
-                )
+                store_tile(pointer(out, tile * PLANE + lane * TILE), bias)
+        _add_sparse_product(out, below, weights, step, n_tiles, n_lanes)
+        for start in range(0, size, PLANE):
+            for at in range(start, start + n_lanes * TILE, LANES):
+                store(out, at, load(below, at) + simd.maximum(0.0, load(out, at)))
 
 
 @subroutine
@@ -107,28 +143,19 @@ def backprop_layers(
     `dh` is followed by as many planes again, for the gradient before the ReLU.
     """
     n_tiles, size = net.n_hidden_tiles, net.n_hidden_tiles * PLANE
-    slopes, by_lane, by_unit = pointer(dh, size), (TILE, 1), (1, TILE)
+    slopes, step = pointer(dh, size), n_tiles * TILE * TILE
     for layer in range(net.n_further - 1, -1, -1):
         below = pointer(h, layer * size)
-        for place in range(0, size, LANES):
-            store(
-                slopes,
-                place,
-                simd.where_less(
-                    load(below, place), load(below, size + place), load(dh, place), 0.0
-                ),
-            )
+        for at in range(0, size, LANES):
+            before, after = load(below, at), load(below, size + at)
+            store(slopes, at, simd.where_less(before, after, load(dh, at), 0.0))
         for tile in range(n_tiles):
-            own, dweights = (
-                pointer(slopes, tile * PLANE),
-                pointer(gradient, layer_start(net, layer, tile)),
-            )
-            for place in range(0, PLANE, LANES):
-                add_to(dweights, (n_tiles * TILE + index) * TILE + place % TILE, load(own, place))
+            own = pointer(slopes, tile * PLANE)
+            dweights = pointer(gradient, layer_start(net, layer, tile))
+            for at in range(0, PLANE, LANES):
+                add_to(dweights, (n_tiles * TILE + index) * TILE + at % TILE, load(own, at))
             for other in range(n_tiles):
                 dM = pointer(dweights, other * TILE * TILE)
-                add_product(dM, TILE, pointer(below, other * PLANE), by_unit, own, LANES)
-                rows = pointer(
-                    transposed, ((layer * n_tiles + other) * n_tiles + tile) * TILE * TILE
-                )
-                add_product(pointer(dh, other * PLANE), LANES, own, by_lane, rows, TILE)
+                add_product(dM, TILE, pointer(below, other * PLANE), (1, TILE), own, LANES)
+        weights = pointer(transposed, layer * n_tiles * step)
+        _add_sparse_product(dh, slopes, weights, step, n_tiles, LANES)
