@@ -9,6 +9,7 @@ from timing import best_seconds
 
 from nadekit._kernels.core.activations import sigmoid
 from nadekit._kernels.core.compiling import kernel
+from nadekit._kernels.core.layout import GRID, GRID_COMPONENTS
 from nadekit._kernels.core.simd import LANES, aligned_zeros, load, store
 from nadekit._threads import for_each_slice, thread_count
 
@@ -43,3 +44,15 @@ class Floor:
         products = 3 * n_columns + 2 * n_ones if task == "training" else n_columns + n_ones
         activations = (n_ones + 1) * n_hidden + n_columns
         return products * n_hidden / self.multiply_adds + activations / self.activations
+
+    def table_seconds(self, task, net):
+        """For one row of a table. A cell adds a row of W, or three if it is on a grid.
+
+        Each logit takes an exponential, and each of a grid's bins one for each Gaussian.
+        """
+        n_columns, is_grid = len(net.columns), net.columns["head"] == GRID
+        n_events = n_columns + 2 * is_grid.sum()
+        dense = len(net.output_row) + net.n_further * n_columns * net.n_hidden
+        products = 3 * dense + 2 * n_events if task == "training" else dense + n_events
+        exponentials = net.columns["n_outputs"][~is_grid].sum() + GRID_COMPONENTS * len(net.bins)
+        return products * net.n_hidden / self.multiply_adds + exponentials / self.activations

@@ -10,6 +10,7 @@ import math
 from statistics import geometric_mean
 
 import numpy as np
+import table_speed
 from floor import Floor
 from peers import JaxPeer, TorchPeer
 from timing import best_seconds, print_header, print_row
@@ -62,7 +63,8 @@ def own_rates(model, train, rows):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sets", nargs="*", default=["mnist", "web", "ocr_letters", "nips"])
+    parser.add_argument("sets", nargs="*")
+    parser.add_argument("--tables", action="store_true", help="time the default table model")
     parser.add_argument("--hidden", type=int, default=500)
     options = parser.parse_args()
 
@@ -72,9 +74,12 @@ def main():
         f"SGEMM: {floor.multiply_adds / 1e9:.0f} billion multiply-adds a second. "
         f"Sigmoid: {floor.activations / 1e9:.1f} billion a second.\n"
     )
+    if options.tables:
+        table_speed.run(options.sets, floor)
+        return
     columns = ("Ratio to the faster", "Time over the floor", "Gain over one thread")
     print_header("Rows a second", "nadekit", "PyTorch", "JAX", *columns)
-    for name in options.sets:
+    for name in options.sets or ("mnist", "web", "ocr_letters", "nips"):
         data = datasets.load(name)
         rows = np.resize(data.test, (N_ROWS, data.test.shape[1]))
         model = NADE(

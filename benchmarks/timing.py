@@ -1,8 +1,11 @@
 """What the benchmarks share."""
 
+import argparse
+import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 # A child's peak memory starts at its parent's, so a small process stands in between.
 LAUNCHER = """
@@ -42,3 +45,12 @@ def print_row(*cells):
 def print_header(*titles):
     print_row(*titles)
     print("|---|" + "--:|" * (len(titles) - 1))
+
+
+def environments(description):
+    """Those in which Python runs this nadekit, and any earlier one that the command line names."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--against", metavar="SRC", help="the src folder of an earlier checkout")
+    earlier = parser.parse_args().against
+    others = [os.environ | {"PYTHONPATH": str(Path(earlier).resolve())}] if earlier else []
+    return [dict(os.environ), *others]

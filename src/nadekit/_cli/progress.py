@@ -53,5 +53,6 @@ def _bar(doing: str, visible: bool) -> Iterator[Callable[[float], None]]:
     finally:
         timer.cancel()
         timer.join()
-        bar.stop()
+        if bar.live.is_started:
+            bar.stop()
         _display.release()

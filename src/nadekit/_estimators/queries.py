@@ -226,7 +226,8 @@ class CellQueries(RowQueries):
 
         Cells are ranked by the probability of an outcome no more likely than the one seen, which
         has no units. It is exact or estimated as `score_cells` is. A cell that has its expected
-        value is never listed.
+        value is never listed. With more than 3 * (`top` + 20) columns, a model that reads any
+        order judges only the `top` + 20 cells that a quick estimate picks, and may miss one.
 
         Returns
         -------
