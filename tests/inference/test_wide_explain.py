@@ -27,7 +27,7 @@ def wide():
 def test_a_wrong_cell_is_found_with_its_exact_figures(wide, name):
     X, model = wide
     own = pl.col(name)
-    wrong = own.replace({"high": "low", "low": "high"}) if X[name].dtype == pl.String else -4 * own
+    wrong = own.replace({"high": "low", "low": "high"}) if X[name].dtype == pl.String else own * -4
     rows = X.filter(own.is_in(["high"] if X[name].dtype == pl.String else [3.0]))[:4]
     rows = rows.with_columns(wrong)
     found, exact = (model.explain(rows, top=top).filter(column=name) for top in (2, N_COLUMNS))

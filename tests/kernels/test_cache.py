@@ -19,7 +19,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def double(x):
-    return 2 * x
+    return int(2 * x)
 
 
 def compiles(argument=20):

@@ -146,6 +146,14 @@ def float_index(out):
     out[out[0]] = 1
 
 
+def mixed_signs(out):
+    out[0] = max(np.uint32(out[1]), -1)
+
+
+def with_a_base(out):
+    out[0] = math.log(out[1], 2)
+
+
 @pytest.mark.parametrize(
     ("function", "line", "message"),
     [
@@ -154,6 +162,8 @@ def float_index(out):
         (slices, 1, "cannot use `1:`"),
         (two_axes, 1, "does not have 2 axes"),
         (float_index, 1, "cannot index"),
+        (mixed_signs, 1, "do not mix"),
+        (with_a_base, 1, "cannot give log 2 arguments"),
     ],
 )
 def test_a_refusal_names_the_line(function, line, message):

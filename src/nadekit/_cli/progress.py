@@ -46,6 +46,7 @@ def _bar(doing: str, visible: bool) -> Iterator[Callable[[float], None]]:
     columns = doing, BarColumn(), TimeElapsedColumn()
     bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
     task, timer = bar.add_task(doing, total=None), threading.Timer(_DELAY, bar.start)
+    timer.daemon = True
     timer.start()
     try:
         # At its total, the clock would stop.

@@ -110,4 +110,5 @@ def in_order(
 def _on_every_thread(work: Callable[[Any], Any], model: Any) -> Any:
     # The work records its warnings, which only one thread of a process can do at a time.
     with _ONE_AT_A_TIME:
-        return work(model.set_params(n_jobs=distributed.get_worker().state.nthreads))
+        model.n_jobs = distributed.get_worker().state.nthreads
+        return work(model)

@@ -17,6 +17,7 @@ from nadekit._kernels.compiler.values import (
     FLOAT64,
     INT,
     UNSIGNED,
+    CompileError,
     Number,
     TupleType,
     Value,
@@ -71,6 +72,8 @@ def _as_float(code: Code, value: Any) -> Any:
 
 
 def _c_function(name: str, code: Code, *values: Any) -> Value:
+    if len(values) != 1 + (name == "hypot"):
+        raise CompileError(f"kernels cannot give {name} {len(values)} arguments")
     kind = FLOAT32 if all(type_of(it) == FLOAT32 for it in values) else FLOAT64
     return code.call(
         kind, name + "f" * (kind == FLOAT32), *(code.convert(it, kind) for it in values)

@@ -1,6 +1,7 @@
 """A function that Python calls, compiled on first use for each set of argument types."""
 
 import array
+import os
 import struct
 import threading
 from collections.abc import Callable
@@ -15,6 +16,10 @@ from nadekit._kernels.compiler.translate import translate
 from nadekit._kernels.compiler.values import ArrayType, TupleType, number_type
 
 _LOCK = threading.Lock()  # Threads that start one kernel together compile it once.
+if hasattr(os, "register_at_fork"):  # A child would wait for ever for another thread's lock.
+    os.register_at_fork(
+        before=_LOCK.acquire, after_in_parent=_LOCK.release, after_in_child=_LOCK.release
+    )
 
 
 class Kernel:

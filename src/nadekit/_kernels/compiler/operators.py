@@ -88,7 +88,11 @@ def compare(code: Code, name: str, left: Any, right: Any) -> Any:
 
 def unary(code: Code, name: str, value: Any) -> Any:
     if name == "Not":
-        return compare(code, "Eq", value, 0)
+        return (
+            not value
+            if is_constant(value)
+            else compare(code, "Eq", code.convert(value, BOOL), False)
+        )
     if name == "Invert":
         return arithmetic(code, "BitXor", value, -1)
     if name != "USub":

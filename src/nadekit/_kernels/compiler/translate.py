@@ -9,7 +9,7 @@ from nadekit._kernels.compiler import memory
 from nadekit._kernels.compiler.code import Code
 from nadekit._kernels.compiler.flow import Flow
 from nadekit._kernels.compiler.functions import BUILT_IN, Primitive, Subroutine
-from nadekit._kernels.compiler.operators import arithmetic, compare, is_constant, unary
+from nadekit._kernels.compiler.operators import arithmetic, compare, unary
 from nadekit._kernels.compiler.sources import definition_of
 from nadekit._kernels.compiler.values import (
     INT,
@@ -31,6 +31,8 @@ def translate(function: Callable[..., Any], arguments: TupleType) -> str:
     code = Code(module.declarations)
     words = Value(arguments, "%words")
     result = module.call(code, Subroutine(function, True), memory.items(code, words))
+    if result is not None and type_of(result) != INT:
+        raise CompileError("a kernel returns an integer or nothing")
     code.block.ending = f"ret {code.convert(0 if result is None else result, INT)}"
     attributes = " ".join(module.attributes - {"alwaysinline"})
     entry = f"define i64 @{ENTRY}({_parameter(words)}) {attributes} {{\n{code.body()}\n}}"
@@ -156,7 +158,7 @@ class _Body(ast.NodeVisitor):
         bounds = [self.visit(it) for it in call.args]
         start, stop, step = [0, *bounds, 1] if len(bounds) == 1 else [*bounds, 1][:3]
         # A step that is not a constant must be positive.
-        goes_on = "Gt" if is_constant(step) and step < 0 else "Lt"
+        goes_on = "Gt" if not isinstance(step, Value) and step < 0 else "Lt"
         self.flow.variables[counter] = start
 
         def turn() -> None:

@@ -118,6 +118,8 @@ def common_type(*types: Any) -> Any:
     first = types[0]
     if all(it == first for it in types):
         return first
+    if {INT, UNSIGNED} <= set(types):
+        raise CompileError("signed and unsigned integers do not mix. Cast one with np.uint64")
     if all(isinstance(it, Number) for it in types) and len({it.lanes for it in types} - {0}) < 2:
         widest = max(types, key=lambda it: it.rank)
         return FLOAT64 if widest == FLOAT32 and {INT, UNSIGNED} & set(types) else widest

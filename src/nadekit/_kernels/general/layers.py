@@ -64,11 +64,12 @@ def add_product(
 
 
 @inlined
-def _active_units(row: Pointer) -> int:
+def _active_units(row: Pointer) -> np.uint64:
     """A bit for each of a tile's values that is not zero."""
-    a, b, c, d = load_tile(row)
-    low = simd.nonzero_bits(a) | simd.nonzero_bits(b) << LANES
-    return int(low | simd.nonzero_bits(c) << 2 * LANES | simd.nonzero_bits(d) << 3 * LANES)
+    bits = np.uint64(0)
+    for unit in range(0, TILE, LANES):
+        bits |= simd.nonzero_bits(load(row, unit)) << np.uint64(unit)
+    return bits
 
 
 @subroutine
@@ -87,14 +88,10 @@ def _add_sparse_product(
             for lane in range(0, n_lanes * TILE, TILE):
                 factors = pointer(a, source * PLANE + lane)
                 low, high = pointer(c, tile * PLANE + lane), pointer(c, other * PLANE + lane)
-                sums, more, left = (
-                    load_tile(low),
-                    load_tile(high),
-                    np.uint64(_active_units(factors)),
-                )
+                sums, more, left = (load_tile(low), load_tile(high), _active_units(factors))
                 while left:
                     unit = simd.lowest_bit(left)
-                    factor, left = splat(factors[unit]), left & (left - 1)
+                    factor, left = splat(factors[unit]), left & (left - np.uint64(1))
                     sums = add_multiples(sums, load_tile(pointer(first, unit * TILE)), factor)
                     more = add_multiples(more, load_tile(pointer(second, unit * TILE)), factor)
                 store_tile(low, sums)
