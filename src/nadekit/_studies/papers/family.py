@@ -38,7 +38,7 @@ def entries(shape: tuple[int, int], quick: bool) -> dict[str, Entry]:
         "deep orderless NADE": Entry(deep),
         "its ensemble of orders": Entry(deep, 2 if quick else 16),
         "NADE-k": Entry(IterativeNADE(learning_rate=0.004, max_epochs=50, **shared)),
-        "ConvNADE": Entry(ConvNADE(image_shape=shape, max_epochs=7, random_state=0)),
+        "ConvNADE": Entry(ConvNADE(image_shape=shape, max_epochs=5, random_state=0)),
     }
 
 
