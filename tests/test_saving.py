@@ -4,6 +4,7 @@ import copy
 import json
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from nadekit._format import container
 from nadekit._format.names import ESTIMATOR_HOMES
 
 X = np.random.default_rng(0).integers(0, 2, (60, 5))
+UNAVAILABLE = set() if find_spec("torch") else {"ConvNADE", "IterativeNADE"}
 ANSWERS = """
 import json, sys, numpy, nadekit
 X = numpy.load(sys.argv[1])
@@ -39,7 +41,7 @@ def small(name):
         return getattr(nadekit, name)(nade)
     model = getattr(nadekit, name)()
     wanted = {"max_epochs": 2, "n_hidden": 4, "effort": 0.01, "random_state": 0}
-    wanted |= {"n_groups": 2, "n_trees": 2, "depth": 2}
+    wanted |= {"n_groups": 2, "n_trees": 2, "depth": 2, "image_shape": (1, 5)}
     return model.set_params(**{it: wanted[it] for it in wanted.keys() & model.get_params()})
 
 
@@ -53,12 +55,13 @@ def fitted():
         nadekit.ReweightedFeatures(FrozenEstimator(nade)),
         small("NADEClassifier").set_params(init=FrozenEstimator(rbm)),
     ]
-    return [model.fit(X, X[:, 0]) for model in [*nested, *map(small, ESTIMATOR_HOMES)]]
+    names = [it for it in ESTIMATOR_HOMES if it not in UNAVAILABLE]
+    return [model.fit(X, X[:, 0]) for model in [*nested, *map(small, names)]]
 
 
 def test_every_estimator_opens_in_a_fresh_process(fitted, tmp_path):
     public = {it for it in nadekit.__all__ if hasattr(getattr(nadekit, it), "fit")}
-    assert {type(model).__name__ for model in fitted} == public
+    assert {type(model).__name__ for model in fitted} == public - UNAVAILABLE
     np.save(tmp_path / "X.npy", X)
     paths = [tmp_path / f"{index}.nade" for index in range(len(fitted))]
     for model, path in zip(fitted, paths, strict=True):

@@ -78,7 +78,10 @@ def test_cell_text_stays_text_in_the_page(run, with_markup):
 def test_the_workbook_highlights_the_cells_and_keeps_their_text(run, with_markup):
     run("audit", "data.csv", "--header", "-o", "findings.xlsx", "--seed", 0)
     book = CalamineWorkbook.from_path("findings.xlsx")
-    findings, table = (book.get_sheet_by_name(it).to_python() for it in ("Findings", "Table"))
+    findings, table = (
+        book.get_sheet_by_name(it, load_merged_cells=False).to_python()
+        for it in ("Findings", "Table")
+    )
     assert [it[:3] for it in findings[1:]] == [[at, "size", it] for at, it in enumerate(MARKUP, 2)]
     assert table[:2] == [["size", MARKUP[0], "line"], [MARKUP[0], MARKUP[0], 2]]
     assert [it[0] for it in table[1:5]] == MARKUP

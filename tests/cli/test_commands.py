@@ -11,6 +11,7 @@ import polars as pl
 import pytest
 
 import nadekit
+from nadekit._estimators.queries import RowQueries
 
 
 def test_fit_then_score_matches_python(run, fit, bits):
@@ -130,7 +131,7 @@ def test_a_libsvm_label_is_left_out_and_passed_on(run, fit):
 
 def test_an_estimate_is_labelled(run, fit, bits, monkeypatch):
     fit("bits.npy")
-    monkeypatch.setattr(nadekit.NADE, "_score_is_exact", lambda self: False)
+    monkeypatch.setattr(RowQueries, "_score_is_exact", lambda self: False)
     result = run("score", "model.nade", "bits.npy")
     assert "log_prob_estimate" in result.rows[0]
     assert "estimates" in result.err

@@ -20,6 +20,7 @@ from nadekit._threads import for_each_slice, raise_if_abandoned
 QUICK = {"n_hidden": 4, "max_epochs": 1, "random_state": 0}
 
 LATE_THREAD = """
+import threading
 import numpy as np
 from nadekit import NADE, _threads
 

@@ -25,7 +25,7 @@ def read(write):
         path = write(content, name) if isinstance(content, str | bytes) else content
         with warnings.catch_warnings(record=True, action="always") as caught:
             table = read_file(path, ReadOptions(**options), kinds=kinds, known=known)
-        assert all(warning.category is DataWarning for warning in caught), caught
+        assert all(warning.category is DataWarning for warning in caught), list(map(str, caught))
         table.notes = "\n".join(str(warning.message) for warning in caught)
         return table
 

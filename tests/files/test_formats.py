@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import zipfile
 from datetime import date, datetime
 
 import numpy as np
@@ -147,3 +148,14 @@ def test_standard_input(monkeypatch):
 def test_a_missing_file(tmp_path):
     with pytest.raises(InputError, match=r"cannot read .*nothing\.csv"):
         read_table(tmp_path / "nothing.csv")
+
+
+def test_an_opendocument_sheet(read, tmp_path):
+    """The library cannot list its merged cells, and refuses to be asked."""
+    cell = '<table:table-cell office:value-type="string" office:string-value="{}"/>'
+    rows = "".join(f"<table:table-row>{cell.format(it)}</table:table-row>" for it in "xab")
+    with zipfile.ZipFile(path := tmp_path / "book.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="s">{rows}</table:table>')
+    assert read(path, format="xlsx", header=True).frame["x"].to_list() == ["a", "b"]

@@ -158,7 +158,7 @@ def test_bad_input_is_named(client, frame, monkeypatch):
         nadekit.dask.fit(NADE(), dd.from_pandas(bad, 2), client)
     with pytest.raises(InputError, match="must be a Dask data frame"):
         nadekit.dask.fit(NADE(), frame, client)
-    with pytest.raises(InputError, match="not a FVSBN"):
+    with pytest.raises(InputError, match="but not FVSBN"):
         nadekit.dask.fit(nadekit.FVSBN(), da.ones((5, 2)), client)
     with pytest.raises(InputError, match="there is no Dask client"):
         nadekit.dask.fit(NADE(), da.ones((5, 2)))

@@ -11,7 +11,12 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetVisibleEnum,
+)
 
 from nadekit._errors import counted, listing
 from nadekit._files.common.chunks import Chunk
@@ -31,12 +36,17 @@ class Sheet:
     def __init__(self, source: Source, origin: Origin) -> None:
         try:
             book = CalamineWorkbook.from_filelike(io.BytesIO(source.content))
-            sheet = book.get_sheet_by_name(_choose_sheet(book, source, origin))
+            name = _choose_sheet(book, source, origin)
+            try:
+                sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+                merges = sheet.merged_cell_ranges
+            except MergedCellsNotSupported:  # An OpenDocument sheet.
+                sheet, merges = book.get_sheet_by_name(name, load_merged_cells=False), []
             origin.check_size(sheet.total_height, sheet.total_width)
             self.values = np.array(sheet.to_python(skip_empty_area=False) or [[""]], object)
         except CalamineError as error:
             raise damaged(origin, "xlsx", error) from None
-        self.origin, self.merges = origin, sheet.merged_cell_ranges or []
+        self.origin, self.merges = origin, merges
         # The library does not tell a formula from an empty cell. Not every workbook is such a zip.
         with suppress(KeyError, zipfile.BadZipFile):
             member = f"xl/worksheets/sheet{book.sheet_names.index(sheet.name) + 1}.xml"
@@ -96,7 +106,8 @@ def _choose_sheet(book: CalamineWorkbook, source: Source, origin: Origin) -> str
     if source.part is not None or len(names) == 1:
         return source.part or names[0]
     visible = (it.name for it in book.sheets_metadata if it.visible == SheetVisibleEnum.Visible)
-    used = [name for name in visible if book.get_sheet_by_name(name).start] or names
+    sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in visible)
+    used = [sheet.name for sheet in sheets if sheet.start] or names
     if len(used) > 1:
         among = f"{counted(len(used), 'sheet')} ({listing(used)})"
         origin.warn(f"reading {used[0]!r} of {among}. Pick another as in {source.name}:{used[1]}")
