@@ -57,6 +57,7 @@ def compare(
     NLLs are in nats a row, and lower is better. Margins are half-widths of 95% intervals. Each
     difference is from the first model, the best on validation rows, paired row by row.
     """
+    from nadekit._cli.progress import working
     from nadekit._cli.tables import check_table_output
     from nadekit._files.writing import write_table
     from nadekit._studies import comparison
@@ -78,7 +79,8 @@ def compare(
         names.remove("bengio-net")
         say("note: bengio-net is left out, as it is slow on so many columns. --model can name it.")
 
-    searches = comparison.compare_models(names, splits, seed=seed or 0, tune=tune, say=say)
+    with working("Fitting"):
+        searches = comparison.compare_models(names, splits, seed=seed or 0, tune=tune, say=say)
     rows = comparison.comparison_rows(searches)
     if output is not None or not sys.stdout.isatty():
         write_table(as_frame(rows), output)

@@ -35,10 +35,12 @@ def reproduce(
             print(f"{name:{width}}  {entry.summary}")
         return
 
+    from nadekit._cli.progress import working
     from nadekit._studies.workspace import run_study
 
-    report, folder = run_study(
-        study, output, chosen=dataset or (), quick=quick, download=download, say=say
-    )
+    with working("Running"):
+        report, folder = run_study(
+            study, output, chosen=dataset or (), quick=quick, download=download, say=say
+        )
     print(report, end="")
     say(f"The report, tables and figures are in {folder}.")

@@ -30,7 +30,7 @@ class Entry(NamedTuple):
 
 
 def entries(shape: tuple[int, int], quick: bool) -> dict[str, Entry]:
-    """The limits on epochs keep the whole study to about an hour on two cores."""
+    """The limits on epochs keep each model's training to about 20 minutes on one core."""
     shared: dict[str, Any] = {"batch_size": 512, "random_state": 0}
     deep = IterativeNADE(n_steps=1, n_layers=2, mask_input=True, max_epochs=120, **shared)
     return {
