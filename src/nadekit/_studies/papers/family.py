@@ -46,7 +46,7 @@ def run(work: Workspace) -> None:
     for data in work.datasets(("binarized_mnist",)):
         shape, rows = image_shape(data), list[Row]()
         published = MNIST_FAMILY if data.name == "binarized_mnist" else {}
-        samples = {"data": data.test[:_N_SAMPLES]}
+        samples = {"data": _spread(data.test, _N_SAMPLES)}
         for name, entry in entries(shape, work.quick).items():
             result = _evaluate(work, name, entry, data)
             nll, source = published.get(name, (None, None))
@@ -111,7 +111,7 @@ def _store_orders(estimator: Any, n_orders: int) -> None:
 
 def _draw_fills(work: Workspace, data: Bunch) -> None:
     """Test images, the same with a region hidden, and draws of that region."""
-    shape, images = image_shape(data), data.test[:_N_FILLED]
+    shape, images = image_shape(data), _spread(data.test, _N_FILLED)
     estimator = ConvNADE(image_shape=shape, order="any", max_epochs=1, random_state=0)
     holed = np.where(_regions(shape, len(images)), np.nan, images)
 
@@ -130,6 +130,11 @@ def _draw_fills(work: Workspace, data: Bunch) -> None:
     with work.figure(f"{data.name}-fills", size=(8, 2.8)) as (ax,):
         lines = np.concatenate([images, np.nan_to_num(holed, nan=0.5), result["fills"]])
         plots.image_grid(lines, shape=shape, n_across=len(images), ax=ax)
+
+
+def _spread(images: Array, count: int) -> Array:
+    """Images at even steps, since the test rows are sorted by digit."""
+    return images[:: max(len(images) // count, 1)][:count]
 
 
 def _regions(shape: tuple[int, int], count: int) -> Array:
