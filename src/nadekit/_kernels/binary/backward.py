@@ -12,7 +12,7 @@ from nadekit._kernels.core import compiling, simd
 from nadekit._kernels.core.compiling import inlined, subroutine
 from nadekit._kernels.core.layout import TILE, Layout
 from nadekit._kernels.core.simd import LANES, Pointer, Vector, fma, load, pointer, splat, store
-from nadekit._kernels.core.vector4 import STRIP, Vector4, add_to, add_to_rows, load_rows
+from nadekit._kernels.core.vector4 import STRIP, Offsets, Vector4, add_to, add_to_rows, load_rows
 from nadekit._kernels.general.products import SATURATED, inverse_activation
 
 Pair = tuple[Vector, Vector]  # A strip. Without AVX-512, its second half is never read.
@@ -124,6 +124,14 @@ def _undo_ones(
 
 
 @inlined
+def _prefetch_rows(memory: Pointer, at: Offsets) -> None:
+    simd.prefetch(memory, at[0])
+    simd.prefetch(memory, at[1])
+    simd.prefetch(memory, at[2])
+    simd.prefetch(memory, at[3])
+
+
+@inlined
 def _sweep(
     net: Layout, table: Pointer, gradient: Pointer, panel: Panel, planes: Pointer, relu: bool
 ) -> None:
@@ -133,6 +141,11 @@ def _sweep(
         rows = (row[a] * TILE, row[b] * TILE, row[c] * TILE, row[d] * TILE)
         places = pointer(table, index * CHUNK * PLACE)
         v = load_rows(places, _PLACES), load_rows(pointer(places, STRIP - LANES), _PLACES)
+        for at in range(0, STRIP, LANES):
+            _prefetch_rows(pointer(gradient, at), rows)
+            _prefetch_rows(pointer(gradient, at), (a * TILE, b * TILE, c * TILE, d * TILE))
+            _prefetch_rows(pointer(places, at + TILE), _PLACES)
+            _prefetch_rows(pointer(places, at - CHUNK * PLACE), _PLACES)
         low = high = (zero, zero, zero, zero)
         bounds = pointer(panel.bounds, index * N_LISTS)
         for slot in range(bounds[CHUNK + 1], bounds[CHUNK]):

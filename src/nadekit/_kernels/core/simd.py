@@ -153,6 +153,12 @@ def _store(code: Code, target: Any, index: Any, value: Any) -> None:
     code.do(f"store {_vectors(code, [value])[0]}, {_floats_at(code, target, index)}, align 4")
 
 
+def _prefetch(code: Code, source: Any, index: Any) -> None:
+    name = "llvm.prefetch.p0"  # Its options are: to read, into the nearest cache, as data.
+    code.declarations[name] = f"declare void @{name}(ptr, i32, i32, i32)"
+    code.do(f"call void @{name}({_floats_at(code, source, index)}, i32 0, i32 3, i32 1)")
+
+
 def _viewed_as(dtype: str, code: Code, address: Value) -> Value:
     return Value(PointerType(np.dtype(dtype)), memory.pointer(code, address, 0).name)
 
@@ -186,5 +192,6 @@ pointer = primitive(memory.pointer)  # (memory, index): a pointer to that elemen
 load = primitive(partial(_load, _VECTOR))  # (memory, index): the 16 floats from there
 load_part = primitive(partial(_load, _PART))
 store = primitive(_store)  # (memory, index, vector)
+prefetch = primitive(_prefetch)  # (memory, index): start to load a cache line, valid or not
 as_doubles = primitive(partial(_viewed_as, "f8"))  # (memory): the same bytes, as float64
 as_integers = primitive(partial(_viewed_as, "i8"))
