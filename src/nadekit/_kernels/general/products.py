@@ -12,7 +12,7 @@ recomputed by adding rows of W.
 import numpy as np
 
 from nadekit._kernels.core import simd
-from nadekit._kernels.core.compiling import compile_small, inlined, subroutine
+from nadekit._kernels.core.compiling import HAS_AVX512, compile_small, inlined, subroutine
 from nadekit._kernels.core.inputs import Block
 from nadekit._kernels.core.layout import PLANE, TILE, Layout
 from nadekit._kernels.core.simd import LANES, Pointer, Vector, fma, load, pointer, store
@@ -70,9 +70,11 @@ def multiplied(e: Vector4, f: Vector4, least: Vector) -> tuple[Vector4, Vector]:
 
 @inlined
 def activations_of(e: Vector4, one: Vector, most: Vector) -> Vector4:
-    """Division is the slowest step, so the four share one."""
+    """A division is slow with AVX-512, so there the four share one."""
     p, q = inverse_activation(e[0], one, most), inverse_activation(e[1], one, most)
     r, s = inverse_activation(e[2], one, most), inverse_activation(e[3], one, most)
+    if not HAS_AVX512:
+        return one / p, one / q, one / r, one / s
     pq, rs = p * q, r * s
     shared = one / (pq * rs)
     over_pq, over_rs = shared * rs, shared * pq
