@@ -9,7 +9,7 @@ from nadekit._kernels.core.compiling import compile_small, subroutine
 from nadekit._kernels.core.inputs import Block
 from nadekit._kernels.core.layout import BERNOULLI, GRID, MAX_LOG_SCALE, WHOLE, Layout
 from nadekit._kernels.core.rng import DRAWS_PER_CELL, uniform
-from nadekit._kernels.core.simd import LANES, Pointer, load, pointer, store
+from nadekit._kernels.core.simd import LANES, Pointer, load, pointer, store, where_equal
 from nadekit._kernels.heads.grid import draw_grid
 from nadekit._kernels.heads.scratch import EXPS, PEAK, SUM, TERMS, softmax_parts
 from nadekit._rows import UNOBSERVED
@@ -36,9 +36,11 @@ def _draw_cell(
     for draw in range(counter, counter + DRAWS_PER_CELL, 4):
         left, choice = uniform(seed, draw) * total, 0
         for candidate in range(n_discrete + n_components):
-            if shares[candidate * LANES] > 0 and left > 0:
+            if shares[candidate * LANES] > 0:
                 choice = candidate
                 left -= shares[candidate * LANES]
+                if left <= 0:
+                    break
         if choice < n_discrete:
             return choice, points[choice]
 
@@ -97,14 +99,13 @@ def draw_column(
                 store(z, code * LANES, -np.inf)
         softmax_parts(z, n_choices, scratch)
     store(scratch, TERMS, load(scratch, PEAK) + log(load(scratch, SUM)) - log_total)
+    for at in range(0, n_choices * LANES, LANES):
+        store(scratch, EXPS + at, where_equal(load(z, at), -np.inf, 0.0, load(scratch, EXPS + at)))
     for lane in range(block.n_lanes):
         if codes[lane * len(net.columns)] == UNOBSERVED:
             if weigh:
                 log_weights[lane] += scratch[TERMS + lane]
             shares, total = pointer(scratch, EXPS + lane), scratch[SUM + lane]
-            for choice in range(n_choices):
-                if z[choice * LANES + lane] == -np.inf:
-                    shares[choice * LANES] = 0.0
             code, x = _draw_cell(
                 net, column, pointer(z, lane), shares, total, bounded, seeds[lane], counter
             )
