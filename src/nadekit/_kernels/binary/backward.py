@@ -12,11 +12,18 @@ from nadekit._kernels.core import compiling, simd
 from nadekit._kernels.core.compiling import inlined, subroutine
 from nadekit._kernels.core.layout import TILE, Layout
 from nadekit._kernels.core.simd import LANES, Pointer, Vector, fma, load, pointer, splat, store
-from nadekit._kernels.core.vector4 import STRIP, Offsets, Vector4, add_to, add_to_rows, load_rows
+from nadekit._kernels.core.vector4 import (
+    STRIP,
+    Offsets,
+    Pair,
+    Vector4,
+    add_to,
+    add_to_rows,
+    load_rows,
+)
 from nadekit._kernels.general.products import SATURATED, inverse_activation
 
-Pair = tuple[Vector, Vector]  # A strip. Without AVX-512, its second half is never read.
-
+# A strip is a Pair. Without AVX-512, its second half is never read.
 _H, _DA, _SIZE = STRIP, 2 * STRIP, 3 * STRIP
 _PLACES = (0, PLACE, 2 * PLACE, 3 * PLACE)
 PLANES_SIZE = PANEL * _SIZE

@@ -3,6 +3,7 @@
 from nadekit._kernels.core.compiling import HAS_AVX512, inlined
 from nadekit._kernels.core.simd import LANES, Pointer, Vector, fma, load, store
 
+Pair = tuple[Vector, Vector]
 Vector4 = tuple[Vector, Vector, Vector, Vector]
 Offsets = tuple[int, int, int, int]
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from nadekit._kernels.core import simd
 from nadekit._kernels.core.activations import sigmoid
-from nadekit._kernels.core.compiling import ONE, compile_small, inlined, subroutine
+from nadekit._kernels.core.compiling import HAS_AVX512, ONE, compile_small, inlined, subroutine
 from nadekit._kernels.core.inputs import Block
 from nadekit._kernels.core.layout import PLANE, TILE, Layout, direct_start, is_pruned
 from nadekit._kernels.core.simd import LANES, Pointer, Vector, fma, load, pointer, splat, store
-from nadekit._kernels.core.vector4 import add_to
+from nadekit._kernels.core.vector4 import Pair, add_multiples, add_to, load_rows
 
 
 @inlined
@@ -112,12 +112,51 @@ def dots(v: Pointer, h: Pointer, n_lanes: int, n_tiles: int, tile_size: int) -> 
 
 
 @inlined
+def _four_dots_of_two(v: Pair, h: Pointer, n_tiles: int, tile_size: int) -> Pair:
+    first = second = (splat(-0.0), splat(-0.0), splat(-0.0), splat(-0.0))
+    for tile in range(n_tiles):
+        for unit in range(0, TILE, LANES):
+            lanes = load_rows(pointer(h, tile * PLANE + unit), (0, TILE, 2 * TILE, 3 * TILE))
+            first = add_multiples(first, lanes, load(v[0], tile * tile_size + unit))
+            second = add_multiples(second, lanes, load(v[1], tile * tile_size + unit))
+    return (
+        simd.fold_four(first[0], first[1], first[2], first[3]),
+        simd.fold_four(second[0], second[1], second[2], second[3]),
+    )
+
+
+@inlined
+def _dots_of_two(v: Pair, h: Pointer, n_tiles: int, tile_size: int) -> Pair:
+    """`dots` of a whole block for two rows of V, which share each load of `h`."""
+    a = _four_dots_of_two(v, h, n_tiles, tile_size)
+    b = _four_dots_of_two(v, pointer(h, 4 * TILE), n_tiles, tile_size)
+    c = _four_dots_of_two(v, pointer(h, 8 * TILE), n_tiles, tile_size)
+    d = _four_dots_of_two(v, pointer(h, 12 * TILE), n_tiles, tile_size)
+    return simd.fold_sixteen(a[0], b[0], c[0], d[0]), simd.fold_sixteen(a[1], b[1], c[1], d[1])
+
+
+@inlined
 def add_logits(
-    net: Layout, column: np.void, weights: Pointer, h: Pointer, n_lanes: int, z: Pointer
+    net: Layout,
+    column: np.void,
+    weights: Pointer,
+    h: Pointer,
+    n_lanes: int,
+    n_tiles: int,
+    z: Pointer,
 ) -> None:
-    for k in range(column["first_output"], column["first_output"] + column["n_outputs"]):
-        v = pointer(weights, net.output_row[k] * TILE)
-        add_to(z, k * LANES, dots(v, h, n_lanes, 1, 0))
+    """Add V h over `n_tiles` tiles to the column's own logits `z`, (n_outputs, LANES)."""
+    rows, n_paired = pointer(net.output_row, column["first_output"]), 0
+    if HAS_AVX512:  # Fewer registers cannot hold the sums of two outputs.
+        n_paired = column["n_outputs"] // 2 * 2 * (n_lanes > 8)
+        for k in range(0, n_paired, 2):
+            v = pointer(weights, rows[k] * TILE), pointer(weights, rows[k + 1] * TILE)
+            first, second = _dots_of_two(v, h, n_tiles, net.tile_size)
+            add_to(z, k * LANES, first)
+            add_to(z, (k + 1) * LANES, second)
+    for k in range(n_paired, column["n_outputs"]):
+        own = pointer(weights, rows[k] * TILE)
+        add_to(z, k * LANES, dots(own, h, n_lanes, n_tiles, net.tile_size))
 
 
 @subroutine
@@ -146,7 +185,8 @@ def hidden_tile(
             sum_parents(net, weights, block, position, a)
         if afresh:
             activate_plane(a, h, parameters[net.alpha_start + position], block.n_lanes, net.relu)
-        add_logits(net, column, weights, h, block.n_lanes, z)
+        own = pointer(z, column["first_output"] * LANES)
+        add_logits(net, column, weights, h, block.n_lanes, 1, own)
         first, stop = block.starts[position], block.starts[position + 1]
         if afresh:
             add_events(block, first, stop, weights, a)

@@ -135,7 +135,9 @@ def product_tile(
     _multiply_events(block, 0, first_position, factors, e, margins, False)
     _activate_all(e, h)
     for position in range(first_position, len(net.columns)):
-        add_logits(net, net.columns[block.order[position]], weights, h, block.n_lanes, z)
+        column = net.columns[block.order[position]]
+        own = pointer(z, column["first_output"] * LANES)
+        add_logits(net, column, weights, h, block.n_lanes, 1, own)
         _multiply_events(block, position, position + 1, factors, e, margins, True)
     # An e that overflowed has stayed infinite, so its reciprocal is 0.
     for at in range(0, PLANE, LANES):

@@ -86,13 +86,13 @@ def column_logits(
     if net.n_further:
         run_layers(net, parameters, int(column["index"]), n_lanes, h)
         h = pointer(h, net.n_further * n_tiles * PLANE)
+    first = column["first_output"]
     for output in range(column["n_outputs"]):
-        k = column["first_output"] + output
-        v, bias = pointer(parameters, net.output_row[k] * TILE), parameters[net.bias_start + k]
-        store(z, output * LANES, forward.dots(v, h, n_lanes, n_tiles, net.tile_size) + bias)
-        if net.n_direct_tiles > 0:
-            for lane in range(n_lanes):
-                z[output * LANES + lane] += direct[k // TILE * PLANE + lane * TILE + k % TILE]
+        store(z, output * LANES, parameters[net.bias_start + first + output])
+    forward.add_logits(net, column, parameters, h, n_lanes, n_tiles, z)
+    for k in range(first, first + column["n_outputs"] * (net.n_direct_tiles > 0)):
+        for lane in range(n_lanes):
+            z[(k - first) * LANES + lane] += direct[k // TILE * PLANE + lane * TILE + k % TILE]
 
 
 def logits_given_observed(
