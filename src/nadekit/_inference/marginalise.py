@@ -18,7 +18,7 @@ from nadekit._heads.states import States
 from nadekit._inference.methods.completions import enumerated, particles, seeds_of_rows
 from nadekit._inference.methods.diagnostics import EstimateDiagnostics
 from nadekit._inference.methods.states import all_states, hide, with_half_widths
-from nadekit._kernels.core.simd import padded
+from nadekit._kernels.core.simd import LANES, padded
 from nadekit._model import FittedModel
 from nadekit._numerics import log_sum_exp
 from nadekit._rows import UNOBSERVED, Rows
@@ -30,6 +30,7 @@ ENUMERATED, OBSERVED_FIRST, IMPORTANCE = range(3)
 MOST_CELLS = 1 << 20  # In the completions that are held at a time.
 _MOST_STATES = 4096
 _WORK_OF_A_ROW = 3e7  # Weights applied, about two milliseconds.
+_WORK_OF_A_SLICE = 3e9  # With less, a thread gains no more than its share of Python costs.
 _FEW_UNKNOWN, _FEW_KNOWN = 10, 3
 T = TypeVar("T")
 
@@ -103,7 +104,8 @@ class Inference:
     def in_parts(self, rows: Rows, work: Callable[[slice], None], n_threads: int) -> None:
         """Run `work` in threads, on slices of rows that are small enough for `cell_joints`."""
         most = min(MOST_CELLS // (int(self.states.sizes.max()) * len(self.mixture.variables)), 256)
-        size = min(padded(-(-len(rows) // n_threads)), max(most, 1))
+        least = min(int(_WORK_OF_A_SLICE / (len(self.states.code) * self.mixture.cost)) + 1, LANES)
+        size = min(padded(-(-len(rows) // n_threads), least), max(most, 1))
         for_each_slice(work, len(rows), size, n_threads)
 
     def cell_joints(
