@@ -17,7 +17,7 @@ import polars as pl
 import psutil
 from distributed import Client, LocalCluster
 from streaming import census_model
-from tables import stats
+from tables import census
 from timing import print_header, print_row
 
 import nadekit.dask
@@ -90,22 +90,22 @@ def compare(name, train, test, n_seeds, client):
     )
 
 
-def diagnostics(n_rows, n_seeds):
+def quality(n_rows, n_seeds):
     print_header(
         *("Table", "NLL, one process", "NLL, two workers", "Worst seed", "Epochs, one"),
         *("Epochs, two", "State MB", "MB a round", "Same scores", "Same after a kill"),
     )
     with two_workers() as client:
-        compare("TrainingStats", *stats(), n_seeds, client)
+        compare("Census", *census(), n_seeds, client)
     source = census_model()
     train, test = (source.sample(n, random_state=n) for n in (n_rows, 100_001))
     with two_workers() as client:
-        compare(f"{n_rows:,} stats-like rows", train, test, 1, client)
+        compare(f"{n_rows:,} census-like rows", train, test, 1, client)
 
 
 def speed():
-    """Of the second epoch, with its validation, on the stats's rows twenty times over."""
-    train = pl.concat([stats()[0]] * 20)
+    """Of the second epoch, with its validation, on the census rows twenty times over."""
+    train = pl.concat([census()[0]] * 20)
     settings = {"max_epochs": 2, "random_state": 0}
     models = {f"One process, n_jobs={n}": NADE(n_jobs=n, **settings).fit(train) for n in (1, 2)}
     with two_workers() as client:
@@ -124,7 +124,7 @@ def main():
     parser.add_argument("--only", choices=["quality", "speed"])
     options = parser.parse_args()
     if options.only != "speed":
-        diagnostics(options.rows, options.seeds)
+        quality(options.rows, options.seeds)
     if options.only != "quality":
         speed()
 

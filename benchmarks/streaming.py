@@ -37,14 +37,14 @@ def memory(folder, sizes, suffix, test):
             ("fit", rows, "--seed", 0, "-o", model),
             ("score", model, rows, "-o", out),
         ):
-            figures, diagnostics = [f"{figure:.0f}" for figure in run(*command)], ["", ""]
+            figures, outcome = [f"{figure:.0f}" for figure in run(*command)], ["", ""]
             if command[0] == "fit":
                 fitted = nadekit.load(model)
-                diagnostics = [f"{-fitted.score(test):.3f}", f"{fitted.history_[-1]['epoch']:.2f}"]
-            print_row(command[0], f"{n_rows:,}", *figures, *diagnostics)
+                outcome = [f"{-fitted.score(test):.3f}", f"{fitted.history_[-1]['epoch']:.2f}"]
+            print_row(command[0], f"{n_rows:,}", *figures, *outcome)
 
 
-def diagnostics(folder, source, n_rows, test):
+def quality(folder, source, n_rows, test):
     print_header(f"{n_rows:,} rows", "Test NLL")
     rows = source.sample(n_rows, random_state=1)
     print_row("In memory", f"{-nadekit.NADE(random_state=0).fit(rows).score(test):.3f}")
@@ -67,7 +67,7 @@ def main():
         if options.only != "quality":
             memory(Path(name), options.rows, options.suffix, test)
         if options.only != "memory":
-            diagnostics(Path(name), source, options.rows[0], test)
+            quality(Path(name), source, options.rows[0], test)
 
 
 if __name__ == "__main__":
