@@ -46,7 +46,7 @@ if __name__ == "__main__":
     jobs = {
         "score_samples": (model.score_samples, whole),
         "impute, one blank": (model.impute, one_blank),
-        "impute, 20% blank": (model.impute, with_holes(whole, 0)),
+        "impute, 20% blank": (model.impute, with_holes(whole, 0.2, 0)),
     }
     print_header("ms, median / 95th percentile", *CONTAINERS)
     with warnings.catch_warnings(action="ignore"):

@@ -1,4 +1,4 @@
-"""The benchmarks and the manual's scripts are too slow to run here, but their imports must exist."""
+"""The benchmarks and the manual's scripts are too slow to run, so this checks their imports."""
 
 import ast
 from importlib import import_module
