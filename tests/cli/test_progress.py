@@ -3,6 +3,8 @@
 import io
 import sys
 import time
+from contextlib import contextmanager
+from importlib import import_module
 
 import pytest
 
@@ -45,3 +47,29 @@ def test_only_the_outermost_pass_is_reported():
     for_each_slice(lambda part: for_each_slice(lambda inner: None, 7, 1, 1), 8, 2, 1)
     slice_listener.reset(token)
     assert shares == [0, 0.25, 0.5, 0.75]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "limit", "doing", "expected"),
+    [
+        (["sample", "-n", 60], ("_CELLS_AT_A_TIME", 4 * 15), "Drawing", [0, 0.25, 0.5, 0.75]),
+        (["features", "bits.csv"], ("_FEATURES_AT_A_TIME", 8 * 29), "Adding features", [0.5, 1]),
+    ],
+    ids=["sample", "features"],
+)
+def test_many_quick_steps_share_one_bar(
+    monkeypatch, run, fit, bits, arguments, limit, doing, expected
+):
+    fit("bits.csv")
+    bars = []
+
+    @contextmanager
+    def recorded(title, visible):
+        bars.append((title, visible, shares := []))
+        yield shares.append
+
+    command, *rest = arguments
+    monkeypatch.setattr(progress, "bar", recorded)
+    monkeypatch.setattr(import_module(f"nadekit._cli.commands.{command}"), *limit)
+    run(command, "model.nade", *rest)
+    assert (doing, True, expected) in bars

@@ -16,7 +16,7 @@ _display = threading.Lock()
 @contextmanager
 def working(doing: str, visible: bool = True) -> Iterator[None]:
     """A clock, with a bar for any pass over rows. Inside another display, it shows nothing."""
-    with _bar(doing, visible) as show:
+    with bar(doing, visible) as show:
         token = slice_listener.set(show)
         try:
             yield
@@ -24,19 +24,22 @@ def working(doing: str, visible: bool = True) -> Iterator[None]:
             slice_listener.reset(token)
 
 
-def tracked(scan: Scan, doing: str, visible: bool = True) -> Generator[FileTable, None, None]:
-    """A file's chunks, with a bar if there are several."""
+def tracked(
+    scan: Scan, doing: str, visible: bool = True, max_rows: int = sys.maxsize
+) -> Generator[FileTable, None, None]:
+    """A file's chunks, cut to at most `max_rows`, with one bar for all if there are several."""
     n_done = 0
-    with _bar(doing, visible and scan.whole is None) as show:
+    with bar(doing, visible and (scan.whole is None or scan.n_rows > max_rows)) as show:
         for table in scan.tables():
-            yield table
-            n_done += len(table.lines)
-            show(n_done / scan.n_rows)
+            for part in table.slices(max_rows) if len(table.lines) > max_rows else [table]:
+                yield part
+                n_done += len(part.lines)
+                show(n_done / scan.n_rows)
 
 
 @contextmanager
-def _bar(doing: str, visible: bool) -> Iterator[Callable[[float], None]]:
-    """Yields a function that takes the share that is done."""
+def bar(doing: str, visible: bool) -> Iterator[Callable[[float], None]]:
+    """A clock and a bar. Yields a function that takes the share that is done."""
     if not (visible and sys.stderr.isatty() and _display.acquire(blocking=False)):
         yield lambda share: None
         return
@@ -44,16 +47,16 @@ def _bar(doing: str, visible: bool) -> Iterator[Callable[[float], None]]:
     from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
     columns = doing, BarColumn(), TimeElapsedColumn()
-    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-    task, timer = bar.add_task(doing, total=None), threading.Timer(_DELAY, bar.start)
+    shown = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task, timer = shown.add_task(doing, total=None), threading.Timer(_DELAY, shown.start)
     timer.daemon = True
     timer.start()
     try:
         # At its total, the clock would stop.
-        yield lambda share: bar.update(task, total=1.001, completed=share)
+        yield lambda share: shown.update(task, total=1.001, completed=share)
     finally:
         timer.cancel()
         timer.join()
-        if bar.live.is_started:
-            bar.stop()
+        if shown.live.is_started:
+            shown.stop()
         _display.release()

@@ -65,7 +65,7 @@ def features(
         if network_of(inner).layout.relu:
             say(_RELU_NOTE)
     step = _FEATURES_AT_A_TIME // n_features + 1
-    chunks = (it for part in progress.tracked(scan, "Adding features") for it in part.slices(step))
+    chunks = progress.tracked(scan, "Adding features", max_rows=step)
     frames = (
         tables.beside(tables.outgoing(table, output), added)
         for table, added in answers(chunks, model, _answer)

@@ -24,7 +24,7 @@ def sample(
     import numpy as np
 
     from nadekit._cli.conditions import parse_conditions
-    from nadekit._cli.progress import working
+    from nadekit._cli.progress import bar, working
     from nadekit._cli.tables import check_table_output, load_for, write_samples
     from nadekit._reading import known_table
 
@@ -39,13 +39,12 @@ def sample(
         condition = {"given": parse_conditions(given or [], known_table(model)), "where": where}
     # A synthesizer's keys are unique within one call.
     step = n_rows if is_synthesizer else _CELLS_AT_A_TIME // model.n_features_in_
-    rng, sizes = (
-        np.random.default_rng(seed),
-        (min(step, n_rows - it) for it in range(0, n_rows, step)),
-    )
+    rng = np.random.default_rng(seed)
 
-    def draw(n: int) -> Any:
+    def draw(start: int) -> Any:
+        show(start / n_rows)
         with working("Drawing"):
-            return model.sample(n, random_state=rng, **condition)
+            return model.sample(min(step, n_rows - start), random_state=rng, **condition)
 
-    write_samples(map(draw, sizes), model, output, formula_guard)
+    with bar("Drawing", visible=n_rows > step) as show:
+        write_samples(map(draw, range(0, n_rows, step)), model, output, formula_guard)
