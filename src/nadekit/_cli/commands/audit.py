@@ -66,7 +66,7 @@ def audit(
         table = read_file(data, reading, kinds=declared_kinds(kind or [], []))
     nade = NADE(kinds=table.kinds or None, verbose=int(not quiet))
     cleaner = NADECleaner(nade, threshold=threshold, random_state=seed)
-    with tables.locating(table):
+    with tables.locating(table), progress.working("Checking", not quiet):
         mended = repaired(table, cleaner.fit_transform(table.frame), cleaner.findings_)
     findings = located(cleaner.findings_, table, mended)
 
